@@ -1,0 +1,137 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Agent says who answers in a session: instructions, providers, workspace and limits. An Agent
+// grants; a session can only narrow what it grants.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:shortName=ag,categories=parley
+// +kubebuilder:printcolumn:name=Provider,type=string,JSONPath=`.spec.providers[0].name`
+// +kubebuilder:printcolumn:name=Model,type=string,JSONPath=`.spec.providers[0].model`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 63",message="the name may have at most 63 characters"
+type Agent struct {
+	metav1.TypeMeta `json:",inline"`
+	// metadata is the standard object metadata.
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// spec defines the agent. An edit reaches its sessions between their turns.
+	// +required
+	Spec AgentSpec `json:"spec"`
+}
+
+// AgentList is a list of Agents.
+// +kubebuilder:object:root=true
+type AgentList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitzero"`
+	Items           []Agent `json:"items"`
+}
+
+// AgentSpec defines an Agent.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.modelProxy) || self.providers.all(p, has(p.baseURL) || !p.model.startsWith('litellm_proxy/'))",message="a model named litellm_proxy/... needs a URL: set spec.modelProxy.baseURL or the provider's own baseURL",fieldPath=".modelProxy"
+// +kubebuilder:validation:XValidation:rule="!self.?limits.?session.?cost.hasValue() || self.providers.all(p, has(p.price))",message="limits.session.cost needs a price on every provider",fieldPath=".providers"
+type AgentSpec struct {
+	// instructions is the system prompt.
+	// +optional
+	// +kubebuilder:validation:MaxLength=262144
+	Instructions string `json:"instructions,omitempty"`
+
+	// harness chooses the program that runs the agent loop.
+	// +optional
+	Harness Harness `json:"harness,omitzero"`
+
+	// providers are the models that may answer. The first is the primary; the rest are fallbacks, in
+	// order.
+	// +required
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=16
+	Providers []Provider `json:"providers"`
+
+	// modelProxy is a gateway, such as LiteLLM, in front of some or all of the providers.
+	// +optional
+	ModelProxy *ModelProxy `json:"modelProxy,omitempty"`
+
+	// breaker stops a session from waiting again and again for a provider that does not answer.
+	// +optional
+	Breaker Breaker `json:"breaker,omitzero"`
+
+	// workspace gives the agent a sandbox with /workspace, and the file and shell tools. Without it the
+	// agent has neither. {} takes the defaults.
+	// +optional
+	Workspace *Workspace `json:"workspace,omitempty"`
+
+	// limits bounds each session of this agent.
+	// +optional
+	Limits Limits `json:"limits,omitzero"`
+
+	// pod adjusts the pods of this agent's sessions.
+	// +optional
+	Pod PodOptions `json:"pod,omitzero"`
+}
+
+// HarnessType names a program that runs the agent loop.
+// +kubebuilder:validation:Enum=Native
+type HarnessType string
+
+// HarnessNative is Parley's own agent loop.
+const HarnessNative HarnessType = "Native"
+
+// Harness chooses the program that runs the agent loop.
+type Harness struct {
+	// type is Native, Parley's own loop, which is also the default.
+	// +optional
+	Type HarnessType `json:"type,omitempty"`
+}
+
+// Breaker configures the stale-call breaker.
+type Breaker struct {
+	// threshold is how many stale calls in a row open the breaker. The default is 5; 0 turns it off.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000
+	Threshold *int32 `json:"threshold,omitempty"`
+}
+
+// Workspace configures the sandbox.
+type Workspace struct {
+	// image is the sandbox's image: any Linux image that has sh. It runs as user 1000. The default is
+	// the runner's image, which is Debian with bash and git.
+	// +optional
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=512
+	// +kubebuilder:validation:Pattern=`^\S+$`
+	Image string `json:"image,omitempty"`
+
+	// resources are the sandbox's. By default it requests 10m of CPU and 64Mi, and may use 2Gi.
+	// +optional
+	Resources Resources `json:"resources,omitzero"`
+
+	// env is added to the environment of every command. The model can read all of it.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=128
+	Env []EnvVar `json:"env,omitempty"`
+}
+
+// EnvVar is an environment variable of the sandbox.
+type EnvVar struct {
+	// name is the variable's name.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=128
+	// +kubebuilder:validation:Pattern=`^[A-Za-z_][A-Za-z0-9_]*$`
+	// +kubebuilder:validation:XValidation:rule="self != 'HOME'",message="HOME is set by Parley, to a folder of the agent's own on the session's volume"
+	Name string `json:"name"`
+
+	// value is the variable's value.
+	// +optional
+	// +kubebuilder:validation:MaxLength=32768
+	Value string `json:"value,omitempty"`
+}

@@ -1,0 +1,72 @@
+package v1alpha1
+
+// The types of a session's conditions.
+const (
+	// ConditionReady is true when the session is bound and nothing stops it. It stays true in sleep.
+	ConditionReady = "Ready"
+	// ConditionStalled is true when the user must act. Its message gives the cause and the fix.
+	ConditionStalled = "Stalled"
+	// ConditionAgentBound is true when the session has the agent and the providers that its spec names.
+	ConditionAgentBound = "AgentBound"
+	// ConditionProviderAvailable is false when the breaker is open or every provider has just failed.
+	ConditionProviderAvailable = "ProviderAvailable"
+	// ConditionStorageAvailable is false when the volume is full, or could not be grown.
+	ConditionStorageAvailable = "StorageAvailable"
+	// ConditionIdle is true when every turn of the observed generation has finished.
+	ConditionIdle = "Idle"
+	// ConditionSucceeded is true when they all completed, false when one did not, and unknown before.
+	ConditionSucceeded = "Succeeded"
+)
+
+// The reasons why a session is stalled.
+const (
+	ReasonAgentNotFound        = "AgentNotFound"
+	ReasonProviderNotFound     = "ProviderNotFound"
+	ReasonPriceMissing         = "PriceMissing"
+	ReasonKeyMissing           = "KeyMissing"
+	ReasonKeyInvalid           = "KeyInvalid"
+	ReasonEphemeralStorage     = "EphemeralStorage"
+	ReasonImagePullFailed      = "ImagePullFailed"
+	ReasonContainerFailed      = "ContainerFailed"
+	ReasonCrashLoop            = "CrashLoop"
+	ReasonUnschedulable        = "Unschedulable"
+	ReasonQuotaExceeded        = "QuotaExceeded"
+	ReasonCreateRefused        = "CreateRefused"
+	ReasonNameConflict         = "NameConflict"
+	ReasonPodStuck             = "PodStuck"
+	ReasonRunnerUnreachable    = "RunnerUnreachable"
+	ReasonStorageClassNotFound = "StorageClassNotFound"
+	ReasonStorageLimitExceeded = "StorageLimitExceeded"
+	ReasonVolumePending        = "VolumePending"
+	ReasonClaimNotFound        = "ClaimNotFound"
+	ReasonClaimInUse           = "ClaimInUse"
+	ReasonJournalLost          = "JournalLost"
+	ReasonJournalCorrupt       = "JournalCorrupt"
+	ReasonJournalTooNew        = "JournalTooNew"
+	ReasonJournalUnavailable   = "JournalUnavailable"
+	ReasonTurnNameReused       = "TurnNameReused"
+)
+
+// The other reasons of a session's conditions.
+const (
+	ReasonStarting    = "Starting"
+	ReasonAwake       = "Awake"
+	ReasonSleeping    = "Sleeping"
+	ReasonSuspended   = "Suspended"
+	ReasonClosed      = "Closed"
+	ReasonPodFailed   = "PodFailed"
+	ReasonNotStalled  = "NotStalled"
+	ReasonBound       = "Bound"
+	ReasonBinding     = "Binding"
+	ReasonPrimary     = "Primary"
+	ReasonFallback    = "Fallback"
+	ReasonBreakerOpen = "BreakerOpen"
+
+	ReasonChainExhausted = "ChainExhausted"
+	ReasonVolumeUsable   = "VolumeUsable"
+	ReasonVolumeFull     = "VolumeFull"
+	ReasonResizeRefused  = "ResizeRefused"
+	ReasonTurnsPending   = "TurnsPending"
+	ReasonTurnsFinished  = "TurnsFinished"
+	ReasonTurnsCompleted = "TurnsCompleted"
+)

@@ -1,0 +1,356 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// AgentSessionStatus is a bounded view of a session. The journal on its volume holds the whole.
+type AgentSessionStatus struct {
+	// observedGeneration is the generation of the spec that this status describes.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=9007199254740991
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// phase sums up the conditions. A sleeping session is Idle, with no podName.
+	// +optional
+	Phase SessionPhase `json:"phase,omitempty"`
+
+	// conditions are Ready, Stalled, AgentBound, ProviderAvailable, StorageAvailable, Idle and Succeeded.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=16
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// podName is the session's pod, while it has one.
+	// +optional
+	PodName ObjectName `json:"podName,omitempty"`
+
+	// claimName is the session's PersistentVolumeClaim.
+	// +optional
+	ClaimName ObjectName `json:"claimName,omitempty"`
+
+	// storageSize is the size that the claim asks for, once it is bound.
+	// +optional
+	// +kubebuilder:validation:MaxLength=32
+	StorageSize string `json:"storageSize,omitempty"`
+
+	// journalID identifies the session's history. If a pod ever shows another, nothing runs.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	JournalID string `json:"journalID,omitempty"`
+
+	// journalSequence is the number of the last journal event that this status reflects. If a pod ever
+	// shows a shorter journal, nothing runs.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=9007199254740991
+	JournalSequence int64 `json:"journalSequence,omitempty"`
+
+	// agent is the Agent that the session is bound to. It changes only when a switch has succeeded.
+	// +optional
+	Agent *BoundAgent `json:"agent,omitempty"`
+
+	// provider is the provider in use.
+	// +optional
+	Provider *ActiveProvider `json:"provider,omitempty"`
+
+	// providers is the state of each provider of the chain, in order.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=16
+	Providers []ProviderStatus `json:"providers,omitempty"`
+
+	// breaker is the state of the stale-call breaker.
+	// +optional
+	Breaker *BreakerStatus `json:"breaker,omitempty"`
+
+	// usage is what the session has spent in all.
+	// +optional
+	Usage *Usage `json:"usage,omitempty"`
+
+	// turnCount is how many turns the session has accepted in all.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=9007199254740991
+	TurnCount int64 `json:"turnCount"`
+
+	// lastActivityAt is when a turn was last accepted or finished. idleTimeout and ttlAfterIdle count
+	// from it.
+	// +optional
+	LastActivityAt *metav1.Time `json:"lastActivityAt,omitempty"`
+
+	// turns lists, oldest first, each accepted turn that is in the spec or unfinished, and the ten latest
+	// others. It keeps 16 KiB of one output and 64 KiB of all text, favouring the newest.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=256
+	Turns []TurnStatus `json:"turns,omitempty"`
+}
+
+// Turn returns the entry of the named turn, or nil if status does not list it.
+func (s *AgentSessionStatus) Turn(name string) *TurnStatus {
+	for i := range s.Turns {
+		if s.Turns[i].Name == name {
+			return &s.Turns[i]
+		}
+	}
+	return nil
+}
+
+// SessionPhase sums up a session.
+// +kubebuilder:validation:Enum=Pending;Running;Idle;Suspended;Closed
+type SessionPhase string
+
+// The values of SessionPhase.
+const (
+	SessionPending   SessionPhase = "Pending"
+	SessionRunning   SessionPhase = "Running"
+	SessionIdle      SessionPhase = "Idle"
+	SessionSuspended SessionPhase = "Suspended"
+	SessionClosed    SessionPhase = "Closed"
+)
+
+// BoundAgent identifies the version of an Agent that a session is bound to.
+type BoundAgent struct {
+	// name is the Agent's name.
+	// +required
+	Name Name `json:"name"`
+
+	// uid is the Agent's UID.
+	// +required
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=63
+	UID types.UID `json:"uid"`
+
+	// generation is the generation of the Agent's spec. A sleeping session takes a newer one on waking.
+	// +required
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=9007199254740991
+	Generation int64 `json:"generation"`
+
+	// providers is the session's spec.providers as it was bound.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	Providers []Name `json:"providers,omitempty"`
+}
+
+// ActiveProvider is the provider that the next model call goes to.
+type ActiveProvider struct {
+	// name is the provider's name.
+	// +required
+	Name Name `json:"name"`
+
+	// model is its model.
+	// +required
+	// +kubebuilder:validation:MaxLength=256
+	Model string `json:"model"`
+
+	// fallback is true when it is not the primary.
+	// +required
+	Fallback bool `json:"fallback"`
+}
+
+// ProviderStatus is the state of one provider.
+type ProviderStatus struct {
+	// name is the provider's name.
+	// +required
+	Name Name `json:"name"`
+
+	// lastError is how its last call failed. A call that succeeds clears it.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	LastError string `json:"lastError,omitempty"`
+
+	// cooldownUntil is the time before which it is passed over, as long as another can answer.
+	// +optional
+	CooldownUntil *metav1.Time `json:"cooldownUntil,omitempty"`
+}
+
+// BreakerState is Closed while calls go through, and Open while they are refused.
+// +kubebuilder:validation:Enum=Closed;Open
+type BreakerState string
+
+// The values of BreakerState.
+const (
+	BreakerClosed BreakerState = "Closed"
+	BreakerOpen   BreakerState = "Open"
+)
+
+// BreakerStatus is the state of the stale-call breaker.
+type BreakerStatus struct {
+	// state is Open while model calls are refused.
+	// +required
+	State BreakerState `json:"state"`
+
+	// staleStreak is how many calls in a row made no progress.
+	// +required
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
+	StaleStreak int32 `json:"staleStreak"`
+
+	// threshold is the streak that opens the breaker; 0 means that it never opens.
+	// +required
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000
+	Threshold int32 `json:"threshold"`
+
+	// lastReset is the last value of spec.breakerReset that took effect.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	LastReset string `json:"lastReset,omitempty"`
+}
+
+// Usage is what a turn or a session has spent.
+type Usage struct {
+	// inputTokens counts all input, cached or not.
+	// +required
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=9007199254740991
+	InputTokens int64 `json:"inputTokens"`
+
+	// cachedInputTokens is the part of inputTokens that was read from a provider's cache.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=9007199254740991
+	CachedInputTokens int64 `json:"cachedInputTokens,omitempty"`
+
+	// outputTokens counts all output, reasoning included.
+	// +required
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=9007199254740991
+	OutputTokens int64 `json:"outputTokens"`
+
+	// totalTokens is inputTokens plus outputTokens.
+	// +required
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=9007199254740991
+	TotalTokens int64 `json:"totalTokens"`
+
+	// modelCalls counts the calls that a model answered, wholly or in part.
+	// +required
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=9007199254740991
+	ModelCalls int64 `json:"modelCalls"`
+
+	// toolCalls counts the tool calls that were started.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=9007199254740991
+	ToolCalls int64 `json:"toolCalls,omitempty"`
+
+	// cost is the exact decimal cost of the calls to providers that have a price.
+	// +required
+	// +kubebuilder:validation:MaxLength=64
+	Cost string `json:"cost"`
+
+	// estimated is true when a provider reported no usage for some call, whose tokens were then
+	// estimated from its size.
+	// +optional
+	Estimated bool `json:"estimated,omitempty"`
+}
+
+// TurnPhase is where a turn stands.
+// +kubebuilder:validation:Enum=Queued;Running;Completed;Failed;Cancelled
+type TurnPhase string
+
+// The values of TurnPhase.
+const (
+	TurnQueued    TurnPhase = "Queued"
+	TurnRunning   TurnPhase = "Running"
+	TurnCompleted TurnPhase = "Completed"
+	TurnFailed    TurnPhase = "Failed"
+	TurnCancelled TurnPhase = "Cancelled"
+)
+
+// Finished reports whether a turn in this phase has ended.
+func (p TurnPhase) Finished() bool {
+	return p == TurnCompleted || p == TurnFailed || p == TurnCancelled
+}
+
+// StopReason is why a turn ended. Only Done is a completed turn.
+// +kubebuilder:validation:Enum=Done;MaxToolCalls;Timeout;Cancelled;RuntimeError;ProviderError;BreakerOpen;BudgetExceeded;Rejected
+type StopReason string
+
+// The values of StopReason.
+const (
+	StopDone           StopReason = "Done"
+	StopMaxToolCalls   StopReason = "MaxToolCalls"
+	StopTimeout        StopReason = "Timeout"
+	StopCancelled      StopReason = "Cancelled"
+	StopRuntimeError   StopReason = "RuntimeError"
+	StopProviderError  StopReason = "ProviderError"
+	StopBreakerOpen    StopReason = "BreakerOpen"
+	StopBudgetExceeded StopReason = "BudgetExceeded"
+	StopRejected       StopReason = "Rejected"
+)
+
+// TurnStatus is the state of one turn.
+type TurnStatus struct {
+	// name is the turn's name.
+	// +required
+	Name Name `json:"name"`
+
+	// promptDigest is the first 16 hex digits of the SHA-256 of the prompt that this entry answers.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	PromptDigest string `json:"promptDigest,omitempty"`
+
+	// phase is where the turn stands.
+	// +required
+	Phase TurnPhase `json:"phase"`
+
+	// stopReason is why the turn ended.
+	// +optional
+	StopReason StopReason `json:"stopReason,omitempty"`
+
+	// message gives the cause and the fix when the turn did not complete.
+	// +optional
+	// +kubebuilder:validation:MaxLength=8192
+	Message string `json:"message,omitempty"`
+
+	// warnings are what went wrong without ending the turn.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=8
+	// +kubebuilder:validation:items:MaxLength=1024
+	Warnings []string `json:"warnings,omitempty"`
+
+	// messageTruncated is true when the message or the warnings were cut to keep status small.
+	// +optional
+	MessageTruncated bool `json:"messageTruncated,omitempty"`
+
+	// agent is the Agent that ran the turn.
+	// +optional
+	Agent Name `json:"agent,omitempty"`
+
+	// provider is the provider that the turn called last.
+	// +optional
+	Provider Name `json:"provider,omitempty"`
+
+	// output is the answer, or what there was of it when the turn was stopped.
+	// +optional
+	// +kubebuilder:validation:MaxLength=16384
+	Output string `json:"output,omitempty"`
+
+	// outputTruncated is true when output was cut to keep status small.
+	// +optional
+	OutputTruncated bool `json:"outputTruncated,omitempty"`
+
+	// usage is what the turn has spent.
+	// +optional
+	Usage *Usage `json:"usage,omitempty"`
+
+	// startedAt is when the turn began to run.
+	// +optional
+	StartedAt *metav1.Time `json:"startedAt,omitempty"`
+
+	// finishedAt is when the turn ended.
+	// +optional
+	FinishedAt *metav1.Time `json:"finishedAt,omitempty"`
+}

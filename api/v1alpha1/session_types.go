@@ -1,0 +1,240 @@
+package v1alpha1
+
+import (
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// AgentSession is one conversation. Every command to it is a change of its spec.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:shortName=as;asess,categories=parley
+// +kubebuilder:selectablefield:JSONPath=`.spec.agentRef.name`
+// +kubebuilder:selectablefield:JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name=Agent,type=string,JSONPath=`.status.agent.name`
+// +kubebuilder:printcolumn:name=Phase,type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name=Provider,type=string,JSONPath=`.status.provider.name`
+// +kubebuilder:printcolumn:name=Breaker,type=string,JSONPath=`.status.breaker.state`
+// +kubebuilder:printcolumn:name=Turns,type=integer,JSONPath=`.status.turnCount`
+// +kubebuilder:printcolumn:name=Tokens,type=integer,JSONPath=`.status.usage.totalTokens`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Cost,type=string,priority=1,JSONPath=`.status.usage.cost`
+// +kubebuilder:printcolumn:name=Pod,type=string,priority=1,JSONPath=`.status.podName`
+// +kubebuilder:printcolumn:name=Reason,type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 63",message="the name may have at most 63 characters"
+// +kubebuilder:validation:XValidation:rule="!oldSelf.?status.?journalID.hasValue() || self.spec.?storage.?storageClassName == oldSelf.spec.?storage.?storageClassName",message="storage.storageClassName cannot change once the session has a journal"
+// +kubebuilder:validation:XValidation:rule="!oldSelf.?status.?storageSize.hasValue() || !quantity(string(self.spec.storage.size)).isLessThan(quantity(string(oldSelf.spec.storage.size))) || !quantity(string(self.spec.storage.size)).isLessThan(quantity(oldSelf.status.storageSize))",message="a volume cannot shrink: storage.size must be at least status.storageSize"
+type AgentSession struct {
+	metav1.TypeMeta `json:",inline"`
+	// metadata is the standard object metadata.
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// spec is what the session is asked to do. The manager never edits it.
+	// +required
+	Spec AgentSessionSpec `json:"spec"`
+
+	// status is a bounded view of the session's journal and pod.
+	// +optional
+	Status AgentSessionStatus `json:"status,omitzero"`
+}
+
+// AgentSessionList is a list of AgentSessions.
+// +kubebuilder:object:root=true
+type AgentSessionList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitzero"`
+	Items           []AgentSession `json:"items"`
+}
+
+// AgentSessionSpec is what a session is asked to do.
+//
+// +kubebuilder:validation:XValidation:rule="!oldSelf.?closed.orValue(false) || self.?closed.orValue(false)",message="a closed session cannot be opened again",fieldPath=".closed"
+// +kubebuilder:validation:XValidation:rule="!self.?suspend.orValue(false) || self.?storage.?type.orValue(”) != 'Ephemeral'",message="an Ephemeral session cannot be suspended: its history would go with its pod",fieldPath=".suspend"
+type AgentSessionSpec struct {
+	// agentRef names the Agent, in the session's namespace. Change it to switch agent: a running turn
+	// finishes on the old one, and the history and the files stay.
+	// +required
+	AgentRef AgentRef `json:"agentRef"`
+
+	// providers chooses and orders some of the Agent's providers, by name. Change it to switch model.
+	// Unset, it is all of them in the Agent's order.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	// +kubebuilder:validation:XValidation:rule="self.all(a, self.exists_one(b, a == b))",message="a provider may be named only once"
+	Providers []Name `json:"providers,omitempty"`
+
+	// limits lowers the Agent's limits. It cannot raise them.
+	// +optional
+	Limits Limits `json:"limits,omitzero"`
+
+	// turns is the inbox. Turns run one at a time, in the order they were first seen, and a name runs at
+	// most once in the session's life. A turn is accepted when it appears in status; from then on its
+	// entry may be removed. The prompts may hold 512 KiB together.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:XValidation:rule="self.map(t, has(t.prompt) ? size(bytes(t.prompt)) : 0).sum() <= 524288",message="the prompts may hold 512 KiB together: remove the turns that status already lists"
+	Turns []Turn `json:"turns,omitempty"`
+
+	// turnFailurePolicy is Continue to go on after a failed turn, or Halt to cancel the turns queued
+	// behind it.
+	// +optional
+	// +kubebuilder:default=Continue
+	TurnFailurePolicy TurnFailurePolicy `json:"turnFailurePolicy,omitempty"`
+
+	// breakerReset closes the breaker and ends all cooldowns, once for each new value.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	BreakerReset string `json:"breakerReset,omitempty"`
+
+	// suspend gives up the pod. A running turn pauses at its next safe point and goes on when this is
+	// unset. Unlike an idle session, a suspended one is not woken by a turn.
+	// +optional
+	Suspend bool `json:"suspend,omitempty"`
+
+	// closed ends the conversation for good: unfinished turns are cancelled, the pod stops and later
+	// turns are rejected. The volume stays until the session is deleted.
+	// +optional
+	Closed bool `json:"closed,omitempty"`
+
+	// idleTimeout is how long the session keeps its pod with nothing to do. A new turn wakes it. An
+	// Ephemeral session closes instead.
+	// +optional
+	// +kubebuilder:default="15m"
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$') && duration(self) >= duration('1s') && duration(self) <= duration('87600h')",message="must be a duration from 1s to 87600h, in the units ms, s, m and h (a day is 24h)"
+	IdleTimeout *metav1.Duration `json:"idleTimeout,omitempty"`
+
+	// ttlAfterIdle deletes the session when it has had nothing to do for this long. Unset, it is kept
+	// for ever. Do not set it on a session that a GitOps tool would create again.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$') && duration(self) >= duration('1s') && duration(self) <= duration('87600h')",message="must be a duration from 1s to 87600h, in the units ms, s, m and h (a day is 24h)"
+	TTLAfterIdle *metav1.Duration `json:"ttlAfterIdle,omitempty"`
+
+	// statusOutput is Omit to keep the model's answers out of status, and so out of etcd.
+	// +optional
+	// +kubebuilder:default=Include
+	StatusOutput StatusOutput `json:"statusOutput,omitempty"`
+
+	// storage is the volume that holds the journal and the workspace.
+	// +optional
+	// +kubebuilder:default={}
+	Storage Storage `json:"storage,omitzero"`
+}
+
+// AgentRef names an Agent.
+type AgentRef struct {
+	// name is the name of the Agent.
+	// +required
+	Name Name `json:"name"`
+}
+
+// Turn is one prompt.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.prompt) || self.?cancel.orValue(false)",message="a turn needs a prompt, unless it is only being cancelled"
+type Turn struct {
+	// name identifies the turn for the session's whole life.
+	// +required
+	Name Name `json:"name"`
+
+	// prompt is the user's message. It cannot be changed.
+	// +optional
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=262144
+	// +kubebuilder:validation:Pattern=`\S`
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="a prompt cannot be changed: add a turn with a new name"
+	Prompt string `json:"prompt,omitempty"`
+
+	// agent is a precondition: if the session has another agent when the turn is due, the turn is
+	// rejected.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="a turn's agent cannot be changed: add a turn with a new name"
+	Agent Name `json:"agent,omitempty"`
+
+	// cancel stops the turn, whether it is queued or running. It has no effect on a finished one.
+	// +optional
+	Cancel bool `json:"cancel,omitempty"`
+}
+
+// TurnFailurePolicy says what a failed turn does to those queued behind it.
+// +kubebuilder:validation:Enum=Continue;Halt
+type TurnFailurePolicy string
+
+// The values of TurnFailurePolicy.
+const (
+	TurnFailureContinue TurnFailurePolicy = "Continue"
+	TurnFailureHalt     TurnFailurePolicy = "Halt"
+)
+
+// StatusOutput says whether status holds the model's answers.
+// +kubebuilder:validation:Enum=Include;Omit
+type StatusOutput string
+
+// The values of StatusOutput.
+const (
+	StatusOutputInclude StatusOutput = "Include"
+	StatusOutputOmit    StatusOutput = "Omit"
+)
+
+// StorageType says whether a session's data outlives its pod.
+// +kubebuilder:validation:Enum=Persistent;Ephemeral
+type StorageType string
+
+// The values of StorageType.
+const (
+	StoragePersistent StorageType = "Persistent"
+	StorageEphemeral  StorageType = "Ephemeral"
+)
+
+// RetentionPolicy says whether a session's volume outlives the session.
+// +kubebuilder:validation:Enum=Delete;Retain
+type RetentionPolicy string
+
+// The values of RetentionPolicy.
+const (
+	RetentionDelete RetentionPolicy = "Delete"
+	RetentionRetain RetentionPolicy = "Retain"
+)
+
+// Storage describes a session's volume.
+//
+// +kubebuilder:validation:XValidation:rule="self.type == 'Persistent' || !(has(self.storageClassName) || has(self.existingClaimName) || self.?retentionPolicy.orValue(”) == 'Retain')",message="Ephemeral storage has no claim, so it takes no storageClassName, existingClaimName or Retain"
+// +kubebuilder:validation:XValidation:rule="!(has(self.storageClassName) && has(self.existingClaimName))",message="an existing claim already has its class: leave out storageClassName"
+// +kubebuilder:validation:XValidation:rule="self.?existingClaimName == oldSelf.?existingClaimName",message="existingClaimName cannot be changed"
+// +kubebuilder:validation:XValidation:rule="self.type == 'Persistent' || quantity(string(self.size)).compareTo(quantity(string(oldSelf.size))) == 0",message="Ephemeral storage cannot be resized"
+type Storage struct {
+	// type is Persistent for a PersistentVolumeClaim, or Ephemeral for a folder that goes with the pod.
+	// +optional
+	// +kubebuilder:default=Persistent
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="the storage type cannot be changed"
+	Type StorageType `json:"type,omitempty"`
+
+	// size is the volume's size. It can grow where the StorageClass allows, and never shrinks.
+	// +optional
+	// +kubebuilder:default="1Gi"
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:MaxLength=24
+	// +kubebuilder:validation:XValidation:rule="string(self).matches('^[0-9]{1,15}([.][0-9]{1,6})?(k|M|G|T|Ki|Mi|Gi|Ti)?$') && !quantity(string(self)).isLessThan(quantity('16Mi')) && !quantity(string(self)).isGreaterThan(quantity('64Ti'))",message="must be a size from 16Mi to 64Ti, such as 10Gi"
+	Size *resource.Quantity `json:"size,omitempty"`
+
+	// storageClassName is the claim's class. Unset, it is the cluster's default.
+	// +optional
+	StorageClassName ObjectName `json:"storageClassName,omitempty"`
+
+	// retentionPolicy is Delete to remove the claim with the session, or Retain to keep it. Unset, it is
+	// Delete, but Retain for an existingClaimName.
+	// +optional
+	RetentionPolicy RetentionPolicy `json:"retentionPolicy,omitempty"`
+
+	// existingClaimName adopts a claim that a deleted session left, with its history and files. The
+	// claim must carry the label app.kubernetes.io/managed-by=parley.
+	// +optional
+	ExistingClaimName ObjectName `json:"existingClaimName,omitempty"`
+}

@@ -1,0 +1,810 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: agents.parley.dev
+spec:
+  group: parley.dev
+  names:
+    categories:
+    - parley
+    kind: Agent
+    listKind: AgentList
+    plural: agents
+    shortNames:
+    - ag
+    singular: agent
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.providers[0].name
+      name: Provider
+      type: string
+    - jsonPath: .spec.providers[0].model
+      name: Model
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Agent says who answers in a session: instructions, providers, workspace and limits. An Agent
+          grants; a session can only narrow what it grants.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec defines the agent. An edit reaches its sessions between
+              their turns.
+            properties:
+              breaker:
+                description: breaker stops a session from waiting again and again
+                  for a provider that does not answer.
+                properties:
+                  threshold:
+                    description: threshold is how many stale calls in a row open the
+                      breaker. The default is 5; 0 turns it off.
+                    format: int32
+                    maximum: 1000
+                    minimum: 0
+                    type: integer
+                type: object
+              harness:
+                description: harness chooses the program that runs the agent loop.
+                properties:
+                  type:
+                    description: type is Native, Parley's own loop, which is also
+                      the default.
+                    enum:
+                    - Native
+                    type: string
+                type: object
+              instructions:
+                description: instructions is the system prompt.
+                maxLength: 262144
+                type: string
+              limits:
+                description: limits bounds each session of this agent.
+                properties:
+                  session:
+                    description: session bounds the session over its whole life.
+                    properties:
+                      cost:
+                        description: |-
+                          cost is the budget in the currency of the providers' prices, checked as tokens is. Every provider
+                          in use must have a price.
+                        maxLength: 22
+                        pattern: ^[0-9]{1,9}(\.[0-9]{1,12})?$
+                        type: string
+                      storage:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: storage is the largest storage.size that a session
+                          may ask for.
+                        maxLength: 24
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a size from 16Mi to 64Ti, such as 10Gi
+                          rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,6})?(k|M|G|T|Ki|Mi|Gi|Ti)?$')
+                            && !quantity(string(self)).isLessThan(quantity('16Mi'))
+                            && !quantity(string(self)).isGreaterThan(quantity('64Ti'))
+                      tokens:
+                        description: |-
+                          tokens is the budget of input and output tokens. It is checked before every model call, and a
+                          turn that finds it spent ends with BudgetExceeded.
+                        format: int64
+                        maximum: 1000000000000000
+                        minimum: 1
+                        type: integer
+                    type: object
+                  turn:
+                    description: turn bounds each turn.
+                    properties:
+                      timeout:
+                        description: |-
+                          timeout is how long a turn may run before it ends with Timeout. Time spent queued, suspended or
+                          without a pod does not count. An Agent that does not set it allows 1h.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration from 1s to 720h, in the units
+                            ms, s, m and h (a day is 24h)
+                          rule: self.matches('^([0-9]{1,6}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$')
+                            && duration(self) >= duration('1s') && duration(self)
+                            <= duration('720h')
+                      toolCalls:
+                        description: |-
+                          toolCalls is how many tool calls a turn may make. Asking for one more ends it with MaxToolCalls.
+                          An Agent that does not set it allows 200.
+                        format: int32
+                        maximum: 100000
+                        minimum: 1
+                        type: integer
+                    type: object
+                type: object
+              modelProxy:
+                description: modelProxy is a gateway, such as LiteLLM, in front of
+                  some or all of the providers.
+                properties:
+                  apiKeySecretRef:
+                    description: apiKeySecretRef is where the gateway's key is.
+                    properties:
+                      key:
+                        description: key is the entry of its data.
+                        maxLength: 253
+                        minLength: 1
+                        pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                        type: string
+                      name:
+                        description: name is the name of the object.
+                        maxLength: 253
+                        minLength: 1
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
+                  baseURL:
+                    description: baseURL is the gateway's address. It needs no /v1.
+                    maxLength: 2048
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be an http:// or https:// URL with no user name,
+                        password, spaces or fragment
+                      rule: self.matches('^https?://[^/?#@ ]+([/?][^# ]*)?$') && isURL(self)
+                  route:
+                    default: Prefixed
+                    description: route is Prefixed to take only the models named litellm_proxy/...,
+                      or All to take every model.
+                    enum:
+                    - Prefixed
+                    - All
+                    type: string
+                required:
+                - baseURL
+                type: object
+              pod:
+                description: pod adjusts the pods of this agent's sessions.
+                properties:
+                  egress:
+                    description: |-
+                      egress is what the pod's NetworkPolicy lets it reach. Open, the default, is everything but
+                      link-local addresses. DNSOnly is the cluster's DNS alone: add a NetworkPolicy of your own that
+                      allows the providers.
+                    enum:
+                    - Open
+                    - DNSOnly
+                    type: string
+                  imagePullSecrets:
+                    description: imagePullSecrets are used to pull the pod's images.
+                    items:
+                      description: SecretRef names a Secret in the Agent's namespace.
+                      properties:
+                        name:
+                          description: name is the name of the Secret.
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  labels:
+                    additionalProperties:
+                      description: LabelValue is the value of a Kubernetes label.
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                      type: string
+                    description: labels are added to the pod, for example for a NetworkPolicy
+                      of your own to select.
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: parley.dev/* and app.kubernetes.io/managed-by are set
+                        by Parley
+                      rule: self.all(k, !k.startsWith('parley.dev/') && k != 'app.kubernetes.io/managed-by')
+                  nodeSelector:
+                    additionalProperties:
+                      description: LabelValue is the value of a Kubernetes label.
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                      type: string
+                    description: nodeSelector keeps the pod to nodes with these labels.
+                    maxProperties: 64
+                    type: object
+                  priorityClassName:
+                    description: priorityClassName sets the pod's scheduling priority.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  resources:
+                    description: resources are the runner's. By default it requests
+                      10m of CPU and 32Mi, and may use 512Mi.
+                    properties:
+                      limits:
+                        description: limits is the most that the container may use.
+                        properties:
+                          cpu:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: cpu is in cores, such as 500m or 2.
+                            maxLength: 24
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: must be a quantity such as 500m, 2 or 1Gi
+                              rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
+                          ephemeral-storage:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: ephemeral-storage is space on the node's
+                              own disk, in bytes.
+                            maxLength: 24
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: must be a quantity such as 500m, 2 or 1Gi
+                              rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
+                          memory:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: memory is in bytes, such as 512Mi.
+                            maxLength: 24
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: must be a quantity such as 500m, 2 or 1Gi
+                              rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
+                        type: object
+                      requests:
+                        description: requests is what the scheduler sets aside.
+                        properties:
+                          cpu:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: cpu is in cores, such as 500m or 2.
+                            maxLength: 24
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: must be a quantity such as 500m, 2 or 1Gi
+                              rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
+                          ephemeral-storage:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: ephemeral-storage is space on the node's
+                              own disk, in bytes.
+                            maxLength: 24
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: must be a quantity such as 500m, 2 or 1Gi
+                              rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
+                          memory:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: memory is in bytes, such as 512Mi.
+                            maxLength: 24
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: must be a quantity such as 500m, 2 or 1Gi
+                              rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
+                        type: object
+                    type: object
+                  runtimeClassName:
+                    description: runtimeClassName runs the pod under a stronger sandbox,
+                      such as gVisor or Kata.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  tolerations:
+                    description: tolerations let the pod onto tainted nodes.
+                    items:
+                      description: Toleration matches a node's taint, as in a pod's
+                        spec.
+                      properties:
+                        effect:
+                          description: effect is the taint's effect. Empty matches
+                            every effect.
+                          enum:
+                          - NoSchedule
+                          - PreferNoSchedule
+                          - NoExecute
+                          type: string
+                        key:
+                          description: key is the taint's key. Empty, with the operator
+                            Exists, matches every taint.
+                          maxLength: 317
+                          type: string
+                        operator:
+                          description: operator is Equal, the default, or Exists.
+                          enum:
+                          - Equal
+                          - Exists
+                          type: string
+                        tolerationSeconds:
+                          description: tolerationSeconds is how long the pod stays
+                            on a node after a NoExecute taint appears.
+                          format: int64
+                          maximum: 31536000
+                          minimum: 0
+                          type: integer
+                        value:
+                          description: value is the taint's value, for the operator
+                            Equal.
+                          maxLength: 63
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                          type: string
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
+              providers:
+                description: |-
+                  providers are the models that may answer. The first is the primary; the rest are fallbacks, in
+                  order.
+                items:
+                  description: Provider is one model at one endpoint.
+                  properties:
+                    api:
+                      default: ChatCompletions
+                      description: 'api is the protocol to speak: OpenAI''s ChatCompletions
+                        or Responses, or Anthropic''s Messages.'
+                      enum:
+                      - ChatCompletions
+                      - Responses
+                      - Messages
+                      type: string
+                    apiKeySecretRef:
+                      description: |-
+                        apiKeySecretRef is where the key is. Only the runner reads it, at each call, so a rotated key
+                        needs no restart. Leave it out for a server that takes no key.
+                      properties:
+                        key:
+                          description: key is the entry of its data.
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          type: string
+                        name:
+                          description: name is the name of the object.
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                      required:
+                      - key
+                      - name
+                      type: object
+                    baseURL:
+                      description: |-
+                        baseURL is where the API is served, such as http://vllm.models.svc:8000/v1. A trailing slash, the
+                        whole path of the call and a query are all accepted. The default is the model proxy where that
+                        applies, and otherwise OpenAI's URL, or Anthropic's for Messages.
+                      maxLength: 2048
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be an http:// or https:// URL with no user name,
+                          password, spaces or fragment
+                        rule: self.matches('^https?://[^/?#@ ]+([/?][^# ]*)?$') &&
+                          isURL(self)
+                    caConfigMapRef:
+                      description: caConfigMapRef holds PEM certificates to trust
+                        besides the system's.
+                      properties:
+                        key:
+                          description: key is the entry of its data.
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          type: string
+                        name:
+                          description: name is the name of the object.
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                      required:
+                      - key
+                      - name
+                      type: object
+                    caSecretRef:
+                      description: caSecretRef holds PEM certificates to trust besides
+                        the system's.
+                      properties:
+                        key:
+                          description: key is the entry of its data.
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          type: string
+                        name:
+                          description: name is the name of the object.
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                      required:
+                      - key
+                      - name
+                      type: object
+                    headers:
+                      description: headers are added to every request.
+                      items:
+                        description: Header is an HTTP header for a provider.
+                        properties:
+                          name:
+                            description: name is the header's name.
+                            maxLength: 128
+                            minLength: 1
+                            pattern: ^[A-Za-z0-9][-A-Za-z0-9_.]*$
+                            type: string
+                            x-kubernetes-validations:
+                            - message: this header belongs to the HTTP transport and
+                                cannot be set
+                              rule: '!(self.lowerAscii() in [''host'', ''content-length'',
+                                ''transfer-encoding'', ''connection'', ''accept-encoding''])'
+                          secretRef:
+                            description: secretRef holds the header's value, which
+                              is then guarded as a key is.
+                            properties:
+                              key:
+                                description: key is the entry of its data.
+                                maxLength: 253
+                                minLength: 1
+                                pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                type: string
+                              name:
+                                description: name is the name of the object.
+                                maxLength: 253
+                                minLength: 1
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          value:
+                            description: value is the header's value, when it is no
+                              secret.
+                            maxLength: 8192
+                            minLength: 1
+                            pattern: ^[^\x00-\x1f\x7f]+$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set exactly one of value and secretRef
+                          rule: has(self.value) != has(self.secretRef)
+                      maxItems: 32
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - name
+                      x-kubernetes-list-type: map
+                    httpProxy:
+                      description: httpProxy is a forward proxy to reach the provider
+                        through.
+                      properties:
+                        credentialsSecretRef:
+                          description: credentialsSecretRef holds USER:PASSWORD, for
+                            a proxy that asks for them.
+                          properties:
+                            key:
+                              description: key is the entry of its data.
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: name is the name of the object.
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                        url:
+                          description: url is the proxy's address, such as http://proxy.corp.example:3128.
+                          maxLength: 2048
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be an http:// or https:// URL with no user
+                              name, password, spaces or fragment
+                            rule: self.matches('^https?://[^/?#@ ]+([/?][^# ]*)?$')
+                              && isURL(self)
+                      required:
+                      - url
+                      type: object
+                    maxAttempts:
+                      default: 3
+                      description: maxAttempts is how often one call is tried on this
+                        provider, where the error is worth a retry.
+                      format: int32
+                      maximum: 100
+                      minimum: 1
+                      type: integer
+                    maxOutputTokens:
+                      description: |-
+                        maxOutputTokens bounds one reply. Unset, the provider decides; Messages, which demands a bound, is
+                        sent 8192.
+                      format: int32
+                      maximum: 10000000
+                      minimum: 1
+                      type: integer
+                    model:
+                      description: |-
+                        model is the name that the provider knows the model by. litellm_proxy/X is the model X behind
+                        spec.modelProxy.
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                      x-kubernetes-validations:
+                      - message: the name of a model must follow litellm_proxy/
+                        rule: self != 'litellm_proxy/'
+                    name:
+                      description: name identifies the provider in a session's spec
+                        and status.
+                      maxLength: 63
+                      minLength: 1
+                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                      type: string
+                    price:
+                      description: price turns this provider's tokens into a cost.
+                      properties:
+                        cacheWritePerMillion:
+                          description: |-
+                            cacheWritePerMillion is the price of input tokens written to the provider's cache. The default is
+                            inputPerMillion.
+                          maxLength: 22
+                          pattern: ^[0-9]{1,9}(\.[0-9]{1,12})?$
+                          type: string
+                        cachedInputPerMillion:
+                          description: |-
+                            cachedInputPerMillion is the price of input tokens read from the provider's cache. The default is
+                            inputPerMillion.
+                          maxLength: 22
+                          pattern: ^[0-9]{1,9}(\.[0-9]{1,12})?$
+                          type: string
+                        inputPerMillion:
+                          description: inputPerMillion is the price of input tokens.
+                          maxLength: 22
+                          pattern: ^[0-9]{1,9}(\.[0-9]{1,12})?$
+                          type: string
+                        outputPerMillion:
+                          description: outputPerMillion is the price of output tokens,
+                            reasoning included.
+                          maxLength: 22
+                          pattern: ^[0-9]{1,9}(\.[0-9]{1,12})?$
+                          type: string
+                      required:
+                      - inputPerMillion
+                      - outputPerMillion
+                      type: object
+                    reasoningEffort:
+                      description: reasoningEffort is sent as it is written, such
+                        as low, medium or high, and only when it is set.
+                      maxLength: 32
+                      pattern: ^[A-Za-z]+$
+                      type: string
+                    staleTimeout:
+                      default: 180s
+                      description: |-
+                        staleTimeout is how long a call may make no progress before it is aborted and counted toward the
+                        breaker.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration from 100ms to 24h, in the units
+                          ms, s, m and h (a day is 24h)
+                        rule: self.matches('^([0-9]{1,6}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$')
+                          && duration(self) >= duration('100ms') && duration(self)
+                          <= duration('24h')
+                    stream:
+                      default: true
+                      description: |-
+                        stream asks for the reply as it is written. Without it, the whole reply must arrive within
+                        staleTimeout.
+                      type: boolean
+                    temperature:
+                      description: temperature is sent only when it is set.
+                      maximum: 2
+                      minimum: 0
+                      type: number
+                  required:
+                  - model
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set caSecretRef or caConfigMapRef, not both
+                    rule: '!(has(self.caSecretRef) && has(self.caConfigMapRef))'
+                maxItems: 16
+                minItems: 1
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              workspace:
+                description: |-
+                  workspace gives the agent a sandbox with /workspace, and the file and shell tools. Without it the
+                  agent has neither. {} takes the defaults.
+                properties:
+                  env:
+                    description: env is added to the environment of every command.
+                      The model can read all of it.
+                    items:
+                      description: EnvVar is an environment variable of the sandbox.
+                      properties:
+                        name:
+                          description: name is the variable's name.
+                          maxLength: 128
+                          minLength: 1
+                          pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                          type: string
+                          x-kubernetes-validations:
+                          - message: HOME is set by Parley, to a folder of the agent's
+                              own on the session's volume
+                            rule: self != 'HOME'
+                        value:
+                          description: value is the variable's value.
+                          maxLength: 32768
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 128
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  image:
+                    description: |-
+                      image is the sandbox's image: any Linux image that has sh. It runs as user 1000. The default is
+                      the runner's image, which is Debian with bash and git.
+                    maxLength: 512
+                    minLength: 1
+                    pattern: ^\S+$
+                    type: string
+                  resources:
+                    description: resources are the sandbox's. By default it requests
+                      10m of CPU and 64Mi, and may use 2Gi.
+                    properties:
+                      limits:
+                        description: limits is the most that the container may use.
+                        properties:
+                          cpu:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: cpu is in cores, such as 500m or 2.
+                            maxLength: 24
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: must be a quantity such as 500m, 2 or 1Gi
+                              rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
+                          ephemeral-storage:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: ephemeral-storage is space on the node's
+                              own disk, in bytes.
+                            maxLength: 24
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: must be a quantity such as 500m, 2 or 1Gi
+                              rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
+                          memory:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: memory is in bytes, such as 512Mi.
+                            maxLength: 24
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: must be a quantity such as 500m, 2 or 1Gi
+                              rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
+                        type: object
+                      requests:
+                        description: requests is what the scheduler sets aside.
+                        properties:
+                          cpu:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: cpu is in cores, such as 500m or 2.
+                            maxLength: 24
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: must be a quantity such as 500m, 2 or 1Gi
+                              rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
+                          ephemeral-storage:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: ephemeral-storage is space on the node's
+                              own disk, in bytes.
+                            maxLength: 24
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: must be a quantity such as 500m, 2 or 1Gi
+                              rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
+                          memory:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: memory is in bytes, such as 512Mi.
+                            maxLength: 24
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: must be a quantity such as 500m, 2 or 1Gi
+                              rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
+                        type: object
+                    type: object
+                type: object
+            required:
+            - providers
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .modelProxy
+              message: 'a model named litellm_proxy/... needs a URL: set spec.modelProxy.baseURL
+                or the provider''s own baseURL'
+              rule: has(self.modelProxy) || self.providers.all(p, has(p.baseURL) ||
+                !p.model.startsWith('litellm_proxy/'))
+            - fieldPath: .providers
+              message: limits.session.cost needs a price on every provider
+              rule: '!self.?limits.?session.?cost.hasValue() || self.providers.all(p,
+                has(p.price))'
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: the name may have at most 63 characters
+          rule: size(self.metadata.name) <= 63
+    served: true
+    storage: true
+    subresources: {}

@@ -1,0 +1,92 @@
+// Package conversation holds the provider-neutral vocabulary of a session: messages, tool calls,
+// usage, limits and stop reasons. Its JSON names are part of the journal's format.
+package conversation
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+)
+
+// Role says who a message is from.
+type Role string
+
+// The values of Role.
+const (
+	User      Role = "user"
+	Assistant Role = "assistant"
+	Tool      Role = "tool"
+)
+
+// Message is one entry of the history.
+type Message struct {
+	// Seq is the number of the journal event that added the message.
+	Seq  int64  `json:"-"`
+	Role Role   `json:"role"`
+	Text string `json:"text,omitempty"`
+
+	// Reasoning, Calls and Opaque belong to an assistant's message.
+	Reasoning string     `json:"reasoning,omitempty"`
+	Calls     []ToolCall `json:"calls,omitempty"`
+	Opaque    Opaque     `json:"opaque,omitzero"`
+
+	// CallID and IsError belong to a tool's result.
+	CallID  string `json:"callID,omitempty"`
+	IsError bool   `json:"isError,omitempty"`
+}
+
+// ToolCall is a model's request to run a tool.
+type ToolCall struct {
+	// ID is Parley's own, because some providers give every call the same one.
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// Arguments is always a JSON object: {} if the model's were broken.
+	Arguments string `json:"arguments"`
+	// Broken says why the call must not run.
+	Broken string `json:"broken,omitempty"`
+
+	// WireID and Extra are what the provider attached to the call. They go back to its origin only.
+	WireID string          `json:"wireID,omitempty"`
+	Extra  json.RawMessage `json:"extra,omitempty"`
+}
+
+// Opaque is provider state, such as signed reasoning, that only its origin can read.
+type Opaque struct {
+	Origin string `json:"origin,omitempty"`
+	// ReasoningField is the name that a Chat Completions server gave the reasoning text.
+	ReasoningField string `json:"reasoningField,omitempty"`
+	// Items are whole blocks or items, as the provider wrote them.
+	Items []json.RawMessage `json:"items,omitempty"`
+}
+
+// ToolSpec describes a tool to a model.
+type ToolSpec struct {
+	Name        string
+	Description string
+	// Schema is the JSON Schema of the arguments.
+	Schema json.RawMessage
+}
+
+// NewCallID returns a random id of nine letters and digits, the one form that every provider takes.
+func NewCallID() string {
+	return rand.Text()[:9]
+}
+
+// PromptDigest identifies a prompt, so that an answer is never taken for another prompt's.
+func PromptDigest(prompt string) string {
+	if prompt == "" {
+		return ""
+	}
+	sum := sha256.Sum256([]byte(prompt))
+	return hex.EncodeToString(sum[:8])
+}
+
+// Size is the number of bytes that the message puts into a request, without framing.
+func (m *Message) Size() int {
+	size := len(m.Text) + len(m.Reasoning)
+	for _, call := range m.Calls {
+		size += len(call.Name) + len(call.Arguments)
+	}
+	return size
+}

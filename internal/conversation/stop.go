@@ -1,0 +1,36 @@
+package conversation
+
+import "fmt"
+
+// StopReason is why a turn ended. The values are those of the API.
+type StopReason string
+
+// The values of StopReason.
+const (
+	Done           StopReason = "Done"
+	MaxToolCalls   StopReason = "MaxToolCalls"
+	Timeout        StopReason = "Timeout"
+	Cancelled      StopReason = "Cancelled"
+	RuntimeError   StopReason = "RuntimeError"
+	ProviderError  StopReason = "ProviderError"
+	BreakerOpen    StopReason = "BreakerOpen"
+	BudgetExceeded StopReason = "BudgetExceeded"
+	Rejected       StopReason = "Rejected"
+)
+
+// Failed reports whether the turn neither completed nor was cancelled.
+func (r StopReason) Failed() bool { return r != Done && r != Cancelled }
+
+// StopError ends a turn for a known reason. Any other error ends it with RuntimeError.
+type StopError struct {
+	Reason StopReason
+	// Message gives the cause and the fix.
+	Message string
+}
+
+// Stop returns a StopError.
+func Stop(reason StopReason, format string, args ...any) *StopError {
+	return &StopError{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+func (e *StopError) Error() string { return e.Message }

@@ -1,0 +1,131 @@
+package chain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"parley.dev/parley/internal/conversation"
+	"parley.dev/parley/internal/provider"
+)
+
+// Session is what a call needs from the conversation that it is for.
+type Session interface {
+	provider.Observer
+	// Request returns the request as it stands, or the reason why no more calls may be made.
+	Request() (provider.Request, error)
+	// Shrink makes the request smaller, and reports whether it could.
+	Shrink() (bool, error)
+	// Discard withdraws what a failed attempt streamed, and counts what it spent.
+	Discard(providerName string, spent conversation.Usage) error
+	// UpdateChain applies a change to the stored state, and returns the new state.
+	UpdateChain(change func(State) State) (State, error)
+}
+
+// Chain is the providers of one binding, in order.
+type Chain struct {
+	Clients []*provider.Client
+	// Jitter returns a random number in [0, 1).
+	Jitter func() float64
+}
+
+// Answer is a reply, and who gave it.
+type Answer struct {
+	provider.Reply
+	Provider string
+}
+
+// Close drops every connection.
+func (c *Chain) Close() {
+	for _, client := range c.Clients {
+		client.Close()
+	}
+}
+
+// Call gets one answer, walking the chain forward as providers fail. If the context ends, the answer
+// holds what had arrived. The breaker and an exhausted chain give a *conversation.StopError.
+func (c *Chain) Call(ctx context.Context, session Session) (Answer, error) {
+	for attempt := 1; ; {
+		state, err := session.UpdateChain(func(s State) State { return s })
+		if err != nil {
+			return Answer{}, err
+		}
+		if state.Open() {
+			return Answer{}, conversation.Stop(conversation.BreakerOpen, "%s", state.DescribeOpen())
+		}
+		request, err := session.Request()
+		if err != nil {
+			return Answer{}, err
+		}
+		client := c.Clients[state.Active]
+		reply, err := client.Call(ctx, request, session)
+		answer := Answer{Reply: reply, Provider: client.Name}
+		failure, failed := errors.AsType[*provider.Error](err)
+		if !failed {
+			if err == nil {
+				_, err = session.UpdateChain(State.succeeded)
+			}
+			return answer, err
+		}
+		if err := session.Discard(client.Name, reply.Usage); err != nil {
+			return Answer{}, err
+		}
+		if attempt, err = c.recover(ctx, session, state, failure, attempt); err != nil {
+			return Answer{}, err
+		}
+	}
+}
+
+// recover prepares the next attempt after a failed one, and returns its number.
+func (c *Chain) recover(ctx context.Context, session Session, state State, failure *provider.Error, attempt int) (int, error) {
+	if failure.Class == provider.ContextOverflow {
+		if shrank, err := session.Shrink(); shrank || err != nil {
+			return attempt, err
+		}
+	}
+	wait, retry := retryAfter(failure, attempt, c.Clients[state.Active].MaxAttempts, state.hasNext(), c.Jitter())
+	now := time.Now()
+	next, err := session.UpdateChain(func(s State) State {
+		s = s.failed(failure, now)
+		if !retry && s.hasNext() {
+			return s.fallBack(failure, now)
+		}
+		s.Exhausted = s.Exhausted || !retry
+		return s
+	})
+	switch {
+	case err != nil:
+		return 0, err
+	case retry:
+		select {
+		case <-time.After(wait):
+			return attempt + 1, nil
+		case <-ctx.Done():
+			return 0, context.Cause(ctx)
+		}
+	case next.Active != state.Active:
+		return 1, nil
+	}
+	return 0, conversation.Stop(conversation.ProviderError, "%s", next.DescribeExhausted())
+}
+
+// DescribeOpen says why the breaker is open, and what to do.
+func (s State) DescribeOpen() string {
+	return fmt.Sprintf("Provider %q is unresponsive: %d stale calls in a row opened the breaker. "+
+		"Switch model with spec.providers or agent with spec.agentRef, or reset the breaker with a new value in spec.breakerReset.",
+		s.Providers[s.Active].Name, s.Streak)
+}
+
+// DescribeExhausted names each provider and its last error.
+func (s State) DescribeExhausted() string {
+	var text strings.Builder
+	text.WriteString("No provider answered.")
+	for _, health := range s.Providers {
+		if health.LastError != "" {
+			fmt.Fprintf(&text, " [%s] %s", health.Name, health.LastError)
+		}
+	}
+	return text.String()
+}

@@ -1,0 +1,213 @@
+package provider
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"parley.dev/parley/internal/clip"
+	"parley.dev/parley/internal/conversation"
+)
+
+const (
+	maxReplyBytes = 4 << 20
+	maxReplyCalls = 512
+	// maxReportedTokens keeps a server's nonsense from overflowing the totals.
+	maxReportedTokens = 1 << 30
+)
+
+// Draft is a reply as it arrives. Every wire API writes into one, so that they all agree on what
+// counts as progress and on what may be run.
+type Draft struct {
+	// ReasoningField is the name under which a Chat Completions server sent the reasoning.
+	ReasoningField string
+	// Opaque returns the state to replay to the origin. It is called once the reply is whole.
+	Opaque func() []json.RawMessage
+
+	observer        Observer
+	text, reasoning strings.Builder
+	calls           []*DraftCall
+	usage           conversation.Usage
+	size            int
+	// finished is true once the model has stopped, and closed once nothing more will follow.
+	finished, closed, cut bool
+}
+
+// DraftCall is a tool call as it arrives.
+type DraftCall struct {
+	WireID, Name string
+	Extra        json.RawMessage
+	arguments    strings.Builder
+	draft        *Draft
+}
+
+// Text adds to the answer.
+func (d *Draft) Text(delta string) {
+	if delta != "" {
+		d.Grow(len(delta))
+		d.text.WriteString(delta)
+		d.observer.Text(delta)
+	}
+}
+
+// Reasoning adds to the model's visible reasoning.
+func (d *Draft) Reasoning(delta string) {
+	if delta != "" {
+		d.Grow(len(delta))
+		d.reasoning.WriteString(delta)
+		d.observer.Reasoning(delta)
+	}
+}
+
+// Grow counts bytes that the reply keeps. Growth is what the stale timer takes for progress.
+func (d *Draft) Grow(n int) { d.size += n }
+
+// Recount forgets what Grow was told, for a folder that held items back and is about to add them.
+func (d *Draft) Recount() { d.size = d.text.Len() + d.reasoning.Len() }
+
+// OpenCall starts a tool call.
+func (d *Draft) OpenCall(wireID, name string) *DraftCall {
+	d.Grow(1 + len(wireID) + len(name))
+	call := &DraftCall{WireID: wireID, Name: name, draft: d}
+	d.calls = append(d.calls, call)
+	return call
+}
+
+// Append adds to the call's arguments.
+func (c *DraftCall) Append(delta string) {
+	c.draft.Grow(len(delta))
+	c.arguments.WriteString(delta)
+}
+
+// HasWholeArguments reports whether the arguments so far are a complete JSON value.
+func (c *DraftCall) HasWholeArguments() bool {
+	arguments := strings.TrimSpace(c.arguments.String())
+	return strings.HasSuffix(arguments, "}") && json.Valid([]byte(arguments))
+}
+
+// Tokens records the usage so far. Servers send running totals, so the last value wins.
+func (d *Draft) Tokens(u conversation.Usage) {
+	bounded := func(n, most int64) int64 { return min(max(n, 0), most) }
+	d.usage.Input = cmp.Or(bounded(u.Input, maxReportedTokens), d.usage.Input)
+	d.usage.Output = cmp.Or(bounded(u.Output, maxReportedTokens), d.usage.Output)
+	d.usage.CachedInput = bounded(cmp.Or(u.CachedInput, d.usage.CachedInput), d.usage.Input)
+	d.usage.CacheWrite = bounded(cmp.Or(u.CacheWrite, d.usage.CacheWrite), d.usage.Input-d.usage.CachedInput)
+}
+
+// Finish notes that the model has stopped; cut says that it was at the token limit.
+func (d *Draft) Finish(cut bool) { d.finished, d.cut = true, cut }
+
+// Close notes that the reply is whole and nothing more will follow.
+func (d *Draft) Close() { d.finished, d.closed = true, true }
+
+func (d *Draft) checkSize() error {
+	if d.size > maxReplyBytes || len(d.calls) > maxReplyCalls {
+		return Errorf(BadRequest, "the reply was cut off: it passed the limit of %d MiB or %d tool calls", maxReplyBytes>>20, maxReplyCalls)
+	}
+	return nil
+}
+
+// partial returns what has arrived, with nothing in it that could be run or replayed.
+func (d *Draft) partial() Reply {
+	return Reply{Message: conversation.Message{Role: conversation.Assistant, Text: d.text.String()}}
+}
+
+func (d *Draft) whole(origin string) (Reply, error) {
+	reply := d.partial()
+	if !d.finished {
+		return reply, Errorf(Network, "the stream ended before the reply did")
+	}
+	if visible(reply.Message.Text) == "" && len(d.calls) == 0 {
+		if d.cut {
+			return reply, Errorf(BadRequest, "the model reached its limit on output tokens before it answered; raise maxOutputTokens")
+		}
+		return reply, Errorf(BadReply, "the model's answer was empty")
+	}
+	reply.Cut = d.cut
+	reply.Message.Reasoning = d.reasoning.String()
+	reply.Message.Opaque = conversation.Opaque{Origin: origin, ReasoningField: d.ReasoningField}
+	if d.Opaque != nil {
+		reply.Message.Opaque.Items = d.Opaque()
+	}
+	for _, call := range d.calls {
+		reply.Message.Calls = append(reply.Message.Calls, call.whole(d.cut))
+	}
+	return reply, nil
+}
+
+func (c *DraftCall) whole(cut bool) conversation.ToolCall {
+	call := conversation.ToolCall{
+		ID: conversation.NewCallID(), Name: clip.Head(c.Name, 256), Arguments: "{}", WireID: c.WireID, Extra: c.Extra,
+	}
+	arguments := strings.TrimSpace(c.arguments.String())
+	if !cut && (arguments == "" || arguments == "null") {
+		return call
+	}
+	var members map[string]json.RawMessage
+	switch err := json.Unmarshal([]byte(arguments), &members); {
+	case err == nil && members != nil:
+		call.Arguments = arguments
+	case cut:
+		call.Broken = "its arguments are not valid JSON, because the reply reached the limit on output tokens; send less in one call"
+	case json.Valid([]byte(arguments)):
+		call.Broken = "its arguments are not a JSON object"
+	default:
+		call.Broken = fmt.Sprintf("its arguments are not valid JSON: %v", err)
+	}
+	return call
+}
+
+// spent returns the usage, estimated at four bytes a token where the server reported none. It is
+// zero for a call that the model never began to answer.
+func (d *Draft) spent(requestBytes int, price *conversation.Price) conversation.Usage {
+	usage := d.usage
+	if d.size == 0 && usage.Tokens() == 0 && !d.finished {
+		return usage
+	}
+	usage.ModelCalls = 1
+	if usage.Input == 0 {
+		usage.Input, usage.Estimated = int64(requestBytes+3)/4, true
+	}
+	// An output count from the start of a stream says nothing about how far the stream got.
+	if guess := int64(d.size+3) / 4; guess > usage.Output && (usage.Output == 0 || !d.finished) {
+		usage.Output, usage.Estimated = guess, true
+	}
+	if price != nil {
+		usage.Cost = price.Of(usage)
+	}
+	return usage
+}
+
+// Decode reads JSON into a struct. A field of an unexpected type is left empty, because servers
+// differ in fields that do not matter.
+func Decode[T any](data []byte, into *T) error {
+	err := json.Unmarshal(data, into)
+	if _, mistyped := errors.AsType[*json.UnmarshalTypeError](err); err != nil && !mistyped {
+		return Errorf(BadReply, "the reply is not valid JSON (%v): %s", err, clip.Head(string(data), maxErrorBytes))
+	}
+	return nil
+}
+
+// Present reports whether a raw field holds anything.
+func Present(raw json.RawMessage) bool {
+	switch string(bytes.TrimSpace(raw)) {
+	case "", "null", "{}", "[]", `""`, "false":
+		return false
+	}
+	return true
+}
+
+// Arguments is a call's arguments, which most servers send as a string of JSON and some as JSON.
+type Arguments string
+
+// UnmarshalJSON takes either form.
+func (a *Arguments) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' || string(data) == "null" {
+		return json.Unmarshal(data, (*string)(a))
+	}
+	*a = Arguments(data)
+	return nil
+}

@@ -1,0 +1,73 @@
+package provider
+
+import (
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/hex"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+)
+
+// callURL turns a base URL, as people type it, into the URL of the call. OpenAI's base URLs include
+// the version and Anthropic's do not, so only Messages gains a /v1.
+func callURL(config *Config, path string) (*url.URL, error) {
+	u, err := url.Parse(config.BaseURL)
+	if err != nil {
+		return nil, fmt.Errorf("parsing the baseURL of provider %q: %w", config.Name, err)
+	}
+	base := strings.TrimRight(u.EscapedPath(), "/")
+	whole := false
+	for _, known := range []string{"/chat/completions", "/responses", "/messages"} {
+		if base, whole = strings.CutSuffix(base, known); whole {
+			break
+		}
+	}
+	if config.API == Messages && !whole && !strings.HasSuffix(base, "/v1") {
+		base += "/v1"
+	}
+	u.RawPath = base + path
+	if u.Path, err = url.PathUnescape(u.RawPath); err != nil {
+		return nil, fmt.Errorf("parsing the baseURL of provider %q: %w", config.Name, err)
+	}
+	return u, nil
+}
+
+// originOf names a model at an endpoint, for the state that only it can read.
+func originOf(u *url.URL, model string) string {
+	sum := sha256.Sum256([]byte(u.Host + u.Path + "\n" + model))
+	return hex.EncodeToString(sum[:8])
+}
+
+// newTransport returns a transport for a route. It is used without an http.Client, so no redirect
+// is ever followed.
+func newTransport(r route) (*http.Transport, error) {
+	transport := &http.Transport{
+		Proxy:                  http.ProxyFromEnvironment,
+		DialContext:            (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSHandshakeTimeout:    10 * time.Second,
+		IdleConnTimeout:        90 * time.Second,
+		MaxResponseHeaderBytes: 256 << 10,
+		ForceAttemptHTTP2:      true,
+	}
+	if r.proxy != "" {
+		proxy, err := url.Parse(r.proxy)
+		if err != nil {
+			return nil, fmt.Errorf("parsing the proxy's URL: %w", err)
+		}
+		transport.Proxy = http.ProxyURL(proxy)
+	}
+	if r.ca != "" {
+		roots, err := x509.SystemCertPool()
+		if err != nil {
+			return nil, fmt.Errorf("loading the system's certificates: %w", err)
+		}
+		roots.AppendCertsFromPEM([]byte(r.ca))
+		transport.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
+	}
+	return transport, nil
+}

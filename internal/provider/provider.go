@@ -1,0 +1,97 @@
+// Package provider makes one call to one model: it sends the request, watches for progress, reads
+// the reply in whatever framing it comes, and classifies what went wrong. Each wire API has a folder
+// that encodes and folds its JSON; package chain adds retries, fallback and the breaker.
+package provider
+
+import (
+	"net/http"
+	"time"
+
+	"parley.dev/parley/internal/conversation"
+)
+
+// API names a wire API. The values are those of the Agent's spec.
+type API string
+
+// The values of API.
+const (
+	ChatCompletions API = "ChatCompletions"
+	Responses       API = "Responses"
+	Messages        API = "Messages"
+)
+
+// Config is one provider, with its defaults filled in. It holds paths to keys, never keys.
+type Config struct {
+	Name            string              `json:"name"`
+	API             API                 `json:"api"`
+	BaseURL         string              `json:"baseURL"`
+	Model           string              `json:"model"`
+	Key             *Mounted            `json:"key,omitempty"`
+	Headers         []Header            `json:"headers,omitempty"`
+	CA              *Mounted            `json:"ca,omitempty"`
+	ProxyURL        string              `json:"proxyURL,omitempty"`
+	ProxyLogin      *Mounted            `json:"proxyLogin,omitempty"`
+	Stream          bool                `json:"stream"`
+	StaleTimeout    time.Duration       `json:"staleTimeout"`
+	MaxAttempts     int                 `json:"maxAttempts"`
+	MaxOutputTokens int64               `json:"maxOutputTokens,omitempty"`
+	Temperature     *float64            `json:"temperature,omitempty"`
+	ReasoningEffort string              `json:"reasoningEffort,omitempty"`
+	Price           *conversation.Price `json:"price,omitempty"`
+}
+
+// Header is an extra header, whose value is given or mounted.
+type Header struct {
+	Name   string   `json:"name"`
+	Value  string   `json:"value,omitempty"`
+	Secret *Mounted `json:"secret,omitempty"`
+}
+
+// Request is what a model is asked.
+type Request struct {
+	Instructions string
+	Messages     []conversation.Message
+	Tools        []conversation.ToolSpec
+}
+
+// Reply is a model's answer. After a failed call it holds what had arrived, and no calls.
+type Reply struct {
+	Message conversation.Message
+	Usage   conversation.Usage
+	// Cut is true when the answer stopped at the limit on output tokens.
+	Cut bool
+}
+
+// Observer follows a call as it happens.
+type Observer interface {
+	Text(delta string)
+	Reasoning(delta string)
+	Warn(message string)
+}
+
+// Wire is one wire API.
+type Wire interface {
+	// Path is the call's path below the API's version, such as "/responses".
+	Path() string
+	// Authorize sets the headers that the API demands. The key may be empty.
+	Authorize(header http.Header, key string)
+	// Encode renders a request whose history Mend has put in order.
+	Encode(Request, Options) ([]byte, error)
+	// NewFolder returns a reader of one reply, which writes into the draft.
+	NewFolder(*Draft) Folder
+}
+
+// Folder folds the JSON of one reply into a Draft. It returns an *Error for an error in the reply.
+type Folder interface {
+	// Event takes the data of one server-sent event.
+	Event(data []byte) error
+	// Whole takes a reply that came as one JSON document.
+	Whole(body []byte) error
+}
+
+// Bearer sets the Authorization header, unless there is no key.
+func Bearer(header http.Header, key string) {
+	if key != "" {
+		header.Set("Authorization", "Bearer "+key)
+	}
+}

@@ -1,0 +1,57 @@
+package provider
+
+import (
+	"encoding/base64"
+	"net/url"
+	"strings"
+)
+
+// fragmentBytes is the shortest part of a secret that is hidden. Providers echo keys cut short.
+const fragmentBytes = 12
+
+// redact hides the secrets in text: whole or in part, as they are, URL-escaped or in base64.
+func redact(text string, secrets []string) string {
+	hidden := make([]bool, len(text))
+	for _, secret := range secrets {
+		for _, form := range []string{secret, url.QueryEscape(secret), base64.RawStdEncoding.EncodeToString([]byte(secret))} {
+			markFragments(hidden, text, form)
+		}
+	}
+	var out strings.Builder
+	for i := range len(text) {
+		if !hidden[i] {
+			out.WriteByte(text[i])
+		} else if i == 0 || !hidden[i-1] {
+			out.WriteString("[redacted]")
+		}
+	}
+	return out.String()
+}
+
+func markFragments(hidden []bool, text, secret string) {
+	width := min(len(secret), fragmentBytes)
+	fragments := map[string]bool{}
+	for i := 0; i+width <= len(secret); i++ {
+		fragments[secret[i:i+width]] = true
+	}
+	for i := 0; i+width <= len(text); i++ {
+		if !fragments[text[i:i+width]] {
+			continue
+		}
+		// A placeholder key such as "x" would otherwise blot out a letter of every word.
+		if width < 6 && (wordByte(text, i-1) || wordByte(text, i+width)) {
+			continue
+		}
+		for j := range width {
+			hidden[i+j] = true
+		}
+	}
+}
+
+func wordByte(text string, at int) bool {
+	if at < 0 || at >= len(text) {
+		return false
+	}
+	c := text[at]
+	return '0' <= c && c <= '9' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
+}

@@ -1,0 +1,73 @@
+// Command runner runs one session: the agent loop, its keys and its journal.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/sync/errgroup"
+
+	"parley.dev/parley/internal/latest"
+	"parley.dev/parley/internal/link"
+	"parley.dev/parley/internal/runner"
+	"parley.dev/parley/internal/sandbox"
+)
+
+func main() {
+	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
+	if err := run(); err != nil {
+		slog.Error("the runner failed", "cause", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	r := &runner.Runner{Desired: new(latest.Value[*link.Desired]), Observed: new(latest.Value[*link.Observed])}
+	server := &link.Server{Desired: r.Desired, Observed: r.Observed}
+	listen := flag.String("listen", "", "the `address` of the link")
+	keys := flag.String("keys", "", "the `folder` of mounted keys")
+	shared := flag.String("shared", "", "the `folder` shared with the sandbox, if the pod has one")
+	flag.StringVar(&r.StateDir, "state", "", "the `folder` of the journal")
+	flag.Int64Var(&r.ReserveBytes, "reserve", 0, "the `bytes` of the volume to keep for the journal")
+	flag.StringVar(&server.CAFile, "ca", "", "the `file` with the manager's CA")
+	flag.StringVar(&server.TokenFile, "token", "", "the `file` with the pod's token")
+	flag.Parse()
+	if *listen == "" || *keys == "" || r.StateDir == "" || server.CAFile == "" || server.TokenFile == "" {
+		return errors.New("-listen, -keys, -state, -ca and -token are required; the manager starts this program in a session's pod")
+	}
+	r.Keys = os.DirFS(*keys)
+
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	defer stop()
+	// The link and the sandbox outlast the runner, which has a turn to pause first.
+	outer, finish := context.WithCancel(context.Background())
+	defer finish()
+
+	listener, err := new(net.ListenConfig).Listen(outer, "tcp", *listen)
+	if err != nil {
+		return fmt.Errorf("listening for the manager: %w", err)
+	}
+	if *shared != "" {
+		if r.Sandbox, err = sandbox.Listen(outer, filepath.Join(*shared, sandbox.SocketName)); err != nil {
+			return err
+		}
+		if err := sandbox.Install(*shared); err != nil {
+			return err
+		}
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return server.Serve(outer, listener) })
+	group.Go(func() error {
+		defer finish()
+		return r.Run(ctx)
+	})
+	return group.Wait()
+}

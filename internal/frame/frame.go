@@ -1,0 +1,51 @@
+// Package frame carries typed messages over a stream, as one line of JSON each, with a cap on size.
+package frame
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+)
+
+// maxBytes is above the largest message that the API's own limits allow.
+const maxBytes = 32 << 20
+
+// Reader reads messages from a peer that is not trusted to keep them small.
+type Reader struct{ lines *bufio.Scanner }
+
+// NewReader returns a Reader that refuses a message of more than limit bytes. 0 takes the default.
+func NewReader(r io.Reader, limit int) Reader {
+	lines := bufio.NewScanner(r)
+	lines.Buffer(nil, cmp.Or(limit, maxBytes))
+	return Reader{lines}
+}
+
+// Read returns the next message, or io.EOF after the last.
+func Read[T any](r Reader) (message T, err error) {
+	if !r.lines.Scan() {
+		if errors.Is(r.lines.Err(), bufio.ErrTooLong) {
+			return message, errors.New("the peer sent a message past the size limit")
+		}
+		return message, cmp.Or(r.lines.Err(), io.EOF)
+	}
+	if err := json.Unmarshal(r.lines.Bytes(), &message); err != nil {
+		return message, fmt.Errorf("decoding the peer's message: %w", err)
+	}
+	return message, nil
+}
+
+// Write sends a message in a single write, so that goroutines may share a net.Conn.
+func Write[T any](w io.Writer, message T) error {
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(message); err != nil {
+		return fmt.Errorf("encoding a message: %w", err)
+	}
+	_, err := w.Write(line.Bytes())
+	return err
+}

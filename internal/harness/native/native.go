@@ -1,0 +1,148 @@
+// Package native is Parley's own agent loop: ask the model, run the tools it calls, and ask again.
+//
+// The loop keeps no state of its own. Each step is chosen from the journal, so going on after a crash
+// is the same code as going on after the last step.
+package native
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"parley.dev/parley/internal/conversation"
+	"parley.dev/parley/internal/harness"
+	"parley.dev/parley/internal/journal"
+	"parley.dev/parley/internal/provider/chain"
+	"parley.dev/parley/internal/tool"
+)
+
+const (
+	// maxContinuations is how often in a row the model is asked to go on with an answer that was cut.
+	maxContinuations = 3
+	// pauseGrace is how long a pause waits for a model's reply, which is paid for, before it gives it up.
+	pauseGrace = 10 * time.Second
+)
+
+// Harness implements harness.Harness.
+type Harness struct {
+	Instructions string
+	Chain        *chain.Chain
+	Tools        tool.Set
+}
+
+// loop is one run of one turn.
+type loop struct {
+	*Harness
+	harness.Turn
+}
+
+// Close implements harness.Harness.
+func (h *Harness) Close() { h.Chain.Close() }
+
+// Run implements harness.Harness.
+func (h *Harness) Run(ctx context.Context, turn harness.Turn) error {
+	l := &loop{h, turn}
+	for {
+		step := l.next()
+		if step == nil {
+			return nil
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		select {
+		case <-turn.Pausing:
+			return harness.ErrPaused
+		default:
+		}
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// next returns the turn's next step, or nil when it is done.
+func (l *loop) next() (step func(context.Context) error) {
+	l.Journal.View(func(state *journal.State) {
+		switch turn := state.Turn(l.Name); {
+		case len(turn.Pending) > 0:
+			call, made := turn.Pending[0], turn.Usage.ToolCalls
+			step = func(ctx context.Context) error { return l.runTool(ctx, call, made) }
+		case !turn.Answered:
+			step = l.askModel
+		case turn.Cut:
+			cuts := turn.Cuts
+			step = func(context.Context) error { return l.askToContinue(cuts) }
+		}
+	})
+	return step
+}
+
+func (l *loop) record(bodies ...journal.Body) error {
+	return l.Journal.Append(journal.For(l.Name, bodies...)...)
+}
+
+func (l *loop) runTool(ctx context.Context, call conversation.ToolCall, made int64) error {
+	if limit := l.Limits().ToolCalls; made >= limit {
+		return conversation.Stop(conversation.MaxToolCalls,
+			"The turn used its %d tool calls and the model asked for another. Send a new turn to go on, or raise limits.turn.toolCalls.", limit)
+	}
+	waiting, cancel := l.untilPaused(ctx, 0)
+	defer cancel()
+	if err := l.Tools.Await(waiting, call); err != nil {
+		return err
+	}
+	if err := l.record(&journal.ToolStarted{CallID: call.ID}); err != nil {
+		return err
+	}
+	result := l.Tools.Run(ctx, call, func(text string) { l.Journal.Stream(l.Name, &journal.ToolDelta{CallID: call.ID, Text: text}) })
+	if errors.Is(context.Cause(ctx), harness.ErrPaused) && result.IsError {
+		result.Output += "\nThe pod was shutting down, so the outcome is unknown: check before you repeat the call."
+	}
+	return l.record(&journal.ToolFinished{CallID: call.ID, Output: result.Output, IsError: result.IsError})
+}
+
+func (l *loop) askModel(ctx context.Context) error {
+	ctx, cancel := l.untilPaused(ctx, pauseGrace)
+	defer cancel()
+	answer, err := l.Chain.Call(ctx, l)
+	if answer.Provider == "" {
+		return err
+	}
+	var outcome journal.Body = &journal.Replied{Provider: answer.Provider, Message: answer.Message, Usage: answer.Usage, Cut: answer.Cut || err != nil}
+	// A turn that ends keeps its partial text. One that goes on repeats the call.
+	if _, ends := errors.AsType[*conversation.StopError](err); err != nil && (!ends || answer.Message.Text == "") {
+		outcome = &journal.ReplyDiscarded{Provider: answer.Provider, Usage: answer.Usage}
+	}
+	return cmp.Or(l.record(outcome), err)
+}
+
+func (l *loop) askToContinue(cuts int) error {
+	if cuts > maxContinuations {
+		return conversation.Stop(conversation.ProviderError,
+			"The answer is incomplete: it reached the limit on output tokens %d times in a row. Raise the provider's maxOutputTokens, or ask for less.", cuts)
+	}
+	return l.record(
+		&journal.Warning{Message: "The answer was cut off at the limit on output tokens, so the model was asked to continue it."},
+		&journal.Guidance{Text: "Your answer was cut off at the limit on output tokens. Continue exactly where it stopped, and repeat nothing."},
+	)
+}
+
+// untilPaused returns a context that also ends, with ErrPaused, some time after a pause is asked for.
+func (l *loop) untilPaused(ctx context.Context, grace time.Duration) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		select {
+		case <-l.Pausing:
+		case <-ctx.Done():
+			return
+		}
+		select {
+		case <-time.After(grace):
+			cancel(harness.ErrPaused)
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}

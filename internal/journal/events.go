@@ -1,0 +1,188 @@
+package journal
+
+import (
+	"time"
+
+	"parley.dev/parley/internal/conversation"
+	"parley.dev/parley/internal/provider/chain"
+)
+
+// Event is one numbered entry of the journal.
+type Event struct {
+	Seq  int64
+	Time time.Time
+	// Turn is empty for an event of the session as a whole.
+	Turn string
+	Body Body
+}
+
+// Body is what happened. The names in bodies, and each body's JSON, are the journal's format: a
+// change that an older build would misread needs a new version in migrations.
+type Body interface {
+	kind() string
+}
+
+var bodies = []func() Body{
+	func() Body { return &Attached{} },
+	func() Body { return &Bound{} },
+	func() Body { return &ChainChanged{} },
+	func() Body { return &BreakerReset{} },
+	func() Body { return &TurnAccepted{} },
+	func() Body { return &TurnStarted{} },
+	func() Body { return &TurnPaused{} },
+	func() Body { return &TurnResumed{} },
+	func() Body { return &TurnFinished{} },
+	func() Body { return &TextDelta{} },
+	func() Body { return &ReasoningDelta{} },
+	func() Body { return &ToolDelta{} },
+	func() Body { return &Replied{} },
+	func() Body { return &ReplyDiscarded{} },
+	func() Body { return &Guidance{} },
+	func() Body { return &ToolStarted{} },
+	func() Body { return &ToolFinished{} },
+	func() Body { return &Snipped{} },
+	func() Body { return &Warning{} },
+}
+
+// Attached says that a session took the journal as its own.
+type Attached struct {
+	SessionUID string `json:"sessionUID"`
+}
+
+// Identity names a binding. The journal keeps no URL or key reference: those come from the manager
+// each time, so that a journal cannot grant anything.
+type Identity struct {
+	Agent      string `json:"agent"`
+	UID        string `json:"uid"`
+	Generation int64  `json:"generation"`
+	// Providers is the session's choice, or empty for all.
+	Providers []string `json:"providers,omitempty"`
+}
+
+// Bound commits a binding, and with it a fresh chain and a closed breaker.
+type Bound struct {
+	Identity Identity    `json:"identity"`
+	Chain    chain.State `json:"chain"`
+}
+
+// ChainChanged holds the chain's new state.
+type ChainChanged struct {
+	Chain chain.State `json:"chain"`
+}
+
+// BreakerReset says that a new value of spec.breakerReset took effect.
+type BreakerReset struct {
+	Value string `json:"value"`
+}
+
+// TurnAccepted puts a turn at the end of the queue.
+type TurnAccepted struct {
+	Prompt string `json:"prompt,omitempty"`
+	// Agent is the turn's precondition.
+	Agent string `json:"agent,omitempty"`
+}
+
+// TurnStarted adds the turn's prompt to the history.
+type TurnStarted struct {
+	Agent string `json:"agent"`
+}
+
+// TurnPaused says that the turn was stopped on purpose, to go on later.
+type TurnPaused struct{}
+
+// TurnResumed says that the turn goes on. With no TurnPaused before it, the runner had crashed.
+type TurnResumed struct{}
+
+// TurnFinished is the last event of a turn. Each turn has exactly one.
+type TurnFinished struct {
+	Reason  conversation.StopReason `json:"reason"`
+	Message string                  `json:"message,omitempty"`
+}
+
+// TextDelta is a piece of an answer.
+type TextDelta struct {
+	Text string `json:"text"`
+}
+
+// ReasoningDelta is a piece of a model's reasoning.
+type ReasoningDelta struct {
+	Text string `json:"text"`
+}
+
+// ToolDelta is a piece of a tool's output.
+type ToolDelta struct {
+	CallID string `json:"callID"`
+	Text   string `json:"text"`
+}
+
+// Replied adds a model's message to the history. It supersedes the deltas before it.
+type Replied struct {
+	Provider string               `json:"provider,omitempty"`
+	Message  conversation.Message `json:"message"`
+	Usage    conversation.Usage   `json:"usage,omitzero"`
+	// Cut is true for a reply that reached the token limit, or was stopped as it arrived.
+	Cut bool `json:"cut,omitempty"`
+}
+
+// ReplyDiscarded withdraws the deltas since the last reply.
+type ReplyDiscarded struct {
+	Provider string             `json:"provider,omitempty"`
+	Usage    conversation.Usage `json:"usage,omitzero"`
+}
+
+// Guidance adds a message of Parley's own to the history, in the user's role.
+type Guidance struct {
+	Text string `json:"text"`
+}
+
+// ToolStarted is the intent to run a call. It is committed first, so that no call runs twice.
+type ToolStarted struct {
+	CallID string `json:"callID"`
+}
+
+// ToolFinished adds a call's result to the history.
+type ToolFinished struct {
+	CallID  string `json:"callID"`
+	Output  string `json:"output"`
+	IsError bool   `json:"isError,omitempty"`
+}
+
+// Snipped shortens messages in the model's view of the history. Their events stay whole.
+type Snipped struct {
+	// Messages holds the numbers of the events that added them.
+	Messages []int64 `json:"messages"`
+}
+
+// Warning is something that went wrong without ending the turn.
+type Warning struct {
+	Message string `json:"message"`
+}
+
+func (*Attached) kind() string       { return "attached" }
+func (*Bound) kind() string          { return "bound" }
+func (*ChainChanged) kind() string   { return "chain_changed" }
+func (*BreakerReset) kind() string   { return "breaker_reset" }
+func (*TurnAccepted) kind() string   { return "turn_accepted" }
+func (*TurnStarted) kind() string    { return "turn_started" }
+func (*TurnPaused) kind() string     { return "turn_paused" }
+func (*TurnResumed) kind() string    { return "turn_resumed" }
+func (*TurnFinished) kind() string   { return "turn_finished" }
+func (*TextDelta) kind() string      { return "text_delta" }
+func (*ReasoningDelta) kind() string { return "reasoning_delta" }
+func (*ToolDelta) kind() string      { return "tool_delta" }
+func (*Replied) kind() string        { return "replied" }
+func (*ReplyDiscarded) kind() string { return "reply_discarded" }
+func (*Guidance) kind() string       { return "guidance" }
+func (*ToolStarted) kind() string    { return "tool_started" }
+func (*ToolFinished) kind() string   { return "tool_finished" }
+func (*Snipped) kind() string        { return "snipped" }
+func (*Warning) kind() string        { return "warning" }
+
+// For returns events of one turn, or of the session if turn is empty.
+func For(turn string, bodies ...Body) []Event {
+	events := make([]Event, len(bodies))
+	for i, body := range bodies {
+		events[i] = Event{Turn: turn, Body: body}
+	}
+	return events
+}

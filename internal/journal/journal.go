@@ -1,0 +1,177 @@
+// Package journal is the truth about a session: an append-only log of numbered events in SQLite, and
+// the state that is derived from it.
+package journal
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// FileName is the journal's file in its folder.
+	FileName = "journal.db"
+
+	// Deltas are committed in batches. A crash may lose the last few, which nothing depends on.
+	deltaDelay = 20 * time.Millisecond
+	deltaBatch = 1024
+)
+
+// Journal is one session's log. It is safe for concurrent use.
+type Journal struct {
+	mu      sync.Mutex
+	store   *store
+	reserve reserve
+	state   State
+	deltas  []Event
+	changed chan struct{}
+}
+
+// Open opens or creates the journal in a folder, and keeps reserveBytes of the volume for it. It
+// writes nothing to a journal that gives ErrCorrupt or ErrTooNew.
+func Open(dir string, reserveBytes int64) (*Journal, error) {
+	j := &Journal{reserve: reserve{filepath.Join(dir, "reserve"), reserveBytes}, changed: make(chan struct{}, 1)}
+	var err error
+	for {
+		if j.store, err = openStore(filepath.Join(dir, FileName)); !outOfSpace(err) || !j.reserve.release() {
+			break
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := j.load(); err != nil {
+		_ = j.store.db.Close() // the cause is what matters
+		return nil, err
+	}
+	return j, nil
+}
+
+// load folds the events. Deltas matter only to a turn that is still in progress.
+func (j *Journal) load() (err error) {
+	j.state = State{ID: j.store.id, byName: map[string]*Turn{}}
+	if j.state.Seq, err = j.store.lastSeq(); err != nil {
+		return err
+	}
+	const needed = `kind NOT IN ('text_delta', 'reasoning_delta', 'tool_delta')
+		OR seq > (SELECT max(seq) FROM events WHERE kind = 'turn_started')`
+	return j.store.scan(needed, func(e *Event) error {
+		if err := j.state.admit(*e); err != nil {
+			return fmt.Errorf("%w: event %d: %w", ErrCorrupt, e.Seq, err)
+		}
+		j.state.apply(e)
+		return nil
+	})
+}
+
+// Close commits the last deltas and gives up the lock.
+func (j *Journal) Close() error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	_ = j.commit(nil) // deltas may be lost
+	return j.store.db.Close()
+}
+
+// Append commits events, all or none, and returns once they are on disk.
+func (j *Journal) Append(events ...Event) error {
+	return j.Update(func(*State) []Event { return events })
+}
+
+// Update commits the events that decide returns, with no other write between the two.
+func (j *Journal) Update(decide func(*State) []Event) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	events := decide(&j.state)
+	if len(events) == 0 {
+		return nil
+	}
+	if err := j.commit(events); err != nil {
+		return fmt.Errorf("writing to the journal: %w", err)
+	}
+	select {
+	case j.changed <- struct{}{}:
+	default:
+	}
+	return nil
+}
+
+// Stream records a delta of the turn in progress. It is committed shortly, or with the next event.
+func (j *Journal) Stream(turn string, delta Body) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	e := Event{Time: now(), Turn: turn, Body: delta}
+	if j.state.admit(e) != nil {
+		return
+	}
+	j.state.apply(&e)
+	// A failure to commit deltas comes back at the next event that matters.
+	switch j.deltas = append(j.deltas, e); len(j.deltas) {
+	case 1:
+		time.AfterFunc(deltaDelay, func() {
+			j.mu.Lock()
+			defer j.mu.Unlock()
+			_ = j.commit(nil)
+		})
+	case deltaBatch:
+		_ = j.commit(nil)
+	}
+}
+
+func (j *Journal) commit(events []Event) error {
+	if err := j.state.admit(events...); err != nil {
+		return err
+	}
+	batch, firstNew := slices.Concat(j.deltas, events), len(j.deltas)
+	j.deltas = nil
+	if len(batch) == 0 {
+		return nil
+	}
+	at := now()
+	for i := range batch {
+		if batch[i].Seq = j.state.Seq + 1 + int64(i); i >= firstNew {
+			batch[i].Time = at
+		}
+	}
+	err := j.store.insert(batch)
+	// Deltas alone are not worth the reserve.
+	for len(events) > 0 && outOfSpace(err) && j.reserve.release() {
+		err = j.store.insert(batch)
+	}
+	if err != nil {
+		return err
+	}
+	j.state.Seq += int64(len(batch))
+	for i := firstNew; i < len(batch); i++ {
+		j.state.apply(&batch[i])
+	}
+	return nil
+}
+
+// View calls read with the state, which it must not change or keep.
+func (j *Journal) View(read func(*State)) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	read(&j.state)
+}
+
+// Events visits every committed event, in order.
+func (j *Journal) Events(visit func(*Event) error) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.store.scan("true", visit)
+}
+
+// Changed receives after an Append or an Update. It has one reader.
+func (j *Journal) Changed() <-chan struct{} { return j.changed }
+
+// VolumeFull reports whether the volume is out of space. If it is not, the reserve is made whole.
+func (j *Journal) VolumeFull() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return !j.reserve.refill()
+}
+
+// now has the precision that is stored, so that the state is the same after a restart.
+func now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }

@@ -1,0 +1,47 @@
+package link
+
+import "fmt"
+
+// Problem is what stops a runner. Its message gives the cause and the fix.
+type Problem struct {
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+// The reasons of a Problem, which are among those of the API's Stalled condition.
+const (
+	KeyMissing         = "KeyMissing"
+	KeyInvalid         = "KeyInvalid"
+	ContainerFailed    = "ContainerFailed"
+	JournalLost        = "JournalLost"
+	JournalCorrupt     = "JournalCorrupt"
+	JournalTooNew      = "JournalTooNew"
+	JournalUnavailable = "JournalUnavailable"
+)
+
+// LostAdvice ends the message of every JournalLost.
+const LostAdvice = "Nothing runs, because finished turns would run again. Restore the volume, or create a new session."
+
+// VolumeFullAdvice is what a turn and the session say when the volume is full.
+const VolumeFullAdvice = "The session's volume is full. Send a turn that deletes files from the workspace, or raise spec.storage.size."
+
+// Problemf returns a Problem.
+func Problemf(reason, format string, args ...any) *Problem {
+	return &Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+func (p *Problem) Error() string { return p.Message }
+
+// CheckJournal returns a *Problem unless a journal is the one that a session has recorded, and at
+// least as long.
+func CheckJournal(wantID string, wantSeq int64, id string, seq int64) error {
+	switch {
+	case wantID == "":
+		return nil
+	case id != wantID:
+		return Problemf(JournalLost, "The volume holds journal %s, not the session's %s. %s", id, wantID, LostAdvice)
+	case seq < wantSeq:
+		return Problemf(JournalLost, "The journal has %d events, but had at least %d. %s", seq, wantSeq, LostAdvice)
+	}
+	return nil
+}

@@ -1,0 +1,141 @@
+// Package link is the protocol between the manager and a runner, and the runner's end of it. The
+// manager's end is package dialer.
+//
+// The link is level-triggered. The manager sends the whole Desired state and the runner the whole
+// Observed state, each again whenever it changes and on every new connection, so either may die at
+// any moment.
+package link
+
+import (
+	"time"
+
+	"parley.dev/parley/internal/conversation"
+	"parley.dev/parley/internal/journal"
+	"parley.dev/parley/internal/provider"
+	"parley.dev/parley/internal/provider/chain"
+)
+
+const (
+	// Protocol is negotiated in the TLS handshake. A manager must go on speaking every released
+	// version, because upgrading it restarts no busy pod.
+	Protocol = "parley-link/1"
+	// Port is where the runner listens.
+	Port = 7443
+	// Audience is that of the runner's token, which makes the token useless against the API server.
+	Audience = "parley.dev"
+
+	// MaxOutputBytes is how much of one turn's output status holds, and MaxTextBytes how much text in all.
+	MaxOutputBytes = 16 << 10
+	MaxTextBytes   = 64 << 10
+	// MaxQueue is how many unfinished turns a session holds. Further turns wait in the spec.
+	MaxQueue = 64
+	// RecentTurns is how many finished turns are reported after they have left the spec.
+	RecentTurns = 10
+)
+
+// Hello is the runner's first message. The manager sends nothing until it has reviewed the token.
+type Hello struct {
+	Token string `json:"token"`
+}
+
+// Mode says how far the runner may go.
+type Mode string
+
+// The values of Mode.
+const (
+	// Run works through the queue.
+	Run Mode = "Run"
+	// Finish goes on with a turn that has started, and starts no other.
+	Finish Mode = "Finish"
+	// Pause stops a running turn at its next safe point.
+	Pause Mode = "Pause"
+	// Close cancels every unfinished turn and accepts no other.
+	Close Mode = "Close"
+)
+
+// Stamp identifies a Desired state. The runner echoes it once it has acted on that state.
+type Stamp struct {
+	// Generation is the session's. The runner ignores one older than it has seen.
+	Generation int64 `json:"generation"`
+	Mode       Mode  `json:"mode"`
+	// Binding stands for Desired.Binding, and is empty when that is nil.
+	Binding string `json:"binding,omitempty"`
+	// JournalID is the journal that the session has recorded. Until there is one, no turn is sent.
+	JournalID string `json:"journalID,omitempty"`
+}
+
+// Desired is all that the manager asks of a runner.
+type Desired struct {
+	Stamp
+	SessionUID string `json:"sessionUID"`
+	// JournalSeq is the least that the journal must hold. A shorter one has lost events.
+	JournalSeq int64 `json:"journalSeq,omitempty"`
+	// Binding is nil when none can be had in this pod. Turns are then accepted, and wait.
+	Binding *Binding `json:"binding,omitempty"`
+	Turns   []Turn   `json:"turns,omitempty"`
+	// Limits are the session's own, which can only lower the binding's.
+	Limits       conversation.Limits `json:"limits,omitzero"`
+	Halt         bool                `json:"halt,omitempty"`
+	BreakerReset string              `json:"breakerReset,omitempty"`
+}
+
+// Binding is an Agent as one session uses it.
+type Binding struct {
+	Identity         journal.Identity    `json:"identity"`
+	Instructions     string              `json:"instructions,omitempty"`
+	Providers        []provider.Config   `json:"providers"`
+	BreakerThreshold int32               `json:"breakerThreshold,omitempty"`
+	Workspace        bool                `json:"workspace,omitempty"`
+	Limits           conversation.Limits `json:"limits"`
+}
+
+// Turn is an entry of the inbox.
+type Turn struct {
+	Name   string `json:"name"`
+	Prompt string `json:"prompt,omitempty"`
+	Agent  string `json:"agent,omitempty"`
+	Cancel bool   `json:"cancel,omitempty"`
+}
+
+// Observed is all that a runner reports.
+type Observed struct {
+	Stamp Stamp `json:"stamp"`
+	// Busy is true while a turn runs in this process. A pod that is not busy, in a mode that starts no
+	// turn, is quiet and may be removed.
+	Busy    bool     `json:"busy,omitempty"`
+	Problem *Problem `json:"problem,omitempty"`
+	// Journal is nil while the journal cannot be read, or is not the session's.
+	Journal *Summary `json:"journal,omitempty"`
+}
+
+// Summary is the part of the journal's state that status shows.
+type Summary struct {
+	ID           string             `json:"id"`
+	Seq          int64              `json:"seq"`
+	Binding      *journal.Identity  `json:"binding,omitempty"`
+	Chain        chain.State        `json:"chain"`
+	BreakerReset string             `json:"breakerReset,omitempty"`
+	Usage        conversation.Usage `json:"usage,omitzero"`
+	TurnCount    int64              `json:"turnCount,omitempty"`
+	LastActivity time.Time          `json:"lastActivity,omitzero"`
+	VolumeFull   bool               `json:"volumeFull,omitempty"`
+	// Turns are those in the inbox or unfinished, and the RecentTurns latest others, oldest first.
+	Turns   []TurnSummary    `json:"turns,omitempty"`
+	Notices []journal.Notice `json:"notices,omitempty"`
+}
+
+// TurnSummary is the state of one turn.
+type TurnSummary struct {
+	Name            string                  `json:"name"`
+	PromptDigest    string                  `json:"promptDigest,omitempty"`
+	Agent           string                  `json:"agent,omitempty"`
+	Provider        string                  `json:"provider,omitempty"`
+	Reason          conversation.StopReason `json:"reason,omitempty"`
+	Message         string                  `json:"message,omitempty"`
+	Warnings        []string                `json:"warnings,omitempty"`
+	Output          string                  `json:"output,omitempty"`
+	OutputTruncated bool                    `json:"outputTruncated,omitempty"`
+	Usage           conversation.Usage      `json:"usage,omitzero"`
+	StartedAt       time.Time               `json:"startedAt,omitzero"`
+	FinishedAt      time.Time               `json:"finishedAt,omitzero"`
+}

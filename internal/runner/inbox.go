@@ -1,0 +1,82 @@
+package runner
+
+import (
+	"slices"
+
+	"parley.dev/parley/internal/conversation"
+	"parley.dev/parley/internal/journal"
+	"parley.dev/parley/internal/link"
+)
+
+// takeInbox brings the queue in line with the desired state. Cancellations come first, to make room.
+func (r *Runner) takeInbox(desired *link.Desired) error {
+	if err := r.cancel(desired); err != nil {
+		return err
+	}
+	return r.journal.Update(func(state *journal.State) []journal.Event { return intake(state, desired) })
+}
+
+// adopt takes a journal for a session. Turns that an earlier session left unfinished do not run for
+// the new one, which may not be allowed to use their agent.
+func adopt(state *journal.State, sessionUID string) []journal.Event {
+	if state.SessionUID == sessionUID {
+		return nil
+	}
+	var events []journal.Event
+	for _, turn := range state.Queue {
+		events = append(events, ending(turn, conversation.Stop(conversation.Cancelled, "Its session was deleted before it finished."))...)
+	}
+	return append(events, journal.For("", &journal.Attached{SessionUID: sessionUID})...)
+}
+
+// intake accepts the turns whose names are new, in order and as far as the queue has room, and takes
+// a new breaker reset.
+func intake(state *journal.State, desired *link.Desired) []journal.Event {
+	var events []journal.Event
+	if desired.BreakerReset != "" && desired.BreakerReset != state.BreakerReset {
+		events = journal.For("", &journal.BreakerReset{Value: desired.BreakerReset})
+	}
+	if desired.Mode == link.Close {
+		return events
+	}
+	room := link.MaxQueue - len(state.Queue)
+	for _, turn := range desired.Turns {
+		if state.Turn(turn.Name) != nil {
+			continue
+		}
+		accepted := &journal.TurnAccepted{Prompt: turn.Prompt, Agent: turn.Agent}
+		if stop := cancellation(turn.Name, desired); stop != nil {
+			events = append(events, journal.For(turn.Name, accepted, &journal.TurnFinished{Reason: stop.Reason, Message: stop.Message})...)
+		} else if room > 0 {
+			events, room = append(events, journal.For(turn.Name, accepted)...), room-1
+		}
+	}
+	return events
+}
+
+// cancellation returns why a turn must stop, or nil.
+func cancellation(name string, desired *link.Desired) *conversation.StopError {
+	switch {
+	case desired.Mode == link.Close:
+		return conversation.Stop(conversation.Cancelled, "The session was closed.")
+	case slices.ContainsFunc(desired.Turns, func(turn link.Turn) bool { return turn.Name == name && turn.Cancel }):
+		return conversation.Stop(conversation.Cancelled, "Its entry in spec.turns has cancel: true.")
+	}
+	return nil
+}
+
+// cancel stops the running turn, and ends the others, that the desired state cancels.
+func (r *Runner) cancel(desired *link.Desired) error {
+	return r.journal.Update(func(state *journal.State) (events []journal.Event) {
+		for _, turn := range state.Queue {
+			switch stop := cancellation(turn.Name, desired); {
+			case stop == nil:
+			case r.active != nil && r.active.name == turn.Name:
+				r.active.stop(stop)
+			default:
+				events = append(events, ending(turn, stop)...)
+			}
+		}
+		return events
+	})
+}

@@ -1,0 +1,74 @@
+package runner
+
+import (
+	"time"
+
+	"parley.dev/parley/internal/conversation"
+	"parley.dev/parley/internal/journal"
+	"parley.dev/parley/internal/link"
+)
+
+// maxCrashes is how often a turn may see its runner die before it fails.
+const maxCrashes = 3
+
+const (
+	outcomeUnknown = "Error: the runner stopped while this call was running, so its outcome is unknown. " +
+		"It was not run again: check what it did before you repeat it."
+	notRun = "Error: this call was not run, because the turn ended first."
+)
+
+// beginning returns the events that start or resume a turn, or that end it instead.
+func beginning(state *journal.State, turn *journal.Turn, desired *link.Desired, now time.Time) []journal.Event {
+	agent := desired.Binding.Identity.Agent
+	switch {
+	case turn.Started() && !turn.Paused && turn.Crashes+1 >= maxCrashes && (!turn.Answered || turn.Cut):
+		return finishing(state, turn, conversation.Stop(conversation.RuntimeError,
+			"The runner died %d times during this turn, so it is not tried again. See kubectl logs --previous for the runner; "+
+				"if it ran out of memory, raise the Agent's pod.resources.", maxCrashes), desired.Halt)
+	case turn.Started():
+		bodies := []journal.Body{&journal.TurnResumed{}}
+		if turn.InFlight {
+			bodies = append(bodies, &journal.ToolFinished{CallID: turn.Pending[0].ID, Output: outcomeUnknown, IsError: true})
+		} else if !turn.Paused {
+			bodies = append(bodies, &journal.ReplyDiscarded{})
+		}
+		return journal.For(turn.Name, bodies...)
+	case turn.WantAgent != "" && turn.WantAgent != agent:
+		return finishing(state, turn, conversation.Stop(conversation.Rejected,
+			"The turn is for agent %q, but the session has %q. Switch agent, and send it again under a new name.", turn.WantAgent, agent), desired.Halt)
+	}
+	bodies := []journal.Body{&journal.TurnStarted{Agent: agent}}
+	if restored := state.Chain.StartTurn(now); !restored.Equal(state.Chain) {
+		bodies = append(bodies, &journal.ChainChanged{Chain: restored})
+	}
+	return journal.For(turn.Name, bodies...)
+}
+
+// finishing ends a turn. If it failed and the policy is to halt, the same commit cancels the queue.
+func finishing(state *journal.State, turn *journal.Turn, stop *conversation.StopError, halt bool) []journal.Event {
+	events := ending(turn, stop)
+	for _, queued := range state.Queue {
+		if halt && stop.Reason.Failed() && queued != turn {
+			events = append(events, ending(queued, conversation.Stop(conversation.Cancelled,
+				"Turn %q failed before it, and turnFailurePolicy is Halt.", turn.Name))...)
+		}
+	}
+	return events
+}
+
+// ending returns a turn's last events. It leaves the history fit for the next turn: text that had
+// arrived is kept, and every call has a result.
+func ending(turn *journal.Turn, stop *conversation.StopError) []journal.Event {
+	var bodies []journal.Body
+	if text := turn.Streamed(); text != "" {
+		bodies = append(bodies, &journal.Replied{Message: conversation.Message{Role: conversation.Assistant, Text: text}, Cut: true})
+	}
+	for i, call := range turn.Pending {
+		result := &journal.ToolFinished{CallID: call.ID, Output: notRun, IsError: true}
+		if i == 0 && turn.InFlight {
+			result.Output = outcomeUnknown
+		}
+		bodies = append(bodies, result)
+	}
+	return journal.For(turn.Name, append(bodies, &journal.TurnFinished{Reason: stop.Reason, Message: stop.Message})...)
+}

@@ -1,0 +1,73 @@
+package runner
+
+import (
+	"log/slog"
+	"reflect"
+	"slices"
+
+	"parley.dev/parley/internal/clip"
+	"parley.dev/parley/internal/journal"
+	"parley.dev/parley/internal/link"
+)
+
+// report publishes the observed state, unless it is as before.
+func (r *Runner) report(desired *link.Desired, problem *link.Problem) {
+	observed := &link.Observed{Stamp: desired.Stamp, Busy: r.active != nil, Problem: problem}
+	if r.checked {
+		r.journal.View(func(state *journal.State) { observed.Journal = summarize(state, desired.Turns) })
+		observed.Journal.VolumeFull = r.journal.VolumeFull()
+	}
+	last, _ := r.Observed.Get()
+	if problem != nil && (last == nil || !reflect.DeepEqual(last.Problem, problem)) {
+		slog.Warn("stalled", "reason", problem.Reason, "message", problem.Message)
+	}
+	if !reflect.DeepEqual(last, observed) {
+		r.Observed.Set(observed)
+	}
+}
+
+func summarize(state *journal.State, inbox []link.Turn) *link.Summary {
+	summary := &link.Summary{
+		ID: state.ID, Seq: state.Seq, Binding: state.Binding, Chain: state.Chain, BreakerReset: state.BreakerReset,
+		Usage: state.Usage, TurnCount: int64(len(state.Turns)), LastActivity: state.LastActivity, Notices: slices.Clone(state.Notices),
+	}
+	wanted := map[*journal.Turn]bool{}
+	for _, turn := range state.Queue {
+		wanted[turn] = true
+	}
+	for _, entry := range inbox {
+		if turn := state.Turn(entry.Name); turn != nil {
+			wanted[turn] = true
+		}
+	}
+	others, room := link.RecentTurns, link.MaxTextBytes
+	for i := len(state.Turns) - 1; i >= 0 && others+len(wanted) > 0; i-- {
+		turn := state.Turns[i]
+		switch {
+		case wanted[turn]:
+			delete(wanted, turn)
+		case others > 0:
+			others--
+		default:
+			continue
+		}
+		entry := summarizeTurn(turn, min(room, link.MaxOutputBytes))
+		room -= len(entry.Output)
+		summary.Turns = append(summary.Turns, entry)
+	}
+	slices.Reverse(summary.Turns)
+	return summary
+}
+
+func summarizeTurn(turn *journal.Turn, outputBytes int) link.TurnSummary {
+	entry := link.TurnSummary{
+		Name: turn.Name, PromptDigest: turn.PromptDigest, Agent: turn.Agent, Provider: turn.Provider, Reason: turn.Reason, Message: turn.Message,
+		Warnings: slices.Clone(turn.Warnings), Usage: turn.Usage, StartedAt: turn.StartedAt, FinishedAt: turn.FinishedAt,
+	}
+	// What a model says between its calls is not yet an answer.
+	if turn.Finished() {
+		entry.Output = clip.Head(turn.Output, outputBytes)
+		entry.OutputTruncated = len(entry.Output) < len(turn.Output)
+	}
+	return entry
+}

@@ -1,0 +1,174 @@
+// Package runner is a session's state machine. It takes turns from the desired state into the
+// journal, takes new bindings between turns, runs one turn at a time, and reports what it sees.
+//
+// One goroutine makes every decision, each from the journal and the latest desired state alone.
+package runner
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"time"
+
+	"parley.dev/parley/internal/journal"
+	"parley.dev/parley/internal/latest"
+	"parley.dev/parley/internal/link"
+	"parley.dev/parley/internal/sandbox"
+)
+
+const (
+	// retryEvery is how often a problem is looked at again. Nothing ticks while there is none.
+	retryEvery = 200 * time.Millisecond
+	// progressDelay gathers what a running turn records into one report.
+	progressDelay = 100 * time.Millisecond
+	// lockPatience is how long an earlier pod may hold the journal before that is reported.
+	lockPatience = 10 * time.Second
+)
+
+// Runner runs one session.
+type Runner struct {
+	// StateDir holds the journal, and ReserveBytes of its volume are kept for it.
+	StateDir     string
+	ReserveBytes int64
+	Keys         fs.FS
+	// Sandbox is nil in a pod that has none.
+	Sandbox  *sandbox.Client
+	Desired  *latest.Value[*link.Desired]
+	Observed *latest.Value[*link.Observed]
+
+	startedAt time.Time
+	journal   *journal.Journal
+	// unreadable is a problem with the journal that only a new pod looks at again.
+	unreadable *link.Problem
+	// checked is true while the journal is known to be the session's.
+	checked bool
+	binding *binding
+	active  *activeTurn
+}
+
+// Run works until the context ends. It then pauses the running turn, and closes the journal.
+func (r *Runner) Run(ctx context.Context) error {
+	r.startedAt = time.Now()
+	_ = r.open() // ahead of the manager's call; step tries again, and reports
+	for ctx.Err() == nil {
+		desired, asked := r.Desired.Get()
+		var sandboxChanged <-chan struct{}
+		if r.Sandbox != nil {
+			_, sandboxChanged = r.Sandbox.Connected()
+		}
+		var retry <-chan time.Time
+		if desired != nil {
+			err := r.step(ctx, desired)
+			if err != nil && r.unreadable == nil {
+				retry = time.After(retryEvery)
+			}
+			r.report(desired, r.problemOf(err))
+		}
+		r.wait(ctx, asked, sandboxChanged, retry)
+	}
+	return r.shutDown()
+}
+
+func (r *Runner) wait(ctx context.Context, asked, sandboxChanged <-chan struct{}, retry <-chan time.Time) {
+	var ended, progressed <-chan struct{}
+	if r.active != nil && retry == nil {
+		ended, progressed = r.active.ended, r.journal.Changed()
+	}
+	for {
+		select {
+		case <-progressed:
+			progressed, retry = nil, time.After(progressDelay)
+			continue
+		case <-ctx.Done():
+		case <-asked:
+		case <-sandboxChanged:
+		case <-ended:
+		case <-retry:
+		}
+		return
+	}
+}
+
+// step does all that can be done now.
+func (r *Runner) step(ctx context.Context, desired *link.Desired) error {
+	if err := r.open(); err != nil {
+		return err
+	}
+	if err := r.attach(desired); err != nil {
+		return err
+	}
+	if err := r.collect(desired.Halt); err != nil {
+		return err
+	}
+	if err := r.takeInbox(desired); err != nil {
+		return err
+	}
+	if r.active != nil {
+		if desired.Mode == link.Pause {
+			r.active.pause()
+		}
+		return nil
+	}
+	return r.advance(ctx, desired)
+}
+
+func (r *Runner) open() (err error) {
+	switch {
+	case r.unreadable != nil:
+		return r.unreadable
+	case r.journal != nil:
+		return nil
+	}
+	r.journal, err = journal.Open(r.StateDir, r.ReserveBytes)
+	switch {
+	case errors.Is(err, journal.ErrCorrupt):
+		r.unreadable = link.Problemf(link.JournalCorrupt,
+			"Nothing runs, because %v. Restore the volume from a backup, or create a new session.", err)
+	case errors.Is(err, journal.ErrTooNew):
+		r.unreadable = link.Problemf(link.JournalTooNew,
+			"Nothing runs, because %v. Upgrade Parley.", err)
+	default:
+		return err
+	}
+	return r.unreadable
+}
+
+// attach makes sure that the journal is the one that the session has recorded, and whole.
+func (r *Runner) attach(desired *link.Desired) (err error) {
+	r.journal.View(func(state *journal.State) {
+		err = link.CheckJournal(desired.JournalID, desired.JournalSeq, state.ID, state.Seq)
+	})
+	if r.checked = err == nil; err != nil {
+		return err
+	}
+	return r.journal.Update(func(state *journal.State) []journal.Event { return adopt(state, desired.SessionUID) })
+}
+
+func (r *Runner) problemOf(err error) *link.Problem {
+	if problem, ok := errors.AsType[*link.Problem](err); ok || err == nil {
+		return problem
+	}
+	if errors.Is(err, journal.ErrLocked) && time.Since(r.startedAt) < lockPatience {
+		return nil
+	}
+	return link.Problemf(link.JournalUnavailable,
+		"The journal cannot be used: %v. If the volume is full, raise spec.storage.size; otherwise check the volume and its node.", err)
+}
+
+func (r *Runner) shutDown() error {
+	if r.journal == nil {
+		return nil
+	}
+	if r.active != nil {
+		<-r.active.ended
+		desired, _ := r.Desired.Get()
+		if err := r.collect(desired.Halt); err != nil {
+			slog.Error("recording the turn's pause", "cause", err)
+		}
+	}
+	if r.binding != nil {
+		r.binding.harness.Close()
+	}
+	return r.journal.Close()
+}

@@ -1,0 +1,126 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"parley.dev/parley/internal/conversation"
+	"parley.dev/parley/internal/harness"
+	"parley.dev/parley/internal/journal"
+	"parley.dev/parley/internal/link"
+)
+
+// activeTurn is the turn that is running in this process.
+type activeTurn struct {
+	name  string
+	stop  context.CancelCauseFunc
+	pause func()
+	// ended is closed once outcome holds what the harness returned.
+	ended   chan struct{}
+	outcome error
+}
+
+// advance takes the desired binding, and starts or resumes the turn at the head of the queue.
+func (r *Runner) advance(ctx context.Context, desired *link.Desired) error {
+	for r.active == nil && ctx.Err() == nil {
+		var head *journal.Turn
+		r.journal.View(func(state *journal.State) {
+			if len(state.Queue) > 0 {
+				head = state.Queue[0]
+			}
+		})
+		if !mayProceed(head, desired) {
+			return nil
+		}
+		if ready, err := r.bind(ctx, desired.Binding); !ready || head == nil {
+			return err
+		}
+		if err := r.journal.Update(func(state *journal.State) []journal.Event { return beginning(state, head, desired, time.Now()) }); err != nil {
+			return err
+		}
+		if !head.Finished() {
+			r.launch(ctx, head, desired)
+		} else if err := r.takeInbox(desired); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mayProceed reports whether the desired binding may be taken now. A turn that has started goes on
+// only with the agent that it started on.
+func mayProceed(head *journal.Turn, desired *link.Desired) bool {
+	switch {
+	case desired.Binding == nil:
+		return false
+	case head != nil && head.Started():
+		return head.Agent == desired.Binding.Identity.Agent && (desired.Mode == link.Run || desired.Mode == link.Finish)
+	}
+	return desired.Mode == link.Run
+}
+
+func (r *Runner) launch(ctx context.Context, turn *journal.Turn, desired *link.Desired) {
+	granted := r.binding.Limits
+	timeout := granted.Meet(desired.Limits).Timeout
+	// The end of the runner's own context is a pause, not a cancellation.
+	turnCtx, stop := context.WithCancelCause(context.WithoutCancel(ctx))
+	detach := context.AfterFunc(ctx, func() { stop(harness.ErrPaused) })
+	turnCtx, release := context.WithTimeoutCause(turnCtx, timeout-turn.Ran, conversation.Stop(conversation.Timeout,
+		"The turn ran for its limit of %s. Send a new turn to go on, or raise limits.turn.timeout.", timeout))
+	pausing := make(chan struct{})
+	active := &activeTurn{name: turn.Name, stop: stop, pause: sync.OnceFunc(func() { close(pausing) }), ended: make(chan struct{})}
+	r.active = active
+
+	slog.Info("turn running", "turn", turn.Name, "agent", turn.Agent)
+	run := r.binding.harness.Run
+	go func() {
+		defer close(active.ended)
+		defer detach()
+		defer release()
+		active.outcome = run(turnCtx, harness.Turn{Name: active.name, Journal: r.journal, Pausing: pausing, Limits: func() conversation.Limits {
+			current, _ := r.Desired.Get()
+			return granted.Meet(current.Limits)
+		}})
+	}()
+}
+
+// collect records how the running turn ended, if it has. Until that is committed it stays active.
+func (r *Runner) collect(halt bool) error {
+	if r.active == nil {
+		return nil
+	}
+	select {
+	case <-r.active.ended:
+	default:
+		return nil
+	}
+	name, outcome, full := r.active.name, r.active.outcome, r.journal.VolumeFull()
+	stop, known := errors.AsType[*conversation.StopError](outcome)
+	if outcome == nil {
+		stop = &conversation.StopError{Reason: conversation.Done}
+	} else if !known {
+		stop = conversation.Stop(conversation.RuntimeError, "The turn could not go on: %v.", outcome)
+	}
+	paused := errors.Is(outcome, harness.ErrPaused)
+	err := r.journal.Update(func(state *journal.State) (events []journal.Event) {
+		if paused {
+			return journal.For(name, &journal.TurnPaused{})
+		}
+		if full {
+			events = journal.For(name, &journal.Warning{Message: link.VolumeFullAdvice})
+		}
+		return append(events, finishing(state, state.Turn(name), stop, halt)...)
+	})
+	if err != nil {
+		return err
+	}
+	if r.active = nil; paused {
+		slog.Info("turn paused", "turn", name)
+	} else {
+		slog.Info("turn ended", "turn", name, "reason", stop.Reason)
+	}
+	return nil
+}

@@ -1,0 +1,142 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"parley.dev/parley/internal/clip"
+	"parley.dev/parley/internal/frame"
+	"parley.dev/parley/internal/latest"
+)
+
+const (
+	// maxReplyBytes allows for output in which JSON escapes every byte.
+	maxReplyBytes = 8 * MaxOutputBytes
+	// maxResultBytes allows for the notes that the sandbox adds to capped output.
+	maxResultBytes = MaxOutputBytes + 1024
+	// cancelGrace is how long a cancelled call may take to answer.
+	cancelGrace = 700 * time.Millisecond
+	// timeoutGrace is how long past its own timeout a call may take to answer.
+	timeoutGrace = 5 * time.Second
+)
+
+// ErrGone means that the sandbox did not answer a call, so its outcome is unknown.
+var ErrGone = errors.New("the sandbox stopped before the call ended")
+
+// Client is the runner's end. It makes one call at a time.
+type Client struct {
+	peer   latest.Value[*peer]
+	mu     sync.Mutex
+	lastID uint64
+}
+
+type peer struct {
+	conn net.Conn
+	// replies is closed when the connection ends.
+	replies chan Reply
+}
+
+// Listen opens the socket, and serves it until the context ends.
+func Listen(ctx context.Context, path string) (*Client, error) {
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("removing the last runner's socket: %w", err)
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "unix", path)
+	if err != nil {
+		return nil, fmt.Errorf("listening for the sandbox: %w", err)
+	}
+	context.AfterFunc(ctx, func() { _ = listener.Close() })
+	// The sandbox runs as another user.
+	if err := os.Chmod(path, 0o666); err != nil {
+		return nil, fmt.Errorf("opening the socket to the sandbox: %w", err)
+	}
+	c := &Client{}
+	go func() {
+		// One at a time: a command that dials the socket cannot take the place of the live sandbox.
+		for ctx.Err() == nil {
+			if conn, err := listener.Accept(); err == nil {
+				c.serve(ctx, conn)
+			} else {
+				time.Sleep(50 * time.Millisecond)
+			}
+		}
+	}()
+	return c, nil
+}
+
+func (c *Client) serve(ctx context.Context, conn net.Conn) {
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	p := &peer{conn: conn, replies: make(chan Reply)}
+	c.peer.Set(p)
+	defer close(p.replies)
+	defer c.peer.Set(nil)
+	reader := frame.NewReader(conn, maxReplyBytes)
+	for {
+		reply, err := frame.Read[Reply](reader)
+		if err != nil {
+			slog.Info("sandbox disconnected", "cause", err)
+			return
+		}
+		select {
+		case p.replies <- reply:
+		case <-time.After(timeoutGrace):
+			slog.Warn("sandbox disconnected", "cause", "it sent a reply that no call waits for")
+			return
+		}
+	}
+}
+
+// Connected reports whether the sandbox is there, and returns a channel that closes when that changes.
+func (c *Client) Connected() (bool, <-chan struct{}) {
+	p, changed := c.peer.Get()
+	return p != nil, changed
+}
+
+// Do sends a request and returns its result, passing on output as it comes. When the context ends it
+// stops the call, and returns what the call had written.
+func (c *Client) Do(ctx context.Context, request Request, stream func(string)) (Reply, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p, _ := c.peer.Get()
+	if p == nil {
+		return Reply{}, ErrGone
+	}
+	c.lastID++
+	request.ID = c.lastID
+
+	// Hanging up ends a blocked write too, and makes the sandbox kill what it is running.
+	hangUp := time.AfterFunc(request.Timeout+timeoutGrace, func() { _ = p.conn.Close() })
+	defer hangUp.Stop()
+	sent := make(chan struct{})
+	defer context.AfterFunc(ctx, func() {
+		hangUp.Reset(cancelGrace)
+		<-sent
+		_ = frame.Write(p.conn, Request{ID: request.ID, Op: OpCancel}) // a failure closes replies
+	})()
+	if err := frame.Write(p.conn, request); err != nil {
+		_ = p.conn.Close()
+	}
+	close(sent)
+
+	streamed := 0
+	for reply := range p.replies {
+		switch {
+		case reply.ID != request.ID:
+		case reply.Done:
+			reply.Output = clip.Head(reply.Output, maxResultBytes)
+			return reply, nil
+		case reply.Output != "" && streamed < MaxStreamBytes:
+			streamed += len(reply.Output)
+			stream(reply.Output)
+		}
+	}
+	return Reply{}, ErrGone
+}

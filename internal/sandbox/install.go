@@ -1,0 +1,38 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+)
+
+// Install copies the sandbox's program, from beside this one, into the shared folder. That is how it
+// reaches a user's image without an init container, which would add a second to every start.
+func Install(shared string) error {
+	self, err := os.Executable()
+	if err != nil {
+		return fmt.Errorf("finding the sandbox's program: %w", err)
+	}
+	source, err := os.Open(filepath.Join(filepath.Dir(self), BinaryName))
+	if err != nil {
+		return fmt.Errorf("finding the sandbox's program: %w", err)
+	}
+	defer source.Close()
+
+	// The sandbox runs the file as soon as it sees the name.
+	target := filepath.Join(shared, BinaryName)
+	partial, err := os.OpenFile(target+".partial", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o755)
+	if err == nil {
+		_, err = io.Copy(partial, source)
+		err = errors.Join(err, partial.Close())
+	}
+	if err == nil {
+		err = os.Rename(partial.Name(), target)
+	}
+	if err != nil {
+		return fmt.Errorf("installing the sandbox's program: %w", err)
+	}
+	return nil
+}

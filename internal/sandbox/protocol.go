@@ -1,0 +1,58 @@
+// Package sandbox is the protocol between the runner and the sandbox, and the runner's end of it.
+// The sandbox's end is package server.
+//
+// The runner listens, in a folder that the sandbox cannot write to, and trusts nothing that it reads.
+package sandbox
+
+import (
+	"encoding/json"
+	"time"
+)
+
+const (
+	// SocketName and BinaryName are the files that the runner puts in the shared folder.
+	SocketName = "sandbox.sock"
+	BinaryName = "parley-sandbox"
+
+	// MaxOutputBytes is how much of a tool's output reaches the model: half from each end.
+	MaxOutputBytes = 32 << 10
+	// MaxStreamBytes is how much of a tool's output is streamed to the journal as it runs.
+	MaxStreamBytes = 256 << 10
+
+	// DefaultTimeout is how long a call may run unless it says otherwise, and MaxTimeout the most
+	// that it may say.
+	DefaultTimeout = 10 * time.Minute
+	MaxTimeout     = 6 * time.Hour
+)
+
+// Op is what a Request asks for.
+type Op string
+
+// The values of Op.
+const (
+	// OpCall runs a tool.
+	OpCall Op = "call"
+	// OpCancel stops the call with the same ID, which then answers with what it has.
+	OpCancel Op = "cancel"
+	// OpReset kills every process that tools have started.
+	OpReset Op = "reset"
+)
+
+// Request is a message from the runner.
+type Request struct {
+	ID   uint64          `json:"id"`
+	Op   Op              `json:"op"`
+	Tool string          `json:"tool,omitempty"`
+	Args json.RawMessage `json:"args,omitempty"`
+	// Agent names the folder under the homes that is HOME for the call.
+	Agent   string        `json:"agent,omitempty"`
+	Timeout time.Duration `json:"timeout,omitempty"`
+}
+
+// Reply is a message from the sandbox: a piece of a call's output or, with Done, its result.
+type Reply struct {
+	ID      uint64 `json:"id"`
+	Output  string `json:"output,omitempty"`
+	Done    bool   `json:"done,omitempty"`
+	IsError bool   `json:"isError,omitempty"`
+}

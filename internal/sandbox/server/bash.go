@@ -1,0 +1,99 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"parley.dev/parley/internal/sandbox"
+)
+
+const (
+	// maxCommandBytes is what Linux allows one argument.
+	maxCommandBytes = 128<<10 - 1
+	// drainWait is how long output may follow the shell's exit. A background process can hold the
+	// pipe open for ever.
+	drainWait = 100 * time.Millisecond
+)
+
+func (c *call) bash(ctx context.Context, in sandbox.Bash) error {
+	switch {
+	case strings.TrimSpace(in.Command) == "":
+		return errors.New("the command is empty")
+	case len(in.Command) > maxCommandBytes:
+		return errors.New("the command is longer than 128 KiB; write it to a file and run that")
+	}
+	shell, err := exec.LookPath("bash")
+	if err != nil {
+		if shell, err = exec.LookPath("sh"); err != nil {
+			shell = "/bin/sh"
+		}
+	}
+	null, err := os.Open(os.DevNull)
+	if err != nil {
+		return err
+	}
+	defer null.Close()
+	read, write, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	drained := make(chan struct{})
+	go func() {
+		defer close(drained)
+		defer read.Close()
+		_, _ = io.Copy(c.out, read) // goes on after the call, so that a background process gets no SIGPIPE
+	}()
+	pid, exited, err := c.Processes.start(shell, []string{shell, "-c", in.Command}, &syscall.ProcAttr{
+		Dir: c.Workspace, Env: c.environment(), Files: []uintptr{null.Fd(), write.Fd(), write.Fd()},
+	})
+	_ = write.Close() // the shell has its own copy
+	if err != nil {
+		return fmt.Errorf("starting %s: %w", shell, err)
+	}
+
+	select {
+	case status := <-exited:
+		err = exitError(status)
+	case <-ctx.Done():
+		killTree(pid)
+		err = ctx.Err()
+	}
+	select {
+	case <-drained:
+	case <-time.After(drainWait):
+	}
+	return err
+}
+
+func exitError(status syscall.WaitStatus) error {
+	switch {
+	case status.Signal() == syscall.SIGKILL:
+		return errors.New("killed, perhaps because the sandbox ran out of memory")
+	case status.Signaled():
+		return fmt.Errorf("ended by signal: %s", status.Signal())
+	case status.ExitStatus() != 0:
+		return fmt.Errorf("exit status %d", status.ExitStatus())
+	}
+	return nil
+}
+
+func (c *call) environment() []string {
+	home := filepath.Join(c.Homes, filepath.Base(c.agent))
+	// On a full volume this fails, and the command that frees space must still run.
+	_ = os.MkdirAll(home, 0o770)
+	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "HOME=") })
+	if os.Getenv("GIT_CONFIG_COUNT") == "" {
+		// The kubelet makes the workspace as root, and git refuses a repository that another user owns.
+		env = append(env, "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=safe.directory", "GIT_CONFIG_VALUE_0="+c.Workspace)
+	}
+	return append(env, "HOME="+home)
+}

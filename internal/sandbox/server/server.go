@@ -1,0 +1,136 @@
+// Package server is the sandbox's end of its socket: the file tools and the shell. It holds no key
+// and imports no Kubernetes or model library.
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"parley.dev/parley/internal/frame"
+	"parley.dev/parley/internal/sandbox"
+)
+
+const redial = 20 * time.Millisecond
+
+var errTimeout = errors.New("timed out")
+
+// Server runs tools in one workspace.
+type Server struct {
+	// Workspace is where commands start, and Homes holds a folder for each agent.
+	Workspace, Homes string
+	Processes        *Processes
+}
+
+// call is one run of a tool.
+type call struct {
+	*Server
+	agent string
+	root  *os.Root
+	out   *output
+}
+
+// Run serves the runner's socket until the context ends, dialling again when the runner restarts.
+func (s *Server) Run(ctx context.Context, socket string) {
+	for ctx.Err() == nil {
+		if conn, err := new(net.Dialer).DialContext(ctx, "unix", socket); err == nil {
+			slog.Info("runner disconnected", "cause", s.serve(ctx, conn))
+		}
+		select {
+		case <-time.After(redial):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// serve stops the call in progress when the connection ends: nobody is left to record its result.
+func (s *Server) serve(ctx context.Context, conn net.Conn) error {
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
+
+	reader := frame.NewReader(conn, 0)
+	// The runner makes one call at a time, so only the last can still be running.
+	var lastID uint64
+	cancelLast := func() {}
+	for {
+		request, err := frame.Read[sandbox.Request](reader)
+		if err != nil {
+			return err
+		}
+		if request.Op == sandbox.OpCancel {
+			if request.ID == lastID {
+				cancelLast()
+			}
+			continue
+		}
+		callCtx, cancel := context.WithTimeoutCause(ctx, request.Timeout, errTimeout)
+		lastID, cancelLast = request.ID, cancel
+		calls.Go(func() {
+			defer cancel()
+			// A write that fails also fails the read above.
+			reply := s.answer(callCtx, request, func(text string) { _ = frame.Write(conn, sandbox.Reply{ID: request.ID, Output: text}) })
+			_ = frame.Write(conn, reply)
+		})
+	}
+}
+
+func (s *Server) answer(ctx context.Context, request sandbox.Request, stream func(string)) sandbox.Reply {
+	out := &output{}
+	if request.Tool == sandbox.ToolBash {
+		out.stream = stream
+	}
+	err := s.run(ctx, request, out)
+	if err != nil && ctx.Err() != nil {
+		err = errors.New("stopped before it ended")
+		if errors.Is(context.Cause(ctx), errTimeout) {
+			err = fmt.Errorf("timed out after %s, and was stopped", request.Timeout)
+		}
+	}
+	return sandbox.Reply{ID: request.ID, Done: true, IsError: err != nil, Output: out.result(err)}
+}
+
+func (s *Server) run(ctx context.Context, request sandbox.Request, out *output) error {
+	if request.Op == sandbox.OpReset {
+		return s.Processes.KillAll(ctx)
+	}
+	root, err := os.OpenRoot(s.Workspace)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	c := &call{Server: s, agent: request.Agent, root: root, out: out}
+	switch request.Tool {
+	case sandbox.ToolReadFile:
+		return invoke(ctx, request.Args, c.readFile)
+	case sandbox.ToolWriteFile:
+		return invoke(ctx, request.Args, c.writeFile)
+	case sandbox.ToolEditFile:
+		return invoke(ctx, request.Args, c.editFile)
+	case sandbox.ToolListDir:
+		return invoke(ctx, request.Args, c.listDir)
+	case sandbox.ToolGlobSearch:
+		return invoke(ctx, request.Args, c.globSearch)
+	case sandbox.ToolGrepSearch:
+		return invoke(ctx, request.Args, c.grepSearch)
+	case sandbox.ToolBash:
+		return invoke(ctx, request.Args, c.bash)
+	}
+	return fmt.Errorf("the sandbox has no tool %q", request.Tool)
+}
+
+func invoke[Input any](ctx context.Context, args json.RawMessage, tool func(context.Context, Input) error) error {
+	var input Input
+	if err := json.Unmarshal(args, &input); err != nil {
+		return fmt.Errorf("bad arguments: %w", err)
+	}
+	return tool(ctx, input)
+}

@@ -1,0 +1,72 @@
+package tool
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"parley.dev/parley/internal/sandbox"
+)
+
+// sandboxWait outlasts the first few restarts of a container, whose back-off doubles from ten seconds.
+const sandboxWait = 3 * time.Minute
+
+// Workspace returns the file and shell tools, which run in the sandbox as one agent.
+func Workspace(box *sandbox.Client, agent string) (Set, error) {
+	var set Set
+	var errs []error
+	add := func(t *Tool, err error) {
+		if errs = append(errs, err); err != nil {
+			return
+		}
+		t.ready = func(ctx context.Context) error { return awaitSandbox(ctx, box) }
+		t.run = func(ctx context.Context, args json.RawMessage, stream func(string)) Result {
+			return runInSandbox(ctx, box, sandbox.Request{Op: sandbox.OpCall, Tool: t.Spec.Name, Args: args, Agent: agent}, stream)
+		}
+		set = append(set, t)
+	}
+	add(describe[sandbox.ReadFile](sandbox.ToolReadFile, "Read a text file. A long one comes in pages of about 32 KiB."))
+	add(describe[sandbox.WriteFile](sandbox.ToolWriteFile, "Create or replace a file, and any folders above it."))
+	add(describe[sandbox.EditFile](sandbox.ToolEditFile, "Replace exact text in a file."))
+	add(describe[sandbox.ListDir](sandbox.ToolListDir, "List a folder. The names of folders end in a slash."))
+	add(describe[sandbox.GlobSearch](sandbox.ToolGlobSearch, "Find files by name."))
+	add(describe[sandbox.GrepSearch](sandbox.ToolGrepSearch, "Find lines in text files. Each match is shown as path:line:text."))
+	add(describe[sandbox.Bash](sandbox.ToolBash, "Run a shell command, with bash if the image has it and otherwise with sh. "+
+		"There is no terminal and no input. Long output keeps its first and last 16 KiB. Background processes outlive the call."))
+	return set, errors.Join(errs...)
+}
+
+func awaitSandbox(ctx context.Context, box *sandbox.Client) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, sandboxWait,
+		fmt.Errorf("the sandbox has been away for %s; see the sandbox container in kubectl describe pod", sandboxWait))
+	defer cancel()
+	for {
+		connected, changed := box.Connected()
+		if connected {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func runInSandbox(ctx context.Context, box *sandbox.Client, request sandbox.Request, stream func(string)) Result {
+	request.Timeout = sandbox.DefaultTimeout
+	var input sandbox.Bash
+	if request.Tool == sandbox.ToolBash && json.Unmarshal(request.Args, &input) == nil && input.TimeoutSeconds != 0 {
+		if input.TimeoutSeconds < 0 || input.TimeoutSeconds > sandbox.MaxTimeout.Seconds() {
+			return Failure("bad arguments for bash: timeout_seconds must be above 0 and at most %.0f", sandbox.MaxTimeout.Seconds())
+		}
+		request.Timeout = time.Duration(input.TimeoutSeconds * float64(time.Second))
+	}
+	reply, err := box.Do(ctx, request, stream)
+	if err != nil {
+		return Failure("%v, perhaps because it ran out of memory or its pod was removed. The outcome is unknown: check before you repeat the call.", err)
+	}
+	return Result{Output: reply.Output, IsError: reply.IsError}
+}

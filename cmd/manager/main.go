@@ -1,0 +1,67 @@
+// Command manager reconciles AgentSessions into runner pods.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/klog/v2"
+	ctrl "sigs.k8s.io/controller-runtime"
+
+	"parley.dev/parley/controllers"
+)
+
+func main() {
+	handler := slog.NewJSONHandler(os.Stderr, nil)
+	slog.SetDefault(slog.New(handler))
+	ctrl.SetLogger(logr.FromSlogHandler(handler))
+	klog.SetLogger(logr.FromSlogHandler(handler))
+	if err := run(); err != nil {
+		slog.Error("the manager failed", "cause", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	var options controllers.Options
+	flag.StringVar(&options.RunnerImage, "runner-image", "", "the `image` of the runner, and the default of the sandbox (required)")
+	flag.StringVar(&options.Namespace, "manager-namespace", "parley-system", "the manager's own `namespace`, for its lease and the link's CA")
+	flag.Func("namespaces", "a comma-separated `list` of the only namespaces to serve (default all)", func(list string) error {
+		for namespace := range strings.SplitSeq(list, ",") {
+			namespace = strings.TrimSpace(namespace)
+			if len(validation.IsDNS1123Label(namespace)) > 0 {
+				return fmt.Errorf("%q is not the name of a namespace", namespace)
+			}
+			options.Namespaces = append(options.Namespaces, namespace)
+		}
+		return nil
+	})
+	flag.StringVar(&options.ProbeAddress, "probe-address", ":8081", "the `address` of /healthz and /readyz, or 0 for none")
+	flag.BoolVar(&options.LeaderElect, "leader-elect", true, "act only while holding the lease")
+	flag.IntVar(&options.Workers, "workers", 16, "how many sessions to reconcile at once, from 1 to 1024")
+	flag.Parse()
+	switch {
+	case flag.NArg() > 0:
+		return fmt.Errorf("unexpected argument %q", flag.Arg(0))
+	case options.RunnerImage == "":
+		return errors.New("-runner-image is required")
+	case options.Workers < 1 || options.Workers > 1024:
+		return errors.New("-workers must be from 1 to 1024")
+	}
+
+	cluster, err := ctrl.GetConfig()
+	if err != nil {
+		return fmt.Errorf("finding the cluster: %w", err)
+	}
+	manager, err := controllers.NewManager(cluster, options)
+	if err != nil {
+		return err
+	}
+	return manager.Start(ctrl.SetupSignalHandler())
+}

@@ -1,0 +1,14 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- crd/parley.dev_agents.yaml
+- crd/parley.dev_agentsessions.yaml
+- manager/namespace.yaml
+- manager/deployment.yaml
+- rbac/role.yaml
+- rbac/manager.yaml
+- rbac/users.yaml
+- admission/policy.yaml
+labels:
+- pairs:
+    app.kubernetes.io/part-of: parley

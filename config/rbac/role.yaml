@@ -1,0 +1,65 @@
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: parley-manager
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - persistentvolumeclaims
+  - pods
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - events.k8s.io
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - networking.k8s.io
+  resources:
+  - networkpolicies
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - parley.dev
+  resources:
+  - agents
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - parley.dev
+  resources:
+  - agentsessions
+  verbs:
+  - delete
+  - get
+  - list
+  - watch
+- apiGroups:
+  - parley.dev
+  resources:
+  - agentsessions/finalizers
+  verbs:
+  - update
+- apiGroups:
+  - parley.dev
+  resources:
+  - agentsessions/status
+  verbs:
+  - patch

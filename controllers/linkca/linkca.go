@@ -1,0 +1,74 @@
+// Package linkca keeps the link's CA in a Secret in the manager's namespace. It makes a new one when
+// the Secret is missing, unusable or near its end, so deleting the Secret rotates the CA.
+package linkca
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"parley.dev/parley/internal/latest"
+	"parley.dev/parley/internal/link/authority"
+)
+
+// SecretName is the Secret that holds the CA.
+const SecretName = "parley-link-ca"
+
+const caKey = "ca.crt"
+
+type reconciler struct {
+	client  client.Client
+	current *latest.Value[*authority.Authority]
+}
+
+// Add adds a controller that keeps the Secret, and publishes what it holds.
+func Add(manager ctrl.Manager, secret types.NamespacedName, current *latest.Value[*authority.Authority]) error {
+	atStart := source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
+		queue.Add(ctrl.Request{NamespacedName: secret})
+		return nil
+	})
+	return ctrl.NewControllerManagedBy(manager).Named("linkca").For(&corev1.Secret{}).WatchesRawSource(atStart).
+		Complete(&reconciler{manager.GetClient(), current})
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: request.Namespace, Name: request.Name}}
+	if err := r.client.Get(ctx, request.NamespacedName, secret); client.IgnoreNotFound(err) != nil {
+		return ctrl.Result{}, fmt.Errorf("reading the CA: %w", err)
+	}
+	now := time.Now()
+	stored, err := authority.Parse(authority.Files{
+		CA: secret.Data[caKey], Certificate: secret.Data[corev1.TLSCertKey], Key: secret.Data[corev1.TLSPrivateKeyKey],
+	}, now)
+	if err == nil && now.Before(stored.RenewAt()) {
+		if published, _ := r.current.Get(); published == nil || published.CA != stored.CA {
+			r.current.Set(stored)
+		}
+		return ctrl.Result{RequeueAfter: stored.RenewAt().Sub(now)}, nil
+	}
+
+	// The new CA is published when the watch brings it back, so that only a stored one is ever used.
+	files, err := authority.Generate(now)
+	if err != nil {
+		return ctrl.Result{}, fmt.Errorf("making a CA: %w", err)
+	}
+	secret.Data = map[string][]byte{caKey: files.CA, corev1.TLSCertKey: files.Certificate, corev1.TLSPrivateKeyKey: files.Key}
+	if secret.ResourceVersion == "" {
+		err = r.client.Create(ctx, secret)
+	} else {
+		err = r.client.Update(ctx, secret)
+	}
+	if err != nil && !apierrors.IsAlreadyExists(err) && !apierrors.IsConflict(err) {
+		return ctrl.Result{}, fmt.Errorf("storing the CA: %w", err)
+	}
+	return ctrl.Result{}, nil
+}

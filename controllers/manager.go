@@ -1,0 +1,121 @@
+// Package controllers assembles the manager: its caches, its links to runners and its controllers.
+package controllers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/controllers/linkca"
+	"parley.dev/parley/controllers/session"
+	"parley.dev/parley/controllers/session/children"
+	"parley.dev/parley/internal/latest"
+	"parley.dev/parley/internal/link/authority"
+)
+
+// Options configures a manager.
+type Options struct {
+	// Namespace is the manager's own.
+	Namespace string
+	// Namespaces limits the manager to these. Empty is all.
+	Namespaces   []string
+	RunnerImage  string
+	ProbeAddress string
+	LeaderElect  bool
+	Workers      int
+}
+
+// NewScheme returns the kinds that the manager works with.
+func NewScheme() (*runtime.Scheme, error) {
+	scheme := runtime.NewScheme()
+	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, v1alpha1.AddToScheme)
+	return scheme, builder.AddToScheme(scheme)
+}
+
+// NewManager returns a manager that is ready to start.
+func NewManager(cluster *rest.Config, options Options) (ctrl.Manager, error) {
+	scheme, err := NewScheme()
+	if err != nil {
+		return nil, fmt.Errorf("building the scheme: %w", err)
+	}
+	manager, err := ctrl.NewManager(cluster, ctrl.Options{
+		Scheme:                        scheme,
+		Cache:                         cacheOptions(options),
+		Metrics:                       metrics.Options{BindAddress: "0"},
+		HealthProbeBindAddress:        options.ProbeAddress,
+		LeaderElection:                options.LeaderElect,
+		LeaderElectionID:              "parley-manager",
+		LeaderElectionNamespace:       options.Namespace,
+		LeaderElectionReleaseOnCancel: true,
+		Controller:                    config.Controller{ReconciliationTimeout: time.Minute},
+	})
+	if err != nil {
+		return nil, fmt.Errorf("creating the manager: %w", err)
+	}
+
+	ca := new(latest.Value[*authority.Authority])
+	if err := linkca.Add(manager, types.NamespacedName{Namespace: options.Namespace, Name: linkca.SecretName}, ca); err != nil {
+		return nil, fmt.Errorf("adding the link's CA: %w", err)
+	}
+	platform := children.Platform{RunnerImage: options.RunnerImage, ManagerNamespace: options.Namespace}
+	if err := session.Add(manager, platform, ca, options.Workers); err != nil {
+		return nil, fmt.Errorf("adding the session controller: %w", err)
+	}
+	if err := manager.AddHealthzCheck("ping", healthz.Ping); err != nil {
+		return nil, err
+	}
+	return manager, manager.AddReadyzCheck("caches", cachesSynced(manager.GetCache()))
+}
+
+// cacheOptions keeps the caches to what Parley made, and to the one Secret that it may read.
+func cacheOptions(options Options) cache.Options {
+	ours := cache.ByObject{Label: labels.SelectorFromSet(labels.Set{v1alpha1.LabelManagedBy: v1alpha1.ManagedByParley})}
+	caches := cache.Options{
+		DefaultTransform: cache.TransformStripManagedFields(),
+		ByObject: map[client.Object]cache.ByObject{
+			&corev1.Pod{}:                   ours,
+			&corev1.PersistentVolumeClaim{}: ours,
+			&networkingv1.NetworkPolicy{}:   ours,
+			&corev1.Secret{}: {
+				Namespaces: map[string]cache.Config{options.Namespace: {}},
+				Field:      fields.OneTermEqualSelector("metadata.name", linkca.SecretName),
+			},
+		},
+	}
+	if len(options.Namespaces) > 0 {
+		caches.DefaultNamespaces = map[string]cache.Config{}
+		for _, namespace := range options.Namespaces {
+			caches.DefaultNamespaces[namespace] = cache.Config{}
+		}
+	}
+	return caches
+}
+
+func cachesSynced(caches cache.Cache) healthz.Checker {
+	return func(request *http.Request) error {
+		ctx, cancel := context.WithTimeout(request.Context(), 500*time.Millisecond)
+		defer cancel()
+		if !caches.WaitForCacheSync(ctx) {
+			return errors.New("the caches have not synced")
+		}
+		return nil
+	}
+}

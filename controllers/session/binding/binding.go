@@ -1,0 +1,100 @@
+// Package binding works out, with pure functions, what an Agent grants one session.
+package binding
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/shopspring/decimal"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/utils/ptr"
+
+	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/internal/conversation"
+	"parley.dev/parley/internal/journal"
+	"parley.dev/parley/internal/link"
+	"parley.dev/parley/internal/provider"
+)
+
+// The defaults that the schema cannot hold, because a session shares the type or the parent is optional.
+const (
+	defaultToolCalls = 200
+	defaultTimeout   = time.Hour
+	defaultThreshold = 5
+)
+
+// Resolve returns the binding of a session to an Agent with a choice of its providers, or why there
+// can be none.
+func Resolve(agent *v1alpha1.Agent, spec *v1alpha1.AgentSessionSpec, choice []string) (*link.Binding, *link.Problem) {
+	limits := Limits(agent.Spec.Limits)
+	limits.ToolCalls, limits.Timeout = cmp.Or(limits.ToolCalls, defaultToolCalls), cmp.Or(limits.Timeout, defaultTimeout)
+	b := &link.Binding{
+		Identity:         journal.Identity{Agent: agent.Name, UID: string(agent.UID), Generation: agent.Generation, Providers: choice},
+		Instructions:     agent.Spec.Instructions,
+		Providers:        Providers(&agent.Spec),
+		BreakerThreshold: ptr.Deref(agent.Spec.Breaker.Threshold, defaultThreshold),
+		Workspace:        agent.Spec.Workspace != nil,
+		Limits:           limits,
+	}
+	if len(choice) > 0 {
+		offered := b.Providers
+		b.Providers = nil
+		for _, name := range choice {
+			at := slices.IndexFunc(offered, func(p provider.Config) bool { return p.Name == name })
+			if at < 0 {
+				return nil, link.Problemf(v1alpha1.ReasonProviderNotFound,
+					"Agent %q has no provider %q. Set spec.providers to some of: %s.", agent.Name, name, names(offered))
+			}
+			b.Providers = append(b.Providers, offered[at])
+		}
+	}
+	if at := slices.IndexFunc(b.Providers, func(p provider.Config) bool { return p.Price == nil }); at >= 0 && spec.Limits.Session.Cost != "" {
+		return nil, link.Problemf(v1alpha1.ReasonPriceMissing,
+			"limits.session.cost cannot be enforced, because provider %q of Agent %q has no price. Give it one, or remove the limit.",
+			b.Providers[at].Name, agent.Name)
+	}
+	for _, limit := range []*resource.Quantity{agent.Spec.Limits.Session.Storage, spec.Limits.Session.Storage} {
+		if limit != nil && spec.Storage.Size.Cmp(*limit) > 0 {
+			return nil, link.Problemf(v1alpha1.ReasonStorageLimitExceeded,
+				"spec.storage.size is %s, but limits.session.storage is %s. Lower the size, or raise the limit.", spec.Storage.Size, limit)
+		}
+	}
+	return b, nil
+}
+
+// Stamp stands for a binding in the link's stamp.
+func Stamp(b *link.Binding) string {
+	if b == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s/%d/%s", b.Identity.UID, b.Identity.Generation, strings.Join(b.Identity.Providers, ","))
+}
+
+// Limits converts the limits that are set.
+func Limits(limits v1alpha1.Limits) conversation.Limits {
+	out := conversation.Limits{ToolCalls: int64(limits.Turn.ToolCalls), Tokens: limits.Session.Tokens}
+	if limits.Turn.Timeout != nil {
+		out.Timeout = limits.Turn.Timeout.Duration
+	}
+	if limits.Session.Cost != "" {
+		out.Cost = new(number(limits.Session.Cost))
+	}
+	return out
+}
+
+// number reads a v1alpha1.Decimal, whose pattern the API server has checked.
+func number(text string) decimal.Decimal {
+	value, _ := decimal.NewFromString(text)
+	return value
+}
+
+func names(providers []provider.Config) string {
+	var list []string
+	for _, p := range providers {
+		list = append(list, p.Name)
+	}
+	return strings.Join(list, ", ")
+}

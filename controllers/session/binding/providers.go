@@ -1,0 +1,86 @@
+package binding
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"k8s.io/utils/ptr"
+
+	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/internal/conversation"
+	"parley.dev/parley/internal/provider"
+)
+
+// The kinds of object that keys are mounted from.
+const (
+	KindSecret    = "Secret"
+	KindConfigMap = "ConfigMap"
+)
+
+// Providers returns all of an Agent's providers, routed through its model proxy where that applies.
+func Providers(agent *v1alpha1.AgentSpec) []provider.Config {
+	configs := make([]provider.Config, len(agent.Providers))
+	for i := range agent.Providers {
+		configs[i] = configOf(&agent.Providers[i], fmt.Sprintf("spec.providers[%d]", i))
+		route(&configs[i], agent.ModelProxy)
+	}
+	return configs
+}
+
+func configOf(p *v1alpha1.Provider, field string) provider.Config {
+	config := provider.Config{
+		Name: p.Name, API: provider.API(p.API), BaseURL: p.BaseURL, Model: p.Model,
+		Key:    mount(KindSecret, p.APIKeySecretRef, field+".apiKeySecretRef"),
+		CA:     cmp.Or(mount(KindSecret, p.CASecretRef, field+".caSecretRef"), mount(KindConfigMap, p.CAConfigMapRef, field+".caConfigMapRef")),
+		Stream: ptr.Deref(p.Stream, true), StaleTimeout: p.StaleTimeout.Duration, MaxAttempts: int(p.MaxAttempts),
+		MaxOutputTokens: int64(p.MaxOutputTokens), Temperature: p.Temperature, ReasoningEffort: p.ReasoningEffort,
+	}
+	for i, header := range p.Headers {
+		config.Headers = append(config.Headers, provider.Header{
+			Name: header.Name, Value: header.Value, Secret: mount(KindSecret, header.SecretRef, fmt.Sprintf("%s.headers[%d].secretRef", field, i)),
+		})
+	}
+	if proxy := p.HTTPProxy; proxy != nil {
+		config.ProxyURL, config.ProxyLogin = proxy.URL, mount(KindSecret, proxy.CredentialsSecretRef, field+".httpProxy.credentialsSecretRef")
+	}
+	if price := p.Price; price != nil {
+		config.Price = &conversation.Price{
+			Input: number(price.InputPerMillion), Output: number(price.OutputPerMillion),
+			CachedInput: number(cmp.Or(price.CachedInputPerMillion, price.InputPerMillion)),
+			CacheWrite:  number(cmp.Or(price.CacheWritePerMillion, price.InputPerMillion)),
+		}
+	}
+	return config
+}
+
+// route settles a provider's URL, key and model. Its own URL and key win over the proxy's. Under the
+// route All, a provider with a URL of its own is not behind the proxy, and is not sent the proxy's key.
+func route(config *provider.Config, proxy *v1alpha1.ModelProxy) {
+	var prefixed bool
+	config.Model, prefixed = strings.CutPrefix(config.Model, v1alpha1.ModelProxyPrefix)
+	proxied := prefixed || proxy != nil && proxy.Route == v1alpha1.RouteAll && config.BaseURL == ""
+	if proxied && proxy != nil {
+		config.BaseURL = cmp.Or(config.BaseURL, proxy.BaseURL)
+		config.Key = cmp.Or(config.Key, mount(KindSecret, proxy.APIKeySecretRef, "spec.modelProxy.apiKeySecretRef"))
+	}
+	switch {
+	case proxied:
+		if u, err := url.Parse(config.BaseURL); err == nil && strings.Trim(u.Path, "/") == "" {
+			u.Path = "/v1"
+			config.BaseURL = u.String()
+		}
+	case config.API == provider.Messages:
+		config.BaseURL = cmp.Or(config.BaseURL, "https://api.anthropic.com")
+	default:
+		config.BaseURL = cmp.Or(config.BaseURL, "https://api.openai.com/v1")
+	}
+}
+
+func mount(kind string, ref *v1alpha1.KeyRef, field string) *provider.Mounted {
+	if ref == nil {
+		return nil
+	}
+	return &provider.Mounted{Field: field, Kind: kind, Object: ref.Name, Key: ref.Key}
+}

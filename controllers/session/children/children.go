@@ -1,0 +1,83 @@
+// Package children builds, with pure functions, what the manager creates for a session: its claim,
+// its pod and its NetworkPolicy.
+package children
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/base32"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"parley.dev/parley/api/v1alpha1"
+)
+
+// The annotations that the manager keeps.
+const (
+	// AnnotationSessionUID names the session that holds a claim. A retained claim has no owner.
+	AnnotationSessionUID = "parley.dev/session-uid"
+	// AnnotationAsked is the size and class that a claim was made for, before the cluster's defaults.
+	AnnotationAsked = "parley.dev/storage"
+	// AnnotationShape is the digest of the Shape that a pod was built from.
+	AnnotationShape = "parley.dev/shape"
+	// AnnotationRunnerImage is the runner's image as it was asked for, before any webhook rewrote it.
+	AnnotationRunnerImage = "parley.dev/runner-image"
+	// AnnotationEgress is what the pod's NetworkPolicy lets it reach.
+	AnnotationEgress = "parley.dev/egress"
+	// AnnotationCA is the CA that the runner accepts clients from.
+	AnnotationCA = "parley.dev/link-ca"
+	// AnnotationKeysChecked changes to make the kubelet look for a missing key now, not in a minute.
+	AnnotationKeysChecked = "parley.dev/keys-checked-at"
+)
+
+// Platform is what the manager's own configuration adds to every session.
+type Platform struct {
+	RunnerImage      string
+	ManagerNamespace string
+}
+
+// Name is the name of both a session's claim and its pod. Sharing it means that the API server allows
+// one pod for each volume, and so one writer for each journal.
+func Name(session *v1alpha1.AgentSession) string {
+	return cmp.Or(session.Status.ClaimName, session.Spec.Storage.ExistingClaimName, uniqueName(session))
+}
+
+// uniqueName differs between a session and a later one of the same name.
+func uniqueName(session *v1alpha1.AgentSession) string {
+	sum := sha256.Sum256([]byte(session.UID))
+	stem := strings.TrimRight(session.Name[:min(len(session.Name), 57)], "-.")
+	return stem + "-" + strings.ToLower(base32.StdEncoding.EncodeToString(sum[:]))[:5]
+}
+
+func metadata(session *v1alpha1.AgentSession, name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Namespace: session.Namespace, Name: name,
+		Labels:          map[string]string{v1alpha1.LabelManagedBy: v1alpha1.ManagedByParley, v1alpha1.LabelSession: session.Name},
+		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(session, v1alpha1.GroupVersion.WithKind("AgentSession"))},
+	}
+}
+
+// Claim returns a session's claim.
+func Claim(session *v1alpha1.AgentSession) *corev1.PersistentVolumeClaim {
+	storage := session.Spec.Storage
+	claim := &corev1.PersistentVolumeClaim{
+		ObjectMeta: metadata(session, Name(session)),
+		Spec: corev1.PersistentVolumeClaimSpec{
+			AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+			Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: *storage.Size}},
+		},
+	}
+	claim.Annotations = map[string]string{
+		AnnotationSessionUID: string(session.UID),
+		AnnotationAsked:      strings.TrimSpace(storage.Size.String() + " " + storage.StorageClassName),
+	}
+	if storage.StorageClassName != "" {
+		claim.Spec.StorageClassName = &storage.StorageClassName
+	}
+	if storage.RetentionPolicy == v1alpha1.RetentionRetain || storage.RetentionPolicy == "" && storage.ExistingClaimName != "" {
+		claim.OwnerReferences = nil
+	}
+	return claim
+}

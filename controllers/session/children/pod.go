@@ -1,0 +1,168 @@
+package children
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/internal/link"
+	"parley.dev/parley/internal/sandbox"
+)
+
+const (
+	runnerUser  = 65532
+	sandboxUser = 1000
+
+	stateDir     = "/parley/state"
+	keysDir      = "/parley/keys"
+	linkDir      = "/parley/link"
+	sharedDir    = "/parley/shared"
+	workspaceDir = "/workspace"
+	homesDir     = "/parley/home"
+
+	maxReserveBytes = 16 << 20
+)
+
+// Pod returns a session's pod, which passes the restricted Pod Security level.
+func Pod(session *v1alpha1.AgentSession, shape Shape, platform Platform, ca string) *corev1.Pod {
+	options := shape.Pod
+	pod := &corev1.Pod{
+		ObjectMeta: metadata(session, Name(session)),
+		Spec: corev1.PodSpec{
+			Containers:                    []corev1.Container{runner(session, shape, platform)},
+			Volumes:                       volumes(session, shape),
+			AutomountServiceAccountToken:  new(false),
+			EnableServiceLinks:            new(false),
+			TerminationGracePeriodSeconds: new(int64(10)),
+			SecurityContext: &corev1.PodSecurityContext{
+				RunAsNonRoot: new(true), RunAsGroup: new(int64(sandboxUser)), FSGroup: new(int64(sandboxUser)),
+				// Without this the kubelet would walk the whole workspace at every wake.
+				FSGroupChangePolicy: new(corev1.FSGroupChangeOnRootMismatch),
+				SeccompProfile:      &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+			},
+			NodeSelector:      plain(options.NodeSelector),
+			PriorityClassName: options.PriorityClassName,
+		},
+	}
+	maps.Copy(pod.Labels, plain(options.Labels))
+	pod.Annotations = map[string]string{
+		AnnotationShape: shape.Digest(), AnnotationRunnerImage: platform.RunnerImage, AnnotationCA: ca,
+		AnnotationEgress: string(cmp.Or(options.Egress, v1alpha1.EgressOpen)),
+	}
+	if shape.Workspace != nil {
+		pod.Spec.Containers = append(pod.Spec.Containers, sandboxContainer(shape.Workspace, platform))
+	}
+	if options.RuntimeClassName != "" {
+		pod.Spec.RuntimeClassName = &options.RuntimeClassName
+	}
+	for _, secret := range options.ImagePullSecrets {
+		pod.Spec.ImagePullSecrets = append(pod.Spec.ImagePullSecrets, corev1.LocalObjectReference{Name: secret.Name})
+	}
+	for _, t := range options.Tolerations {
+		pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{
+			Key: t.Key, Operator: corev1.TolerationOperator(t.Operator), Value: string(t.Value),
+			Effect: corev1.TaintEffect(t.Effect), TolerationSeconds: t.TolerationSeconds,
+		})
+	}
+	return pod
+}
+
+// runner mounts the keys and the journal, and no workspace.
+func runner(session *v1alpha1.AgentSession, shape Shape, platform Platform) corev1.Container {
+	c := container(v1alpha1.ContainerRunner, platform.RunnerImage, runnerUser, resources(shape.Pod.Resources, "32Mi", "512Mi"))
+	c.SecurityContext.ReadOnlyRootFilesystem = new(true)
+	c.Command = []string{
+		"parley-runner", fmt.Sprintf("-listen=[$(POD_IP)]:%d", link.Port), "-state=" + stateDir, "-keys=" + keysDir,
+		"-ca=" + path.Join(linkDir, "ca.crt"), "-token=" + path.Join(linkDir, "token"),
+		fmt.Sprintf("-reserve=%d", min(session.Spec.Storage.Size.Value()/8, maxReserveBytes)),
+	}
+	c.Env = []corev1.EnvVar{{Name: "POD_IP", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.podIP"}}}}
+	c.Ports = []corev1.ContainerPort{{Name: "link", ContainerPort: link.Port}}
+	c.VolumeMounts = []corev1.VolumeMount{
+		{Name: volumeData, SubPath: "state", MountPath: stateDir},
+		{Name: volumeKeys, MountPath: keysDir, ReadOnly: true},
+		{Name: volumeLink, MountPath: linkDir, ReadOnly: true},
+	}
+	if shape.Workspace != nil {
+		c.Command = append(c.Command, "-shared="+sharedDir)
+		c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: volumeShared, MountPath: sharedDir})
+	}
+	return c
+}
+
+// sandboxContainer mounts the workspace, and no key, journal or token. It waits for the runner to put
+// its program in the shared folder, with nothing of the image but sh.
+func sandboxContainer(workspace *v1alpha1.Workspace, platform Platform) corev1.Container {
+	c := container(v1alpha1.ContainerSandbox, cmp.Or(workspace.Image, platform.RunnerImage), sandboxUser, resources(workspace.Resources, "64Mi", "2Gi"))
+	c.Command = []string{
+		"sh", "-c", `trap exit TERM; until [ -x "$0" ]; do sleep 0.01 2>&-; done; exec "$0" "$@"`, path.Join(sharedDir, sandbox.BinaryName),
+		"-socket=" + path.Join(sharedDir, sandbox.SocketName), "-workspace=" + workspaceDir, "-homes=" + homesDir,
+	}
+	c.WorkingDir = workspaceDir
+	for _, variable := range workspace.Env {
+		c.Env = append(c.Env, corev1.EnvVar{Name: variable.Name, Value: variable.Value})
+	}
+	c.VolumeMounts = []corev1.VolumeMount{
+		{Name: volumeData, SubPath: "workspace", MountPath: workspaceDir},
+		{Name: volumeData, SubPath: "home", MountPath: homesDir},
+		{Name: volumeShared, MountPath: sharedDir, ReadOnly: true},
+		{Name: volumeTmp, MountPath: "/tmp"},
+	}
+	return c
+}
+
+func container(name, image string, user int64, resources corev1.ResourceRequirements) corev1.Container {
+	return corev1.Container{
+		Name: name, Image: image, Resources: resources,
+		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+		SecurityContext: &corev1.SecurityContext{
+			RunAsUser: &user, AllowPrivilegeEscalation: new(false),
+			Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+		},
+	}
+}
+
+// resources fills in the defaults, and lets one give way where it would contradict what was asked for.
+func resources(asked v1alpha1.Resources, memoryRequest, memoryLimit string) corev1.ResourceRequirements {
+	requests, limits := amounts(asked.Requests), amounts(asked.Limits)
+	if _, set := limits[corev1.ResourceMemory]; !set {
+		limits[corev1.ResourceMemory] = resource.MustParse(memoryLimit)
+		if requests.Memory().Cmp(*limits.Memory()) > 0 {
+			limits[corev1.ResourceMemory] = *requests.Memory()
+		}
+	}
+	for name, fallback := range map[corev1.ResourceName]string{corev1.ResourceCPU: "10m", corev1.ResourceMemory: memoryRequest} {
+		if _, set := requests[name]; !set {
+			requests[name] = resource.MustParse(fallback)
+			if limit, set := limits[name]; set && limit.Cmp(requests[name]) < 0 {
+				requests[name] = limit
+			}
+		}
+	}
+	return corev1.ResourceRequirements{Requests: requests, Limits: limits}
+}
+
+func amounts(asked v1alpha1.ResourceAmounts) corev1.ResourceList {
+	list := corev1.ResourceList{}
+	for name, amount := range map[corev1.ResourceName]*resource.Quantity{
+		corev1.ResourceCPU: asked.CPU, corev1.ResourceMemory: asked.Memory, corev1.ResourceEphemeralStorage: asked.EphemeralStorage,
+	} {
+		if amount != nil {
+			list[name] = *amount
+		}
+	}
+	return list
+}
+
+func plain(labels map[string]v1alpha1.LabelValue) map[string]string {
+	out := make(map[string]string, len(labels))
+	for key, value := range labels {
+		out[key] = string(value)
+	}
+	return out
+}

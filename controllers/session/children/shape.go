@@ -1,0 +1,42 @@
+package children
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/controllers/session/binding"
+	"parley.dev/parley/internal/provider"
+)
+
+// Shape is all of an Agent that a pod is built from. Bindings with the same shape share a pod. The
+// zero Shape is a runner with no keys and no sandbox, which can keep the journal but run no turn.
+type Shape struct {
+	Keys      []provider.Mounted  `json:"keys,omitempty"`
+	Workspace *v1alpha1.Workspace `json:"workspace,omitempty"`
+	Pod       v1alpha1.PodOptions `json:"pod,omitzero"`
+}
+
+// ShapeOf returns an Agent's shape. It has the keys of all the providers, chosen or not, so that a
+// switch of model needs no new pod.
+func ShapeOf(agent *v1alpha1.AgentSpec) Shape {
+	shape := Shape{Workspace: agent.Workspace, Pod: agent.Pod}
+	for _, config := range binding.Providers(agent) {
+		for _, mount := range config.Mounts() {
+			shape.Keys = append(shape.Keys, provider.Mounted{Kind: mount.Kind, Object: mount.Object, Key: mount.Key})
+		}
+	}
+	slices.SortFunc(shape.Keys, func(a, b provider.Mounted) int { return strings.Compare(a.Path(), b.Path()) })
+	shape.Keys = slices.Compact(shape.Keys)
+	return shape
+}
+
+// Digest identifies the shape. It leaves out what is unset, so a release that adds a field changes none.
+func (s Shape) Digest() string {
+	data, _ := json.Marshal(s) // it came from JSON
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:10])
+}

@@ -1,0 +1,59 @@
+package children
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/controllers/session/binding"
+	"parley.dev/parley/internal/link"
+)
+
+const (
+	volumeData   = "data"
+	volumeKeys   = "keys"
+	volumeLink   = "link"
+	volumeShared = "shared"
+	volumeTmp    = "tmp"
+)
+
+func volumes(session *v1alpha1.AgentSession, shape Shape) []corev1.Volume {
+	data := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: Name(session)}}
+	if storage := session.Spec.Storage; storage.Type == v1alpha1.StorageEphemeral {
+		data = corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{SizeLimit: storage.Size}}
+	}
+	list := []corev1.Volume{
+		{Name: volumeData, VolumeSource: data},
+		projected(volumeKeys, keySources(shape)),
+		projected(volumeLink, []corev1.VolumeProjection{
+			{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Audience: link.Audience, Path: "token"}},
+			{DownwardAPI: &corev1.DownwardAPIProjection{Items: []corev1.DownwardAPIVolumeFile{
+				{Path: "ca.crt", FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + AnnotationCA + "']"}},
+			}}},
+		}),
+	}
+	if shape.Workspace != nil {
+		for _, name := range []string{volumeShared, volumeTmp} {
+			list = append(list, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
+		}
+	}
+	return list
+}
+
+func projected(name string, sources []corev1.VolumeProjection) corev1.Volume {
+	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{Sources: sources}}}
+}
+
+// keySources mounts only the named keys. Each is optional, so that the pod starts without it and the
+// runner can say which is missing: the manager may not read Secrets.
+func keySources(shape Shape) []corev1.VolumeProjection {
+	var sources []corev1.VolumeProjection
+	for _, key := range shape.Keys {
+		object, items := corev1.LocalObjectReference{Name: key.Object}, []corev1.KeyToPath{{Key: key.Key, Path: key.Path()}}
+		if key.Kind == binding.KindConfigMap {
+			sources = append(sources, corev1.VolumeProjection{ConfigMap: &corev1.ConfigMapProjection{LocalObjectReference: object, Items: items, Optional: new(true)}})
+		} else {
+			sources = append(sources, corev1.VolumeProjection{Secret: &corev1.SecretProjection{LocalObjectReference: object, Items: items, Optional: new(true)}})
+		}
+	}
+	return sources
+}

@@ -1,0 +1,116 @@
+package session
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/controllers/session/children"
+	"parley.dev/parley/internal/link"
+)
+
+// plan is what should become of a session's pod.
+type plan struct {
+	// mode is what the runner is asked to do, and bind whether it is sent the binding.
+	mode link.Mode
+	bind bool
+	// start creates the pod if there is none.
+	start bool
+	// stop gives up the pod once it is quiet. replace removes it too, but for another.
+	stop, replace bool
+}
+
+// situation is all that a plan depends on besides the session.
+type situation struct {
+	hasPod bool
+	// bindable is true when there is a binding to run on, and finishing when it is not the one asked for.
+	bindable, finishing bool
+	// misshapen is true when the pod cannot hold the binding, and outdated when it has an older runner.
+	misshapen, outdated bool
+	// timedOut is true when idleTimeout has passed since the last activity.
+	timedOut bool
+	// unreadable is true when the runner has no journal to show.
+	unreadable bool
+}
+
+func (p *pass) makePlan(context.Context) error {
+	s := situation{hasPod: p.pod != nil, bindable: p.binding != nil, finishing: p.binding != p.asked}
+	if s.hasPod {
+		s.misshapen = p.pod.Annotations[children.AnnotationShape] != p.shape.Digest()
+		s.outdated = p.pod.Annotations[children.AnnotationRunnerImage] != p.platform.RunnerImage
+		s.timedOut = p.reached(idleSince(p.session, p.pod).Add(p.session.Spec.IdleTimeout.Duration))
+		s.unreadable = p.report != nil && p.report.Journal == nil
+	}
+	p.plan = decide(p.session, s)
+	return nil
+}
+
+func decide(session *v1alpha1.AgentSession, s situation) plan {
+	status := &session.Status
+	// Work for an agent counts only when there is one; the journal can be kept without.
+	forAgent := unfinished(status) || switchPending(session)
+	work := forJournal(session) && (s.bindable || status.JournalID != "") || forAgent && s.bindable
+	switch {
+	case closed(session):
+		return plan{mode: link.Close, stop: true}
+	case session.Spec.Suspend:
+		return plan{mode: link.Pause, stop: true}
+	case !s.hasPod:
+		// A pod that went without a drain may have left more in the journal than status knows.
+		interrupted := status.PodName != "" || status.Phase == v1alpha1.SessionSuspended
+		return plan{start: work || interrupted && (s.bindable || status.JournalID != "")}
+	case s.timedOut && !work && !s.unreadable && !(boundToPod(session) && unfinished(status)):
+		return plan{mode: link.Finish, stop: true}
+	case s.bindable && s.misshapen, s.outdated && !boundToPod(session):
+		return plan{mode: link.Finish, replace: true}
+	case s.finishing:
+		return plan{mode: link.Finish, bind: true}
+	}
+	return plan{mode: link.Run, bind: true}
+}
+
+// forJournal reports whether the spec holds something that the journal does not have yet.
+func forJournal(session *v1alpha1.AgentSession) bool {
+	spec, status := &session.Spec, &session.Status
+	if spec.BreakerReset != "" && status.Breaker != nil && status.Breaker.LastReset != spec.BreakerReset {
+		return true
+	}
+	return slices.ContainsFunc(spec.Turns, func(turn v1alpha1.Turn) bool {
+		entry := status.Turn(turn.Name)
+		return entry == nil || turn.Cancel && !entry.Phase.Finished()
+	})
+}
+
+func unfinished(status *v1alpha1.AgentSessionStatus) bool {
+	return slices.ContainsFunc(status.Turns, func(turn v1alpha1.TurnStatus) bool { return !turn.Phase.Finished() })
+}
+
+// closed includes an Ephemeral session that has idled, whose spec the manager does not edit.
+func closed(session *v1alpha1.AgentSession) bool {
+	return session.Spec.Closed || session.Status.Phase == v1alpha1.SessionClosed
+}
+
+func ephemeral(session *v1alpha1.AgentSession) bool {
+	return session.Spec.Storage.Type == v1alpha1.StorageEphemeral
+}
+
+// boundToPod reports whether the session has a history that would go with its pod.
+func boundToPod(session *v1alpha1.AgentSession) bool {
+	return ephemeral(session) && session.Status.JournalID != ""
+}
+
+// idleSince is the latest of the session's creation, its last turn and, if given, its pod's creation.
+// The API stores whole seconds, so it rounds up: a timeout must never come early.
+func idleSince(session *v1alpha1.AgentSession, pod *corev1.Pod) time.Time {
+	times := []time.Time{session.CreationTimestamp.Time}
+	if last := session.Status.LastActivityAt; last != nil {
+		times = append(times, last.Time)
+	}
+	if pod != nil {
+		times = append(times, pod.CreationTimestamp.Time)
+	}
+	return slices.MaxFunc(times, time.Time.Compare).Add(time.Second)
+}

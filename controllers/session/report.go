@@ -1,0 +1,110 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/internal/conversation"
+	"parley.dev/parley/internal/link"
+)
+
+// absorbReport copies the runner's latest report into status. With no report, status keeps what it had.
+func (p *pass) absorbReport(context.Context) error {
+	if p.pod != nil {
+		p.report = p.links.Last(p.key, p.pod.UID)
+	}
+	if summary := p.summary(); summary != nil {
+		absorb(&p.session.Status, summary)
+	}
+	tidyTurns(p.session)
+	return nil
+}
+
+// summary returns the reported journal if status may follow it.
+func (p *pass) summary() *link.Summary {
+	stored := &p.stored.Status
+	if p.report == nil || p.report.Journal == nil || stored.Phase == v1alpha1.SessionClosed {
+		return nil
+	}
+	summary := p.report.Journal
+	if lost, ok := errors.AsType[*link.Problem](link.CheckJournal(stored.JournalID, stored.JournalSequence, summary.ID, summary.Seq)); ok {
+		p.stalled(lost)
+		return nil
+	}
+	// Recording the journal ties an Ephemeral session to this pod, which may yet prove unable to bind.
+	if ephemeral(p.session) && summary.Binding == nil {
+		return nil
+	}
+	return summary
+}
+
+func absorb(status *v1alpha1.AgentSessionStatus, summary *link.Summary) {
+	status.JournalID, status.JournalSequence = summary.ID, summary.Seq
+	status.TurnCount, status.Usage, status.LastActivityAt = summary.TurnCount, usageOf(summary.Usage), timeOf(summary.LastActivity)
+	status.Turns = nil
+	for i := range summary.Turns {
+		status.Turns = append(status.Turns, turnOf(&summary.Turns[i]))
+	}
+
+	bound, chain := summary.Binding, summary.Chain
+	if bound == nil || chain.Active < 0 || chain.Active >= len(chain.Providers) {
+		return
+	}
+	status.Agent = &v1alpha1.BoundAgent{Name: bound.Agent, UID: types.UID(bound.UID), Generation: bound.Generation, Providers: bound.Providers}
+	active := chain.Providers[chain.Active]
+	status.Provider = &v1alpha1.ActiveProvider{Name: active.Name, Model: active.Model, Fallback: chain.Active > 0}
+	status.Providers = nil
+	for _, health := range chain.Providers {
+		status.Providers = append(status.Providers, v1alpha1.ProviderStatus{
+			Name: health.Name, LastError: health.LastError, CooldownUntil: timeOf(health.CooldownUntil),
+		})
+	}
+	status.Breaker = &v1alpha1.BreakerStatus{State: v1alpha1.BreakerClosed, StaleStreak: chain.Streak, Threshold: chain.Threshold, LastReset: summary.BreakerReset}
+	if chain.Open() {
+		status.Breaker.State = v1alpha1.BreakerOpen
+	}
+}
+
+func turnOf(turn *link.TurnSummary) v1alpha1.TurnStatus {
+	entry := v1alpha1.TurnStatus{
+		Name: turn.Name, PromptDigest: turn.PromptDigest, StopReason: v1alpha1.StopReason(turn.Reason),
+		Message: turn.Message, Warnings: turn.Warnings, Agent: turn.Agent, Provider: turn.Provider,
+		Output: turn.Output, OutputTruncated: turn.OutputTruncated, StartedAt: timeOf(turn.StartedAt), FinishedAt: timeOf(turn.FinishedAt),
+	}
+	if entry.StartedAt != nil {
+		entry.Usage = usageOf(turn.Usage)
+	}
+	switch {
+	case turn.Reason == conversation.Done:
+		entry.Phase = v1alpha1.TurnCompleted
+	case turn.Reason == conversation.Cancelled:
+		entry.Phase = v1alpha1.TurnCancelled
+	case turn.Reason != "":
+		entry.Phase = v1alpha1.TurnFailed
+	case entry.StartedAt != nil:
+		entry.Phase = v1alpha1.TurnRunning
+	default:
+		entry.Phase = v1alpha1.TurnQueued
+	}
+	return entry
+}
+
+func usageOf(u conversation.Usage) *v1alpha1.Usage {
+	return &v1alpha1.Usage{
+		InputTokens: u.Input, CachedInputTokens: u.CachedInput, OutputTokens: u.Output, TotalTokens: u.Tokens(),
+		ModelCalls: u.ModelCalls, ToolCalls: u.ToolCalls, Cost: u.Cost.String(), Estimated: u.Estimated,
+	}
+}
+
+// timeOf has the precision that the API stores, so that an unchanged status compares as equal.
+func timeOf(t time.Time) *metav1.Time {
+	if t.IsZero() {
+		return nil
+	}
+	return &metav1.Time{Time: t.Truncate(time.Second)}
+}

@@ -1,0 +1,114 @@
+package session
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/internal/clip"
+	"parley.dev/parley/internal/journal"
+	"parley.dev/parley/internal/link"
+)
+
+// maxNoteBytes is the most that an Event holds.
+const maxNoteBytes = 1024
+
+// writeStatus writes status if it has changed, and then tells of the changes in Events.
+func (p *pass) writeStatus(ctx context.Context) error {
+	p.conclude()
+	fitText(p.session, link.MaxTextBytes)
+	notices := p.notices()
+
+	// A longer journal alone is no transition.
+	unchanged := p.session.Status
+	unchanged.JournalSequence = p.stored.Status.JournalSequence
+	if len(notices) == 0 && equality.Semantic.DeepEqual(unchanged, p.stored.Status) {
+		return nil
+	}
+	err := p.patchStatus(ctx)
+	if tooLarge(err) {
+		// JSON can make a full spec several times its size, and progress matters more than text.
+		fitText(p.session, 0)
+		err = p.patchStatus(ctx)
+	}
+	if apierrors.IsNotFound(err) {
+		p.settling = true
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("writing status: %w", err)
+	}
+	for _, notice := range notices {
+		p.tell(notice)
+	}
+	return nil
+}
+
+// patchStatus is guarded by the resource version, so a pass that read a stale session removes no pod.
+func (p *pass) patchStatus(ctx context.Context) error {
+	return p.client.Status().Patch(ctx, p.session, client.MergeFromWithOptions(p.stored, client.MergeFromWithOptimisticLock{}))
+}
+
+func tooLarge(err error) bool {
+	return apierrors.IsRequestEntityTooLargeError(err) ||
+		err != nil && (strings.Contains(err.Error(), "request is too large") || strings.Contains(err.Error(), "larger than max"))
+}
+
+// notices returns what has happened since the stored status: the journal's news, then the manager's own.
+func (p *pass) notices() (notices []journal.Notice) {
+	before, after := &p.stored.Status, &p.session.Status
+	if summary := p.summary(); summary != nil {
+		for _, notice := range summary.Notices {
+			if notice.Seq > before.JournalSequence {
+				notices = append(notices, notice)
+			}
+		}
+	}
+	became := func(conditionType string, want metav1.ConditionStatus) *metav1.Condition {
+		was, is := meta.FindStatusCondition(before.Conditions, conditionType), meta.FindStatusCondition(after.Conditions, conditionType)
+		if is.Status != want || was != nil && was.Status == want && was.Reason == is.Reason {
+			return nil
+		}
+		return is
+	}
+	for _, c := range []*metav1.Condition{became(v1alpha1.ConditionStalled, metav1.ConditionTrue), became(v1alpha1.ConditionStorageAvailable, metav1.ConditionFalse)} {
+		if c != nil {
+			notices = append(notices, journal.Notice{Warning: true, Reason: c.Reason, Message: c.Message})
+		}
+	}
+	if c := became(v1alpha1.ConditionReady, metav1.ConditionTrue); c != nil {
+		notices = append(notices, journal.Notice{Reason: c.Reason, Message: c.Message})
+	}
+	return notices
+}
+
+func (p *pass) tell(notice journal.Notice) {
+	eventType := corev1.EventTypeNormal
+	if notice.Warning {
+		eventType = corev1.EventTypeWarning
+	}
+	// The recorder folds Events that differ only in their text into one, so the action tells them apart.
+	action := "Reconcile"
+	if notice.Seq != 0 {
+		action = "Journal/" + strconv.FormatInt(notice.Seq, 10)
+	}
+	p.recorder.Eventf(p.session, nil, eventType, notice.Reason, action, "%s", clip.Ellipsis(notice.Message, maxNoteBytes))
+}
+
+// expire deletes a session that has had nothing to do for ttlAfterIdle. The delete is guarded by the
+// resource version, so a turn that arrives at the last moment keeps the session.
+func (p *pass) expire(ctx context.Context) error {
+	session, ttl := p.session, p.session.Spec.TTLAfterIdle
+	if ttl == nil || !meta.IsStatusConditionTrue(session.Status.Conditions, v1alpha1.ConditionIdle) || !p.reached(idleSince(session, nil).Add(ttl.Duration)) {
+		return nil
+	}
+	return client.IgnoreNotFound(p.client.Delete(ctx, session, client.Preconditions{UID: &session.UID, ResourceVersion: &session.ResourceVersion}))
+}

@@ -1,0 +1,120 @@
+package session
+
+import (
+	"slices"
+	"time"
+
+	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/internal/clip"
+	"parley.dev/parley/internal/conversation"
+	"parley.dev/parley/internal/link"
+)
+
+const (
+	nameReusedMessage = "This name was already used for another prompt, so nothing ran. Send the prompt under a new name."
+	closedMessage     = "The session is closed, so the turn did not run. Create a new session."
+	maxMessageBytes   = 8192
+)
+
+// tidyTurns makes status.turns fit the spec as it is now, which a session with no pod must do by
+// itself. It drops the oldest entries that have left the spec, and the stand-ins for reused names.
+func tidyTurns(session *v1alpha1.AgentSession) {
+	status := &session.Status
+	inbox := map[string]*v1alpha1.Turn{}
+	for i, turn := range session.Spec.Turns {
+		inbox[turn.Name] = &session.Spec.Turns[i]
+	}
+	var kept []v1alpha1.TurnStatus
+	others := 0
+	for _, entry := range slices.Backward(status.Turns) {
+		turn := inbox[entry.Name]
+		if standIn(&entry) && (turn == nil || !reused(turn, &entry)) {
+			continue
+		}
+		if turn == nil && entry.Phase.Finished() {
+			if others++; others > link.RecentTurns {
+				continue
+			}
+		}
+		kept = append(kept, entry)
+	}
+	slices.Reverse(kept)
+	status.Turns = kept
+}
+
+func reused(turn *v1alpha1.Turn, entry *v1alpha1.TurnStatus) bool {
+	return turn.Prompt != "" && entry.PromptDigest != "" && conversation.PromptDigest(turn.Prompt) != entry.PromptDigest
+}
+
+// standIn reports whether hideReused wrote the entry. No other finished entry lacks the time.
+func standIn(entry *v1alpha1.TurnStatus) bool {
+	return entry.StopReason == v1alpha1.StopRejected && entry.FinishedAt == nil
+}
+
+// hideReused finds the names that came back with another prompt, and replaces their finished entries,
+// so that the old answer cannot pass for the new one.
+func hideReused(session *v1alpha1.AgentSession) (names []string) {
+	for i, turn := range session.Spec.Turns {
+		entry := session.Status.Turn(turn.Name)
+		if entry == nil || !reused(&session.Spec.Turns[i], entry) {
+			continue
+		}
+		if names = append(names, turn.Name); entry.Phase.Finished() {
+			*entry = v1alpha1.TurnStatus{
+				Name: turn.Name, PromptDigest: entry.PromptDigest, Phase: v1alpha1.TurnFailed, StopReason: v1alpha1.StopRejected, Message: nameReusedMessage,
+			}
+		}
+	}
+	return names
+}
+
+// closeTurns answers for a closed session, which has no runner: what is unfinished is cancelled, and
+// what is new is rejected.
+func closeTurns(session *v1alpha1.AgentSession, now time.Time) {
+	status := &session.Status
+	for i := range status.Turns {
+		if entry := &status.Turns[i]; !entry.Phase.Finished() {
+			entry.Phase, entry.StopReason, entry.Message, entry.FinishedAt = v1alpha1.TurnCancelled, v1alpha1.StopCancelled, "The session was closed.", timeOf(now)
+		}
+	}
+	for _, turn := range session.Spec.Turns {
+		if status.Turn(turn.Name) == nil {
+			status.Turns = append(status.Turns, v1alpha1.TurnStatus{
+				Name: turn.Name, Phase: v1alpha1.TurnFailed, StopReason: v1alpha1.StopRejected, Message: closedMessage, FinishedAt: timeOf(now),
+			})
+		}
+	}
+}
+
+// fitText keeps all of status's text within a number of bytes. The newest turns are served first, and
+// the reason why a turn failed comes before any output.
+func fitText(session *v1alpha1.AgentSession, room int) {
+	status := &session.Status
+	for _, condition := range status.Conditions {
+		room -= len(condition.Message)
+	}
+	for _, provider := range status.Providers {
+		room -= len(provider.LastError)
+	}
+	take := func(text string, limit int, truncated *bool) string {
+		kept := clip.Head(text, min(limit, room))
+		room -= len(kept)
+		*truncated = *truncated || len(kept) < len(text)
+		return kept
+	}
+	for i := range slices.Backward(status.Turns) {
+		entry := &status.Turns[i]
+		entry.Message = take(entry.Message, maxMessageBytes, &entry.MessageTruncated)
+		var warnings []string
+		for _, warning := range entry.Warnings {
+			if kept := take(warning, len(warning), &entry.MessageTruncated); kept != "" {
+				warnings = append(warnings, kept)
+			}
+		}
+		entry.Warnings = warnings
+		if session.Spec.StatusOutput == v1alpha1.StatusOutputOmit {
+			entry.Output, entry.OutputTruncated = "", false
+		}
+		entry.Output = take(entry.Output, link.MaxOutputBytes, &entry.OutputTruncated)
+	}
+}

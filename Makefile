@@ -1,0 +1,46 @@
+# One set of build flags everywhere, the Dockerfiles included, so that all share Go's build cache.
+export CGO_ENABLED := 0
+export GOFLAGS := $(GOFLAGS) -trimpath
+export PATH := $(CURDIR)/bin/tools:$(PATH)
+
+# The images are named $(REGISTRY)/parley-manager:$(TAG) and $(REGISTRY)/parley-runner:$(TAG).
+export REGISTRY ?= localhost
+export TAG ?= dev
+
+# Tests never see a provider's key or URL.
+NO_PROVIDERS := env $(addprefix -u ,$(filter OPENAI_% ANTHROPIC_% AZURE_OPENAI_%,$(.VARIABLES)))
+
+.PHONY: help demo down test e2e chaos fuzz verify generate dist
+
+help: ## List the targets.
+	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
+
+demo: ## Start a cluster, install Parley and hold a conversation. MODEL=NAME adds a real model.
+	@hack/demo.sh $(if $(findstring command line,$(origin MODEL)),'$(MODEL)')
+
+down: ## Remove the demo cluster.
+	@hack/cluster.sh down
+
+test: ## Run the unit tests, and the envtest tests with real runner processes.
+	@hack/tools.sh envtest
+	$(NO_PROVIDERS) go test -count=1 -timeout=15m $$(go list ./... | grep -v /test/e2e)
+
+e2e: ## Run the end-to-end tests on real pods, in the demo cluster. RUN=REGEXP picks some.
+	@hack/cluster.sh up pods
+	$(NO_PROVIDERS) go test -count=1 -timeout=25m -parallel=6 -run='$(RUN)' -v ./test/e2e
+
+chaos: ## Kill runners and managers 1,000 times. SEED=N repeats a run's choices.
+	@hack/tools.sh envtest
+	$(NO_PROVIDERS) go test -count=1 -timeout=2h -run=TestChaos -v ./test/envtest -kills=1000 $(if $(SEED),-seed=$(SEED))
+
+fuzz: ## Fuzz the stream readers and the error parser, for half a minute each.
+	for target in FuzzReadReply FuzzParseError; do go test -run='^$$' -fuzz=$$target -fuzztime=30s ./internal/provider || exit; done
+
+verify: ## Lint, vet, and check that generated files are up to date.
+	@hack/verify.sh
+
+generate: ## Write the CRDs, the manager's role and the deep-copy functions.
+	@hack/generate.sh .
+
+dist: ## Write dist/install.yaml and dist/images/*.tar.
+	@hack/dist.sh

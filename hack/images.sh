@@ -1,0 +1,74 @@
+#!/usr/bin/env bash
+# images.sh DIR NAME...: builds images from their Dockerfiles, and saves each as DIR/NAME.tar.
+#
+# It uses Docker where that runs. Otherwise it uses buildah, with no registry: a base made from the
+# system's Debian mirror stands in for both base images, with this machine's Go mounted into it.
+# shellcheck source=hack/lib.sh
+source "$(dirname "$0")/lib.sh"
+
+BASE=localhost/parley-base:bookworm GO_BASE=localhost/parley-base:go
+
+dockerfile() {
+  case $1 in
+  manager) echo Dockerfile ;;
+  runner) echo runner-image/Dockerfile ;;
+  scripted-model) echo test/model/Dockerfile ;;
+  *) die "there is no image $1" ;;
+  esac
+}
+
+make_bases() {
+  buildah inspect --type image $GO_BASE >/dev/null 2>&1 && return
+  say "Making a Debian base image"
+  local work container sources=()
+  work=$(mktemp -d)
+  if grep -qs bookworm /etc/apt/sources.list.d/debian.sources; then sources=(/etc/apt/sources.list.d/debian.sources); fi
+  # Nothing of this machine's configuration may stay in the image.
+  # shellcheck disable=SC2016 # mmdebstrap gives the hook its $1
+  quietly mmdebstrap --variant=apt --include=ca-certificates,curl,git,procps,ripgrep \
+    --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
+    --customize-hook='cd "$1" && rm -f etc/apt/sources.list etc/apt/sources.list.d/* etc/hostname etc/resolv.conf' \
+    bookworm "$work/root.tar" "${sources[@]}"
+  container=$(buildah from scratch)
+  quietly buildah add "$container" "$work/root.tar" /
+  quietly buildah commit --rm "$container" $BASE
+  container=$(buildah from --pull-never $BASE)
+  buildah config --env PATH=/usr/local/go/bin:/usr/bin:/bin --env GOCACHE=/go/cache --env GOMODCACHE=/go/mod \
+    --env GOPROXY=off --env GOTOOLCHAIN=local "$container"
+  quietly buildah commit --rm "$container" $GO_BASE
+  rm -rf "$work"
+}
+
+with_buildah() {
+  local image=$1 file=$2 archive=$3
+  BUILDAH_ISOLATION=chroot quietly buildah build --pull-never --format docker --timestamp 0 -f "$file" -t "$image" \
+    --build-arg GO_IMAGE=$GO_BASE --build-arg BASE_IMAGE=$BASE \
+    -v "$(go env GOROOT):/usr/local/go:ro" -v "$(go env GOCACHE):/go/cache" -v "$(go env GOMODCACHE):/go/mod" .
+  quietly buildah push "$image" "docker-archive:$archive:$image"
+  quietly buildah rmi "$image"
+}
+
+with_docker() {
+  docker build -q -f "$2" -t "$1" . >/dev/null
+  docker save -o "$3" "$1"
+}
+
+out=$1
+shift
+mkdir -p "$out"
+if docker_runs; then
+  builder=docker
+else
+  builder=buildah
+  ((EUID == 0)) || die "building images takes a running Docker, or root for buildah."
+  have go || die "missing: go, which buildah's builds use."
+  hack/tools.sh buildah
+  make_bases
+  go mod download
+  mkdir -p "$(go env GOCACHE)"
+fi
+for name; do
+  say "Building the $name image with $builder (minutes, if Go's cache is cold)"
+  rm -f "$out/$name.tar"
+  "with_$builder" "$REGISTRY/parley-$name:$TAG" "$(dockerfile "$name")" "$out/$name.tar"
+done

@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# shellcheck source=hack/lib.sh
+source "$(dirname "$0")/lib.sh"
+hack/tools.sh lint
+
+say "Generated files"
+fresh=$(mktemp -d)
+trap 'rm -rf "$fresh"' EXIT
+hack/generate.sh "$fresh"
+(cd "$fresh" && find . -type f) | while read -r file; do
+  diff -u "$file" "$fresh/$file" || die "$file is out of date: run make generate"
+done
+go mod tidy -diff || die "go.mod is out of date: run go mod tidy"
+
+say "Scripts and workflows"
+shellcheck hack/*.sh .ci/run
+actionlint .github/workflows/*.yaml
+
+say "go vet"
+go vet ./...
+
+say "golangci-lint"
+golangci-lint run

@@ -1,0 +1,34 @@
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: parley-demo
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: scripted-model
+  namespace: parley-demo
+spec:
+  strategy: {type: Recreate}
+  selector:
+    matchLabels: {app.kubernetes.io/name: scripted-model}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: scripted-model}
+    spec:
+      automountServiceAccountToken: false
+      containers:
+      - name: model
+        image: localhost/parley-scripted-model:dev
+        ports:
+        - containerPort: 8080
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: scripted-model
+  namespace: parley-demo
+spec:
+  selector: {app.kubernetes.io/name: scripted-model}
+  ports:
+  - port: 8080

@@ -1,0 +1,33 @@
+version: "2"
+linters:
+  default: standard
+  enable:
+  - bodyclose
+  - copyloopvar
+  - durationcheck
+  - errorlint
+  - gocritic
+  - misspell
+  - nilerr
+  - nolintlint
+  - revive
+  - testifylint
+  - unconvert
+  - usetesting
+  settings:
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    testifylint:
+      # A test may go on to show more than its first failure.
+      disable: [require-error]
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [parley.dev/parley]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
-	"time"
 
 	"parley.dev/parley/internal/sandbox/server"
 )
@@ -22,23 +21,15 @@ func main() {
 	}
 }
 
-func run() (err error) {
-	var s server.Server
+func run() error {
 	socket := flag.String("socket", "", "the runner's `socket`")
-	flag.StringVar(&s.Workspace, "workspace", "", "the `folder` that commands start in")
-	flag.StringVar(&s.Homes, "homes", "", "the `folder` that holds each agent's home")
+	workspace := flag.String("workspace", "", "the `folder` that commands start in")
+	homes := flag.String("homes", "", "the `folder` that holds each agent's home")
 	flag.Parse()
-	if *socket == "" || s.Workspace == "" || s.Homes == "" {
+	if *socket == "" || *workspace == "" || *homes == "" {
 		return errors.New("-socket, -workspace and -homes are required; the manager starts this program in a session's pod")
-	}
-	if s.Processes, err = server.AdoptProcesses(); err != nil {
-		return err
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
-	s.Run(ctx, *socket)
-
-	last, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	return s.Processes.KillAll(last)
+	return server.Run(ctx, *socket, *workspace, *homes)
 }

@@ -36,22 +36,32 @@ func intake(state *journal.State, desired *link.Desired) []journal.Event {
 	if desired.BreakerReset != "" && desired.BreakerReset != state.BreakerReset {
 		events = journal.For("", &journal.BreakerReset{Value: desired.BreakerReset})
 	}
-	if desired.Mode == link.Close {
-		return events
-	}
 	room := link.MaxQueue - len(state.Queue)
-	for _, turn := range desired.Turns {
-		if state.Turn(turn.Name) != nil {
-			continue
-		}
-		accepted := &journal.TurnAccepted{Prompt: turn.Prompt, Agent: turn.Agent}
+	for _, turn := range unseen(state, desired) {
 		if stop := cancellation(turn.Name, desired); stop != nil {
-			events = append(events, journal.For(turn.Name, accepted, &journal.TurnFinished{Reason: stop.Reason, Message: stop.Message})...)
+			events = append(events, turningAway(turn, stop)...)
 		} else if room > 0 {
-			events, room = append(events, journal.For(turn.Name, accepted)...), room-1
+			events, room = append(events, journal.For(turn.Name, accepting(turn))...), room-1
 		}
 	}
 	return events
+}
+
+// unseen returns the turns of the inbox that the journal may take and does not have.
+func unseen(state *journal.State, desired *link.Desired) []link.Turn {
+	if desired.Mode == link.Close {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(desired.Turns), func(turn link.Turn) bool { return state.Turn(turn.Name) != nil })
+}
+
+func accepting(turn link.Turn) journal.Body {
+	return &journal.TurnAccepted{Prompt: turn.Prompt, Agent: turn.Agent}
+}
+
+// turningAway ends a turn as it is accepted, which takes no room in the queue and uses up its name.
+func turningAway(turn link.Turn, stop *conversation.StopError) []journal.Event {
+	return journal.For(turn.Name, accepting(turn), &journal.TurnFinished{Reason: stop.Reason, Message: stop.Message})
 }
 
 // cancellation returns why a turn must stop, or nil.

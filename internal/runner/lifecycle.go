@@ -24,7 +24,7 @@ func beginning(state *journal.State, turn *journal.Turn, desired *link.Desired, 
 	case turn.Started() && !turn.Paused && turn.Crashes+1 >= maxCrashes && (!turn.Answered || turn.Cut):
 		return finishing(state, turn, conversation.Stop(conversation.RuntimeError,
 			"The runner died %d times during this turn, so it is not tried again. See kubectl logs --previous for the runner; "+
-				"if it ran out of memory, raise the Agent's pod.resources.", maxCrashes), desired.Halt)
+				"if it ran out of memory, raise the Agent's pod.resources.", maxCrashes), desired)
 	case turn.Started():
 		bodies := []journal.Body{&journal.TurnResumed{}}
 		if turn.InFlight {
@@ -35,7 +35,7 @@ func beginning(state *journal.State, turn *journal.Turn, desired *link.Desired, 
 		return journal.For(turn.Name, bodies...)
 	case turn.WantAgent != "" && turn.WantAgent != agent:
 		return finishing(state, turn, conversation.Stop(conversation.Rejected,
-			"The turn is for agent %q, but the session has %q. Switch agent, and send it again under a new name.", turn.WantAgent, agent), desired.Halt)
+			"The turn is for agent %q, but the session has %q. Switch agent, and send it again under a new name.", turn.WantAgent, agent), desired)
 	}
 	bodies := []journal.Body{&journal.TurnStarted{Agent: agent}}
 	if restored := state.Chain.StartTurn(now); !restored.Equal(state.Chain) {
@@ -44,14 +44,21 @@ func beginning(state *journal.State, turn *journal.Turn, desired *link.Desired, 
 	return journal.For(turn.Name, bodies...)
 }
 
-// finishing ends a turn. If it failed and the policy is to halt, the same commit cancels the queue.
-func finishing(state *journal.State, turn *journal.Turn, stop *conversation.StopError, halt bool) []journal.Event {
+// finishing ends a turn. If it failed and the policy is to halt, the same commit cancels the queue,
+// and the turns that wait in the inbox for room.
+func finishing(state *journal.State, turn *journal.Turn, stop *conversation.StopError, desired *link.Desired) []journal.Event {
 	events := ending(turn, stop)
+	if !desired.Halt || !stop.Reason.Failed() {
+		return events
+	}
+	halt := conversation.Stop(conversation.Cancelled, "Turn %q failed before it, and turnFailurePolicy is Halt.", turn.Name)
 	for _, queued := range state.Queue {
-		if halt && stop.Reason.Failed() && queued != turn {
-			events = append(events, ending(queued, conversation.Stop(conversation.Cancelled,
-				"Turn %q failed before it, and turnFailurePolicy is Halt.", turn.Name))...)
+		if queued != turn {
+			events = append(events, ending(queued, halt)...)
 		}
+	}
+	for _, waiting := range unseen(state, desired) {
+		events = append(events, turningAway(waiting, halt)...)
 	}
 	return events
 }

@@ -98,7 +98,7 @@ func (r *Runner) step(ctx context.Context, desired *link.Desired) error {
 	if err := r.attach(desired); err != nil {
 		return err
 	}
-	if err := r.collect(desired.Halt); err != nil {
+	if err := r.collect(desired); err != nil {
 		return err
 	}
 	if err := r.takeInbox(desired); err != nil {
@@ -163,7 +163,7 @@ func (r *Runner) shutDown() error {
 	if r.active != nil {
 		<-r.active.ended
 		desired, _ := r.Desired.Get()
-		if err := r.collect(desired.Halt); err != nil {
+		if err := r.collect(desired); err != nil {
 			slog.Error("recording the turn's pause", "cause", err)
 		}
 	}

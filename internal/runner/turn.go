@@ -88,7 +88,7 @@ func (r *Runner) launch(ctx context.Context, turn *journal.Turn, desired *link.D
 }
 
 // collect records how the running turn ended, if it has. Until that is committed it stays active.
-func (r *Runner) collect(halt bool) error {
+func (r *Runner) collect(desired *link.Desired) error {
 	if r.active == nil {
 		return nil
 	}
@@ -112,7 +112,7 @@ func (r *Runner) collect(halt bool) error {
 		if full {
 			events = journal.For(name, &journal.Warning{Message: link.VolumeFullAdvice})
 		}
-		return append(events, finishing(state, state.Turn(name), stop, halt)...)
+		return append(events, finishing(state, state.Turn(name), stop, desired)...)
 	})
 	if err != nil {
 		return err

@@ -52,8 +52,8 @@ func (c *call) bash(ctx context.Context, in sandbox.Bash) error {
 		defer read.Close()
 		_, _ = io.Copy(c.out, read) // goes on after the call, so that a background process gets no SIGPIPE
 	}()
-	pid, exited, err := c.Processes.start(shell, []string{shell, "-c", in.Command}, &syscall.ProcAttr{
-		Dir: c.Workspace, Env: c.environment(), Files: []uintptr{null.Fd(), write.Fd(), write.Fd()},
+	pid, exited, err := c.processes.start(shell, []string{shell, "-c", in.Command}, &syscall.ProcAttr{
+		Dir: c.workspace, Env: c.environment(), Files: []uintptr{null.Fd(), write.Fd(), write.Fd()},
 	})
 	_ = write.Close() // the shell has its own copy
 	if err != nil {
@@ -64,7 +64,7 @@ func (c *call) bash(ctx context.Context, in sandbox.Bash) error {
 	case status := <-exited:
 		err = exitError(status)
 	case <-ctx.Done():
-		killTree(pid)
+		c.processes.killTree(pid)
 		err = ctx.Err()
 	}
 	select {
@@ -87,13 +87,13 @@ func exitError(status syscall.WaitStatus) error {
 }
 
 func (c *call) environment() []string {
-	home := filepath.Join(c.Homes, filepath.Base(c.agent))
+	home := filepath.Join(c.homes, filepath.Base(c.agent))
 	// On a full volume this fails, and the command that frees space must still run.
 	_ = os.MkdirAll(home, 0o770)
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "HOME=") })
 	if os.Getenv("GIT_CONFIG_COUNT") == "" {
 		// The kubelet makes the workspace as root, and git refuses a repository that another user owns.
-		env = append(env, "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=safe.directory", "GIT_CONFIG_VALUE_0="+c.Workspace)
+		env = append(env, "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=safe.directory", "GIT_CONFIG_VALUE_0="+c.workspace)
 	}
 	return append(env, "HOME="+home)
 }

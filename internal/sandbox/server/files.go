@@ -28,7 +28,7 @@ const (
 // links from leading out.
 func (c *call) relative(name string) (string, error) {
 	clean := path.Clean(name)
-	for _, prefix := range []string{c.Workspace, "/workspace"} {
+	for _, prefix := range []string{c.workspace, "/workspace"} {
 		if rest, ok := strings.CutPrefix(clean+"/", prefix+"/"); ok {
 			return path.Clean(rest), nil
 		}

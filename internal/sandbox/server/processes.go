@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -14,16 +16,19 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Processes owns every child of this process. As a container's first process, the sandbox inherits
+// killRounds bounds the chase after a command that forks as fast as it is killed.
+const killRounds = 8
+
+// processes owns every child of this process. As a container's first process, the sandbox inherits
 // whatever commands leave behind, and must reap it; so nothing else here may use os/exec to run one.
-type Processes struct {
+type processes struct {
 	mu      sync.Mutex
 	waiting map[int]chan syscall.WaitStatus
 }
 
-// AdoptProcesses makes this process the parent of its orphaned descendants, and starts to reap them.
+// adoptProcesses makes this process the parent of its orphaned descendants, and starts to reap them.
 // It also keeps commands, which run as the same user, from tracing the sandbox or taking its socket.
-func AdoptProcesses() (*Processes, error) {
+func adoptProcesses() (*processes, error) {
 	// Some sandboxed runtimes lack this call, which the first process of a container does not need.
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil && os.Getpid() != 1 {
 		return nil, fmt.Errorf("becoming a subreaper: %w", err)
@@ -31,7 +36,7 @@ func AdoptProcesses() (*Processes, error) {
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return nil, fmt.Errorf("refusing tracers: %w", err)
 	}
-	p := &Processes{waiting: map[int]chan syscall.WaitStatus{}}
+	p := &processes{waiting: map[int]chan syscall.WaitStatus{}}
 	exits := make(chan os.Signal, 1)
 	signal.Notify(exits, syscall.SIGCHLD)
 	go func() {
@@ -42,7 +47,7 @@ func AdoptProcesses() (*Processes, error) {
 	return p, nil
 }
 
-func (p *Processes) reap() {
+func (p *processes) reap() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for {
@@ -59,7 +64,7 @@ func (p *Processes) reap() {
 }
 
 // start runs a program in a session of its own, whose id is the pid.
-func (p *Processes) start(program string, args []string, attr *syscall.ProcAttr) (int, <-chan syscall.WaitStatus, error) {
+func (p *processes) start(program string, args []string, attr *syscall.ProcAttr) (int, <-chan syscall.WaitStatus, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	attr.Sys = &syscall.SysProcAttr{Setsid: true}
@@ -72,14 +77,16 @@ func (p *Processes) start(program string, args []string, attr *syscall.ProcAttr)
 	return pid, exited, nil
 }
 
-// KillAll kills every descendant, daemons included, and returns when none is left.
-func (p *Processes) KillAll(ctx context.Context) error {
+// killAll kills every descendant, daemons included, and returns when none is left.
+func (p *processes) killAll(ctx context.Context) error {
 	for {
-		left := descendants(func(process process) bool { return process.parent == os.Getpid() })
+		left := descendants()
 		if len(left) == 0 {
 			return nil
 		}
-		kill(left)
+		for _, process := range left {
+			process.kill()
+		}
 		select {
 		case <-time.After(2 * time.Millisecond):
 		case <-ctx.Done():
@@ -90,50 +97,88 @@ func (p *Processes) KillAll(ctx context.Context) error {
 
 // killTree kills a command's process group, and also what has left the group but not its session or
 // its parent, as timeout(1) and shells with job control do.
-func killTree(leader int) {
-	tree := descendants(func(process process) bool { return process.session == leader })
-	kill(append(tree, -leader))
-}
-
-func kill(pids []int) {
-	for _, pid := range pids {
-		_ = syscall.Kill(pid, syscall.SIGKILL) // it may have ended by itself
-	}
-}
-
-type process struct{ pid, parent, session int }
-
-// descendants returns the processes that are roots, and all below them.
-func descendants(isRoot func(process) bool) []int {
-	entries, _ := os.ReadDir("/proc") // with no /proc, the process group is all that can be found
-	children := map[int][]int{}
-	var found []int
-	for _, entry := range entries {
-		if process, ok := readProcess(entry.Name()); ok && isRoot(process) {
-			found = append(found, process.pid)
-		} else if ok {
-			children[process.parent] = append(children[process.parent], process.pid)
+func (p *processes) killTree(leader int) {
+	// What was forked between a look and a kill is found by the next look.
+	doomed := map[int]bool{}
+	for range killRounds {
+		var fresh []process
+		for _, process := range descendants() {
+			if !doomed[process.pid] && (process.session == leader || doomed[process.parent]) {
+				doomed[process.pid], fresh = true, append(fresh, process)
+			}
+		}
+		p.killGroup(leader)
+		if len(fresh) == 0 {
+			return
+		}
+		for _, process := range fresh {
+			process.kill()
 		}
 	}
-	for i := 0; i < len(found); i++ {
-		found = append(found, children[found[i]]...)
+}
+
+// killGroup does nothing once the leader has been reaped, because its id may then be a stranger's.
+func (p *processes) killGroup(leader int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if _, unreaped := p.waiting[leader]; unreaped {
+		_ = syscall.Kill(-leader, syscall.SIGKILL) // it may have ended by itself
 	}
-	return found
+}
+
+// process is one process: an id is used again, but not with the same start.
+type process struct {
+	pid, parent, session int
+	start                uint64
+}
+
+// kill takes a handle first and then checks whose it is, so that it cannot reach a later holder of the id.
+func (p process) kill() {
+	handle, err := os.FindProcess(p.pid)
+	if err != nil {
+		return
+	}
+	if now, ok := readProcess(strconv.Itoa(p.pid)); ok && now.start == p.start {
+		_ = handle.Kill() // it may have ended by itself
+	}
+	_ = handle.Release()
+}
+
+// descendants returns all that is below this process, parents first. Nothing else is ever signalled.
+func descendants() []process {
+	// With no /proc, or with that of another namespace, the process group is all that can be found.
+	self, ok := readProcess("self")
+	if !ok || self.pid != os.Getpid() {
+		return nil
+	}
+	entries, _ := os.ReadDir("/proc")
+	children := map[int][]process{}
+	for _, entry := range entries {
+		if _, err := strconv.Atoi(entry.Name()); err != nil {
+			continue
+		}
+		if process, ok := readProcess(entry.Name()); ok {
+			children[process.parent] = append(children[process.parent], process)
+		}
+	}
+	found := []process{self}
+	for i := 0; i < len(found); i++ {
+		parent := found[i]
+		// The list is not read at one instant. What is older than its parent belongs to an earlier holder of the id.
+		found = append(found, slices.DeleteFunc(children[parent.pid], func(child process) bool { return child.start < parent.start })...)
+		delete(children, parent.pid)
+	}
+	return found[1:]
 }
 
 func readProcess(name string) (p process, ok bool) {
-	pid, err := strconv.Atoi(name)
-	if err != nil {
-		return p, false
-	}
 	stat, err := os.ReadFile("/proc/" + name + "/stat")
-	if err != nil {
+	// The command's name is the second field, and may hold anything.
+	rest := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	if err != nil || len(rest) < 20 {
 		return p, false
 	}
-	// The command's name comes before these, and may hold anything.
-	var state string
-	var group int
-	_, err = fmt.Sscan(string(stat[bytes.LastIndexByte(stat, ')')+1:]), &state, &p.parent, &group, &p.session)
-	p.pid = pid
+	pid, _, _ := strings.Cut(string(stat), " ")
+	_, err = fmt.Sscan(strings.Join([]string{pid, rest[1], rest[3], rest[19]}, " "), &p.pid, &p.parent, &p.session, &p.start)
 	return p, err == nil
 }

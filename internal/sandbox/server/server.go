@@ -17,27 +17,37 @@ import (
 	"parley.dev/parley/internal/sandbox"
 )
 
-const redial = 20 * time.Millisecond
+const (
+	redial       = 20 * time.Millisecond
+	lastKillWait = 5 * time.Second
+)
 
 var errTimeout = errors.New("timed out")
 
-// Server runs tools in one workspace.
-type Server struct {
-	// Workspace is where commands start, and Homes holds a folder for each agent.
-	Workspace, Homes string
-	Processes        *Processes
+// server runs tools in one workspace.
+type server struct {
+	workspace, homes string
+	processes        *processes
 }
 
 // call is one run of a tool.
 type call struct {
-	*Server
+	*server
 	agent string
 	root  *os.Root
 	out   *output
 }
 
 // Run serves the runner's socket until the context ends, dialling again when the runner restarts.
-func (s *Server) Run(ctx context.Context, socket string) {
+// Commands start in workspace, and homes holds a folder for each agent.
+//
+// It needs a process to itself: it reaps every child of this one, and kills them all as it returns.
+func Run(ctx context.Context, socket, workspace, homes string) error {
+	processes, err := adoptProcesses()
+	if err != nil {
+		return err
+	}
+	s := &server{workspace, homes, processes}
 	for ctx.Err() == nil {
 		if conn, err := new(net.Dialer).DialContext(ctx, "unix", socket); err == nil {
 			slog.Info("runner disconnected", "cause", s.serve(ctx, conn))
@@ -47,10 +57,13 @@ func (s *Server) Run(ctx context.Context, socket string) {
 		case <-ctx.Done():
 		}
 	}
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastKillWait)
+	defer cancel()
+	return processes.killAll(last)
 }
 
 // serve stops the call in progress when the connection ends: nobody is left to record its result.
-func (s *Server) serve(ctx context.Context, conn net.Conn) error {
+func (s *server) serve(ctx context.Context, conn net.Conn) error {
 	var calls sync.WaitGroup
 	defer calls.Wait()
 	ctx, hangUp := context.WithCancel(ctx)
@@ -83,7 +96,7 @@ func (s *Server) serve(ctx context.Context, conn net.Conn) error {
 	}
 }
 
-func (s *Server) answer(ctx context.Context, request sandbox.Request, stream func(string)) sandbox.Reply {
+func (s *server) answer(ctx context.Context, request sandbox.Request, stream func(string)) sandbox.Reply {
 	out := &output{}
 	if request.Tool == sandbox.ToolBash {
 		out.stream = stream
@@ -98,16 +111,16 @@ func (s *Server) answer(ctx context.Context, request sandbox.Request, stream fun
 	return sandbox.Reply{ID: request.ID, Done: true, IsError: err != nil, Output: out.result(err)}
 }
 
-func (s *Server) run(ctx context.Context, request sandbox.Request, out *output) error {
+func (s *server) run(ctx context.Context, request sandbox.Request, out *output) error {
 	if request.Op == sandbox.OpReset {
-		return s.Processes.KillAll(ctx)
+		return s.processes.killAll(ctx)
 	}
-	root, err := os.OpenRoot(s.Workspace)
+	root, err := os.OpenRoot(s.workspace)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	c := &call{Server: s, agent: request.Agent, root: root, out: out}
+	c := &call{server: s, agent: request.Agent, root: root, out: out}
 	switch request.Tool {
 	case sandbox.ToolReadFile:
 		return invoke(ctx, request.Args, c.readFile)

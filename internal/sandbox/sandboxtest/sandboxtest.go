@@ -1,0 +1,138 @@
+// Package sandboxtest gives a test a real sandbox. The server reaps and kills every child of its
+// process, so it runs in a second copy of the test binary.
+package sandboxtest
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"parley.dev/parley/internal/sandbox"
+	"parley.dev/parley/internal/sandbox/server"
+)
+
+const (
+	// Patience is how long a test waits for a condition. Only a test that fails waits so long.
+	Patience = 30 * time.Second
+	// Tick is how often it looks.
+	Tick = 2 * time.Millisecond
+
+	folderVariable = "PARLEY_TEST_SANDBOX"
+)
+
+// Main is the TestMain of a package that calls Start.
+func Main(m *testing.M) {
+	slog.SetDefault(slog.New(slog.DiscardHandler))
+	dir := os.Getenv(folderVariable)
+	if dir == "" {
+		os.Exit(m.Run())
+	}
+	// Standard input ends with the test, however that ends.
+	ctx, stop := context.WithCancel(context.Background())
+	go func() {
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		stop()
+	}()
+	box := at(dir)
+	if err := server.Run(ctx, box.socket, box.Workspace, box.Homes); err != nil {
+		panic(err)
+	}
+}
+
+// Box is a sandbox, and the runner's end of its socket.
+type Box struct {
+	*sandbox.Client
+	Workspace, Homes string
+	// Stop ends the server as the end of its pod would, and waits for it.
+	Stop func()
+
+	t           testing.TB
+	dir, socket string
+}
+
+func at(dir string) *Box {
+	return &Box{dir: dir, socket: filepath.Join(dir, sandbox.SocketName), Workspace: filepath.Join(dir, "workspace"), Homes: filepath.Join(dir, "homes")}
+}
+
+// Folder returns a temporary folder whose name leaves room for a socket's.
+func Folder(t testing.TB) string {
+	dir, err := os.MkdirTemp("", "box") //nolint:usetesting // a test's name can be longer than a socket's path may be
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, os.RemoveAll(dir)) })
+	return dir
+}
+
+// Start returns a connected sandbox that ends with the test.
+func Start(t testing.TB) *Box {
+	b := at(Folder(t))
+	b.t = t
+	require.NoError(t, os.Mkdir(b.Workspace, 0o755))
+	var err error
+	b.Client, err = sandbox.Listen(t.Context(), b.socket)
+	require.NoError(t, err)
+	b.Launch()
+	return b
+}
+
+// Launch starts a server, as the kubelet does after the last has died, and waits until it has connected.
+func (b *Box) Launch() {
+	self, err := os.Executable()
+	require.NoError(b.t, err)
+	command := exec.Command(self)
+	command.Env, command.Stderr = []string{folderVariable + "=" + b.dir, "PATH=" + os.Getenv("PATH"), "HOME=/nowhere"}, os.Stderr
+	input, err := command.StdinPipe()
+	require.NoError(b.t, err)
+	require.NoError(b.t, command.Start())
+	b.Stop = func() {
+		_ = input.Close()
+		_ = command.Wait() // some tests kill it
+	}
+	b.t.Cleanup(b.Stop)
+	b.AwaitConnected(true)
+}
+
+// AwaitConnected waits until the runner's end has, or has lost, its sandbox.
+func (b *Box) AwaitConnected(want bool) {
+	require.Eventually(b.t, func() bool { connected, _ := b.Connected(); return connected == want }, Patience, Tick)
+}
+
+// Read returns a file of the workspace, or nothing if there is none.
+func (b *Box) Read(name string) string {
+	data, _ := os.ReadFile(filepath.Join(b.Workspace, name))
+	return string(data)
+}
+
+// Write puts a file in the workspace.
+func (b *Box) Write(name, content string) {
+	path := filepath.Join(b.Workspace, name)
+	require.NoError(b.t, os.MkdirAll(filepath.Dir(path), 0o755))
+	require.NoError(b.t, os.WriteFile(path, []byte(content), 0o644))
+}
+
+// AwaitPID waits until a command has echoed a process's id to a file of the workspace.
+func (b *Box) AwaitPID(name string) int {
+	require.Eventually(b.t, func() bool { return strings.HasSuffix(b.Read(name), "\n") }, Patience, Tick, "no id in %s", name)
+	pid, err := strconv.Atoi(strings.TrimSpace(b.Read(name)))
+	require.NoError(b.t, err)
+	return pid
+}
+
+// AwaitGone waits until a process has ended and has been reaped.
+func (b *Box) AwaitGone(pid int) {
+	require.Eventually(b.t, func() bool { return !Alive(pid) }, Patience, Tick, "process %d lives on", pid)
+}
+
+// Alive reports whether a process exists, if only as a zombie.
+func Alive(pid int) bool {
+	_, err := os.Stat("/proc/" + strconv.Itoa(pid))
+	return err == nil
+}

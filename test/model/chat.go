@@ -45,6 +45,8 @@ func parseChat(r *Request) error {
 		return err
 	case in.StreamOptions != nil && !in.Stream:
 		return errors.New("the stream options are allowed only with a stream")
+	case in.MaxTokens > 0 && in.MaxCompletionTokens > 0:
+		return errors.New("only one bound on the output may be set")
 	case in.Tools != nil && len(in.Tools) == 0:
 		return errors.New("tools may not be empty")
 	}
@@ -63,6 +65,9 @@ func parseChat(r *Request) error {
 		r.Messages = append(r.Messages, message)
 	}
 	for _, tool := range in.Tools {
+		if tool.Type != "function" {
+			return fmt.Errorf("tool %q: its type must be function", tool.Function.Name)
+		}
 		err = errors.Join(err, r.offer(tool.Function.Name, tool.Function.Parameters))
 	}
 	return err

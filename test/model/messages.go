@@ -46,6 +46,8 @@ func parseMessages(r *Request) error {
 		return err
 	case in.MaxTokens < 1 || r.Header.Get("Anthropic-Version") != "2023-06-01":
 		return errors.New("max_tokens and the header anthropic-version: 2023-06-01 are required")
+	case in.Temperature > 1:
+		return errors.New("temperature: range: 0..1")
 	case bytes.Count(r.Body, []byte(`"cache_control":{`)) > 4:
 		return errors.New("at most 4 blocks may be marked for the cache")
 	}
@@ -78,7 +80,7 @@ func (r *Request) takeBlocks(role string, blocks []messagesBlock, hasTools bool)
 			message.Calls = append(message.Calls, Call{block.ID, block.Name, string(block.Input)})
 		case block.Type == "tool_result" && role == "user" && message.Text == "" && len(block.Content) == 1:
 			r.Messages = append(r.Messages, Message{Role: "tool", CallID: block.ToolUseID, Text: block.Content[0].Text})
-		case block.Type == "thinking" && role == "assistant" && message.Text == "" && block.CacheControl == nil:
+		case block.Type == "thinking" && role == "assistant" && message.Text == "" && message.Calls == nil && block.CacheControl == nil:
 			if block.Signature != seal(r.Model, block.Thinking) {
 				return errors.New("invalid signature in thinking block")
 			}

@@ -95,8 +95,12 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, hr *http.Request) {
 	}
 	// Gateways serve the same APIs below a prefix.
 	d, known := dialects[hr.URL.Path[max(strings.LastIndex(hr.URL.Path, "/v1/"), 0):]]
-	if !known || hr.Method != http.MethodPost || !json.Valid(body) {
+	if !known || hr.Method != http.MethodPost {
 		refuse(w, http.StatusNotFound, "Not Found")
+		return
+	}
+	if !json.Valid(body) {
+		refuse(w, http.StatusBadRequest, "the body is not valid JSON")
 		return
 	}
 	r := &Request{API: d.name, Path: hr.URL.RequestURI(), Header: hr.Header, Body: body}

@@ -6,13 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 var (
 	// callID is Mistral's rule, the strictest there is.
 	callID   = regexp.MustCompile(`^[A-Za-z0-9]{9}$`)
 	toolName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+	escape   = regexp.MustCompile(`\\(?i:\\|ud[89ab]..\\ud[c-f]..|ud[89a-f]..)`)
 )
 
 // strictly decodes JSON, and refuses any field that the struct lacks.
@@ -27,6 +30,9 @@ func strictly[T any](data []byte) (value T, err error) {
 func validate(r *Request) error {
 	if r.Model == "" || len(r.Messages) == 0 {
 		return errors.New("model and messages are required")
+	}
+	if !utf8.Valid(r.Body) || hasLoneSurrogate(r.Body) {
+		return errors.New("the body is not valid Unicode")
 	}
 	var unanswered []Call
 	seen, previous := map[string]bool{}, "assistant"
@@ -65,6 +71,10 @@ func validate(r *Request) error {
 	return nil
 }
 
+func hasLoneSurrogate(body []byte) bool {
+	return slices.ContainsFunc(escape.FindAll(body, -1), func(found []byte) bool { return len(found) == len(`\ud800`) })
+}
+
 func isObject(text string) bool {
 	return json.Valid([]byte(text)) && strings.HasPrefix(strings.TrimSpace(text), "{")
 }
@@ -76,6 +86,9 @@ func (r *Request) offer(name string, schema json.RawMessage) error {
 	}
 	if json.Unmarshal(schema, &parsed) != nil || parsed.Type != "object" || parsed.Properties == nil || !toolName.MatchString(name) {
 		return fmt.Errorf("tool %q: it needs a valid name, and an object schema with properties", name)
+	}
+	if slices.Contains(r.Tools, name) {
+		return fmt.Errorf("tool %q: names must be unique", name)
 	}
 	r.Tools = append(r.Tools, name)
 	return nil

@@ -41,7 +41,7 @@ func (r *Runner) bind(ctx context.Context, want *link.Binding) (bool, error) {
 	if r.binding != nil && r.binding.Identity.Equal(&want.Identity) {
 		return true, nil
 	}
-	if want.Workspace {
+	if want.Workspace && r.Sandbox != nil {
 		// The manager can see why a container does not start, and says so.
 		if connected, _ := r.Sandbox.Connected(); !connected {
 			return false, nil
@@ -62,6 +62,12 @@ func (r *Runner) bind(ctx context.Context, want *link.Binding) (bool, error) {
 }
 
 func (r *Runner) assemble(want *link.Binding) (_ harness.Harness, err error) {
+	switch {
+	case len(want.Providers) == 0:
+		return nil, errors.New("it has no provider")
+	case want.Workspace && r.Sandbox == nil:
+		return nil, errors.New("it has a workspace, and this pod has no sandbox; delete the session's pod")
+	}
 	h := &native.Harness{Instructions: want.Instructions, Chain: &chain.Chain{Jitter: rand.Float64}}
 	for _, config := range want.Providers {
 		client, err := wires.NewClient(config, r.Keys)

@@ -105,6 +105,7 @@ func (r *Runner) step(ctx context.Context, desired *link.Desired) error {
 		return err
 	}
 	if r.active != nil {
+		r.active.limit(r.binding.Limits.Meet(desired.Limits).Timeout)
 		if desired.Mode == link.Pause {
 			r.active.pause()
 		}

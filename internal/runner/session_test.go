@@ -32,6 +32,7 @@ type session struct {
 	model       *model.Server
 	url         string
 	state, keys string
+	reserve     int64
 	box         *sandboxtest.Box
 	want        link.Desired
 
@@ -75,7 +76,10 @@ func (s *session) agent(name string, providers ...string) *link.Binding {
 }
 
 func (s *session) start() {
-	r := &Runner{StateDir: s.state, Keys: os.DirFS(s.keys), Desired: new(latest.Value[*link.Desired]), Observed: new(latest.Value[*link.Observed])}
+	r := &Runner{
+		StateDir: s.state, ReserveBytes: s.reserve, Keys: os.DirFS(s.keys),
+		Desired: new(latest.Value[*link.Desired]), Observed: new(latest.Value[*link.Observed]),
+	}
 	if s.box != nil {
 		r.Sandbox = s.box.Client
 	}

@@ -21,6 +21,28 @@ type activeTurn struct {
 	// ended is closed once outcome holds what the harness returned.
 	ended   chan struct{}
 	outcome error
+	// origin is when the turn would have started had it never been interrupted.
+	origin time.Time
+	timer  *time.Timer
+}
+
+// limit sets the turn's timeout, which a session may change as the turn runs. Zero sets none.
+func (a *activeTurn) limit(timeout time.Duration) {
+	if a.timer != nil {
+		a.timer.Stop()
+	}
+	if timeout == 0 {
+		return
+	}
+	expire := func() {
+		a.stop(conversation.Stop(conversation.Timeout,
+			"The turn ran for its limit of %s. Send a new turn to go on, or raise limits.turn.timeout.", timeout))
+	}
+	if left := timeout - time.Since(a.origin); left > 0 {
+		a.timer = time.AfterFunc(left, expire)
+	} else {
+		expire()
+	}
 }
 
 // advance takes the desired binding, and starts or resumes the turn at the head of the queue.
@@ -64,14 +86,14 @@ func mayProceed(head *journal.Turn, desired *link.Desired) bool {
 
 func (r *Runner) launch(ctx context.Context, turn *journal.Turn, desired *link.Desired) {
 	granted := r.binding.Limits
-	timeout := granted.Meet(desired.Limits).Timeout
 	// The end of the runner's own context is a pause, not a cancellation.
 	turnCtx, stop := context.WithCancelCause(context.WithoutCancel(ctx))
 	detach := context.AfterFunc(ctx, func() { stop(harness.ErrPaused) })
-	turnCtx, release := context.WithTimeoutCause(turnCtx, timeout-turn.Ran, conversation.Stop(conversation.Timeout,
-		"The turn ran for its limit of %s. Send a new turn to go on, or raise limits.turn.timeout.", timeout))
 	pausing := make(chan struct{})
-	active := &activeTurn{name: turn.Name, stop: stop, pause: sync.OnceFunc(func() { close(pausing) }), ended: make(chan struct{})}
+	active := &activeTurn{
+		name: turn.Name, stop: stop, pause: sync.OnceFunc(func() { close(pausing) }), ended: make(chan struct{}), origin: time.Now().Add(-turn.Ran),
+	}
+	active.limit(granted.Meet(desired.Limits).Timeout)
 	r.active = active
 
 	slog.Info("turn running", "turn", turn.Name, "agent", turn.Agent)
@@ -79,7 +101,7 @@ func (r *Runner) launch(ctx context.Context, turn *journal.Turn, desired *link.D
 	go func() {
 		defer close(active.ended)
 		defer detach()
-		defer release()
+		defer stop(nil)
 		active.outcome = run(turnCtx, harness.Turn{Name: active.name, Journal: r.journal, Pausing: pausing, Limits: func() conversation.Limits {
 			current, _ := r.Desired.Get()
 			return granted.Meet(current.Limits)
@@ -97,6 +119,7 @@ func (r *Runner) collect(desired *link.Desired) error {
 	default:
 		return nil
 	}
+	r.active.limit(0)
 	name, outcome, full := r.active.name, r.active.outcome, r.journal.VolumeFull()
 	stop, known := errors.AsType[*conversation.StopError](outcome)
 	if outcome == nil {

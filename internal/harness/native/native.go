@@ -84,7 +84,7 @@ func (l *loop) record(bodies ...journal.Body) error {
 }
 
 func (l *loop) runTool(ctx context.Context, call conversation.ToolCall, made int64) error {
-	if limit := l.Limits().ToolCalls; made >= limit {
+	if limit := l.Limits().ToolCalls; limit > 0 && made >= limit {
 		return conversation.Stop(conversation.MaxToolCalls,
 			"The turn used its %d tool calls and the model asked for another. Send a new turn to go on, or raise limits.turn.toolCalls.", limit)
 	}

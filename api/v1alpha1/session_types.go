@@ -23,7 +23,7 @@ import (
 // +kubebuilder:printcolumn:name=Pod,type=string,priority=1,JSONPath=`.status.podName`
 // +kubebuilder:printcolumn:name=Reason,type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 63",message="the name may have at most 63 characters"
-// +kubebuilder:validation:XValidation:rule="!oldSelf.?status.?journalID.hasValue() || self.spec.?storage.?storageClassName == oldSelf.spec.?storage.?storageClassName",message="storage.storageClassName cannot change once the session has a journal"
+// +kubebuilder:validation:XValidation:rule="!oldSelf.?status.?journalID.hasValue() || (has(self.spec.storage.storageClassName) ? has(oldSelf.spec.storage.storageClassName) && self.spec.storage.storageClassName == oldSelf.spec.storage.storageClassName : !has(oldSelf.spec.storage.storageClassName))",message="storage.storageClassName cannot change once the session has a journal"
 // +kubebuilder:validation:XValidation:rule="!oldSelf.?status.?storageSize.hasValue() || !quantity(string(self.spec.storage.size)).isLessThan(quantity(string(oldSelf.spec.storage.size))) || !quantity(string(self.spec.storage.size)).isLessThan(quantity(oldSelf.status.storageSize))",message="a volume cannot shrink: storage.size must be at least status.storageSize"
 type AgentSession struct {
 	metav1.TypeMeta `json:",inline"`
@@ -51,7 +51,7 @@ type AgentSessionList struct {
 // AgentSessionSpec is what a session is asked to do.
 //
 // +kubebuilder:validation:XValidation:rule="!oldSelf.?closed.orValue(false) || self.?closed.orValue(false)",message="a closed session cannot be opened again",fieldPath=".closed"
-// +kubebuilder:validation:XValidation:rule="!self.?suspend.orValue(false) || self.?storage.?type.orValue(”) != 'Ephemeral'",message="an Ephemeral session cannot be suspended: its history would go with its pod",fieldPath=".suspend"
+// +kubebuilder:validation:XValidation:rule="!self.?suspend.orValue(false) || self.?storage.?type.orValue('Persistent') != 'Ephemeral'",message="an Ephemeral session cannot be suspended: its history would go with its pod",fieldPath=".suspend"
 type AgentSessionSpec struct {
 	// agentRef names the Agent, in the session's namespace. Change it to switch agent: a running turn
 	// finishes on the old one, and the history and the files stay.
@@ -125,7 +125,7 @@ type AgentSessionSpec struct {
 
 	// storage is the volume that holds the journal and the workspace.
 	// +optional
-	// +kubebuilder:default={}
+	// +kubebuilder:default={type: Persistent, size: "1Gi"}
 	Storage Storage `json:"storage,omitzero"`
 }
 
@@ -205,9 +205,9 @@ const (
 
 // Storage describes a session's volume.
 //
-// +kubebuilder:validation:XValidation:rule="self.type == 'Persistent' || !(has(self.storageClassName) || has(self.existingClaimName) || self.?retentionPolicy.orValue(”) == 'Retain')",message="Ephemeral storage has no claim, so it takes no storageClassName, existingClaimName or Retain"
+// +kubebuilder:validation:XValidation:rule="self.type == 'Persistent' || !(has(self.storageClassName) || has(self.existingClaimName) || self.?retentionPolicy.orValue('Delete') == 'Retain')",message="Ephemeral storage has no claim, so it takes no storageClassName, existingClaimName or Retain"
 // +kubebuilder:validation:XValidation:rule="!(has(self.storageClassName) && has(self.existingClaimName))",message="an existing claim already has its class: leave out storageClassName"
-// +kubebuilder:validation:XValidation:rule="self.?existingClaimName == oldSelf.?existingClaimName",message="existingClaimName cannot be changed"
+// +kubebuilder:validation:XValidation:rule="has(self.existingClaimName) ? has(oldSelf.existingClaimName) && self.existingClaimName == oldSelf.existingClaimName : !has(oldSelf.existingClaimName)",message="existingClaimName cannot be changed"
 // +kubebuilder:validation:XValidation:rule="self.type == 'Persistent' || quantity(string(self.size)).compareTo(quantity(string(oldSelf.size))) == 0",message="Ephemeral storage cannot be resized"
 type Storage struct {
 	// type is Persistent for a PersistentVolumeClaim, or Ephemeral for a folder that goes with the pod.

@@ -204,7 +204,9 @@ spec:
                 - Omit
                 type: string
               storage:
-                default: {}
+                default:
+                  size: 1Gi
+                  type: Persistent
                 description: storage is the volume that holds the journal and the
                   workspace.
                 properties:
@@ -262,12 +264,13 @@ spec:
                 - message: Ephemeral storage has no claim, so it takes no storageClassName,
                     existingClaimName or Retain
                   rule: self.type == 'Persistent' || !(has(self.storageClassName)
-                    || has(self.existingClaimName) || self.?retentionPolicy.orValue('')
+                    || has(self.existingClaimName) || self.?retentionPolicy.orValue('Delete')
                     == 'Retain')
                 - message: 'an existing claim already has its class: leave out storageClassName'
                   rule: '!(has(self.storageClassName) && has(self.existingClaimName))'
                 - message: existingClaimName cannot be changed
-                  rule: self.?existingClaimName == oldSelf.?existingClaimName
+                  rule: 'has(self.existingClaimName) ? has(oldSelf.existingClaimName)
+                    && self.existingClaimName == oldSelf.existingClaimName : !has(oldSelf.existingClaimName)'
                 - message: Ephemeral storage cannot be resized
                   rule: self.type == 'Persistent' || quantity(string(self.size)).compareTo(quantity(string(oldSelf.size)))
                     == 0
@@ -363,7 +366,7 @@ spec:
             - fieldPath: .suspend
               message: 'an Ephemeral session cannot be suspended: its history would
                 go with its pod'
-              rule: '!self.?suspend.orValue(false) || self.?storage.?type.orValue('''')
+              rule: '!self.?suspend.orValue(false) || self.?storage.?type.orValue(''Persistent'')
                 != ''Ephemeral'''
           status:
             description: status is a bounded view of the session's journal and pod.
@@ -833,8 +836,9 @@ spec:
         - message: the name may have at most 63 characters
           rule: size(self.metadata.name) <= 63
         - message: storage.storageClassName cannot change once the session has a journal
-          rule: '!oldSelf.?status.?journalID.hasValue() || self.spec.?storage.?storageClassName
-            == oldSelf.spec.?storage.?storageClassName'
+          rule: '!oldSelf.?status.?journalID.hasValue() || (has(self.spec.storage.storageClassName)
+            ? has(oldSelf.spec.storage.storageClassName) && self.spec.storage.storageClassName
+            == oldSelf.spec.storage.storageClassName : !has(oldSelf.spec.storage.storageClassName))'
         - message: 'a volume cannot shrink: storage.size must be at least status.storageSize'
           rule: '!oldSelf.?status.?storageSize.hasValue() || !quantity(string(self.spec.storage.size)).isLessThan(quantity(string(oldSelf.spec.storage.size)))
             || !quantity(string(self.spec.storage.size)).isLessThan(quantity(oldSelf.status.storageSize))'

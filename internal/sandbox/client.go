@@ -41,6 +41,8 @@ type peer struct {
 	conn net.Conn
 	// replies is closed when the connection ends.
 	replies chan Reply
+	// ended is that of the latest call, and is closed once the call has returned.
+	ended latest.Value[chan struct{}]
 }
 
 // Listen opens the socket, and serves it until the context ends.
@@ -48,10 +50,12 @@ func Listen(ctx context.Context, path string) (*Client, error) {
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("removing the last runner's socket: %w", err)
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "unix", path)
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path})
 	if err != nil {
 		return nil, fmt.Errorf("listening for the sandbox: %w", err)
 	}
+	// By the time this one closes, the path may be the next runner's.
+	listener.SetUnlinkOnClose(false)
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
 	// The sandbox runs as another user.
 	if err := os.Chmod(path, 0o666); err != nil {
@@ -85,12 +89,23 @@ func (c *Client) serve(ctx context.Context, conn net.Conn) {
 			slog.Info("sandbox disconnected", "cause", err)
 			return
 		}
-		select {
-		case p.replies <- reply:
-		case <-time.After(timeoutGrace):
+		if !p.deliver(reply) {
 			slog.Warn("sandbox disconnected", "cause", "it sent a reply that no call waits for")
 			return
 		}
+	}
+}
+
+func (p *peer) deliver(reply Reply) bool {
+	ended, _ := p.ended.Get()
+	if ended == nil {
+		return false
+	}
+	select {
+	case p.replies <- reply:
+		return true
+	case <-ended:
+		return false
 	}
 }
 
@@ -112,31 +127,57 @@ func (c *Client) Do(ctx context.Context, request Request, stream func(string)) (
 	c.lastID++
 	request.ID = c.lastID
 
-	// Hanging up ends a blocked write too, and makes the sandbox kill what it is running.
-	hangUp := time.AfterFunc(request.Timeout+timeoutGrace, func() { _ = p.conn.Close() })
-	defer hangUp.Stop()
-	sent := make(chan struct{})
-	defer context.AfterFunc(ctx, func() {
-		hangUp.Reset(cancelGrace)
-		<-sent
-		_ = frame.Write(p.conn, Request{ID: request.ID, Op: OpCancel}) // a failure closes replies
-	})()
-	if err := frame.Write(p.conn, request); err != nil {
-		_ = p.conn.Close()
-	}
-	close(sent)
+	ended := make(chan struct{})
+	defer close(ended)
+	p.ended.Set(ended)
+	go p.send(ctx, request, ended)
+	go p.watch(ctx, request.Timeout, ended)
 
-	streamed := 0
+	room := MaxStreamBytes
 	for reply := range p.replies {
 		switch {
 		case reply.ID != request.ID:
 		case reply.Done:
 			reply.Output = clip.Head(reply.Output, maxResultBytes)
 			return reply, nil
-		case reply.Output != "" && streamed < MaxStreamBytes:
-			streamed += len(reply.Output)
-			stream(reply.Output)
+		default:
+			if text := clip.Head(reply.Output, room); text != "" {
+				stream(text)
+			}
+			room = max(room-len(reply.Output), 0)
 		}
 	}
 	return Reply{}, ErrGone
+}
+
+// send writes a request, and its cancellation if the context ends first.
+func (p *peer) send(ctx context.Context, request Request, ended <-chan struct{}) {
+	if err := frame.Write(p.conn, request); err != nil {
+		_ = p.conn.Close()
+		return
+	}
+	select {
+	case <-ctx.Done():
+		_ = frame.Write(p.conn, Request{ID: request.ID, Op: OpCancel}) // watch hangs up if it does not arrive
+	case <-ended:
+	}
+}
+
+// watch hangs up on a call that is overdue. That ends a blocked write too, and makes the sandbox kill
+// what it is running.
+func (p *peer) watch(ctx context.Context, timeout time.Duration, ended <-chan struct{}) {
+	overdue := time.NewTimer(timeout + timeoutGrace)
+	defer overdue.Stop()
+	for cancelled := ctx.Done(); ; {
+		select {
+		case <-cancelled:
+			cancelled = nil
+			overdue.Reset(cancelGrace)
+		case <-overdue.C:
+			_ = p.conn.Close()
+			return
+		case <-ended:
+			return
+		}
+	}
 }

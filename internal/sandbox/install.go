@@ -15,7 +15,11 @@ func Install(shared string) error {
 	if err != nil {
 		return fmt.Errorf("finding the sandbox's program: %w", err)
 	}
-	source, err := os.Open(filepath.Join(filepath.Dir(self), BinaryName))
+	return install(filepath.Join(filepath.Dir(self), BinaryName), shared)
+}
+
+func install(program, shared string) error {
+	source, err := os.Open(program)
 	if err != nil {
 		return fmt.Errorf("finding the sandbox's program: %w", err)
 	}
@@ -26,7 +30,8 @@ func Install(shared string) error {
 	partial, err := os.OpenFile(target+".partial", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o755)
 	if err == nil {
 		_, err = io.Copy(partial, source)
-		err = errors.Join(err, partial.Close())
+		// The sandbox is another user, whatever the umask.
+		err = errors.Join(err, partial.Chmod(0o755), partial.Close())
 	}
 	if err == nil {
 		err = os.Rename(partial.Name(), target)

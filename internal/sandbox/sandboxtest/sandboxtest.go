@@ -57,14 +57,15 @@ type Box struct {
 
 	t           testing.TB
 	dir, socket string
+	hangUp      func()
 }
 
 func at(dir string) *Box {
 	return &Box{dir: dir, socket: filepath.Join(dir, sandbox.SocketName), Workspace: filepath.Join(dir, "workspace"), Homes: filepath.Join(dir, "homes")}
 }
 
-// Folder returns a temporary folder whose name leaves room for a socket's.
-func Folder(t testing.TB) string {
+// folder returns a temporary folder whose name leaves room for a socket's.
+func folder(t testing.TB) string {
 	dir, err := os.MkdirTemp("", "box") //nolint:usetesting // a test's name can be longer than a socket's path may be
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, os.RemoveAll(dir)) })
@@ -73,14 +74,26 @@ func Folder(t testing.TB) string {
 
 // Start returns a connected sandbox that ends with the test.
 func Start(t testing.TB) *Box {
-	b := at(Folder(t))
+	b := at(folder(t))
 	b.t = t
 	require.NoError(t, os.Mkdir(b.Workspace, 0o755))
-	var err error
-	b.Client, err = sandbox.Listen(t.Context(), b.socket)
-	require.NoError(t, err)
+	b.listen()
 	b.Launch()
 	return b
+}
+
+func (b *Box) listen() {
+	ctx, hangUp := context.WithCancel(b.t.Context())
+	client, err := sandbox.Listen(ctx, b.socket)
+	b.Client, b.hangUp = client, hangUp
+	require.NoError(b.t, err)
+}
+
+// Relisten replaces the runner's end, as a restart of the runner does.
+func (b *Box) Relisten() {
+	b.hangUp()
+	b.listen()
+	b.AwaitConnected(true)
 }
 
 // Launch starts a server, as the kubelet does after the last has died, and waits until it has connected.

@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"parley.dev/parley/internal/sandbox"
 )
 
@@ -28,6 +30,8 @@ func (c *call) bash(ctx context.Context, in sandbox.Bash) error {
 	switch {
 	case strings.TrimSpace(in.Command) == "":
 		return errors.New("the command is empty")
+	case strings.ContainsRune(in.Command, 0):
+		return errors.New("the command holds a zero byte; write that as an escape, such as printf '\\0'")
 	case len(in.Command) > maxCommandBytes:
 		return errors.New("the command is longer than 128 KiB; write it to a file and run that")
 	}
@@ -48,9 +52,10 @@ func (c *call) bash(ctx context.Context, in sandbox.Bash) error {
 	}
 	drained := make(chan struct{})
 	go func() {
-		defer close(drained)
 		defer read.Close()
-		_, _ = io.Copy(c.out, read) // goes on after the call, so that a background process gets no SIGPIPE
+		drain(c.out, read)
+		close(drained)
+		_, _ = io.Copy(io.Discard, read) // so that a background process gets no SIGPIPE
 	}()
 	pid, exited, err := c.processes.start(shell, []string{shell, "-c", in.Command}, &syscall.ProcAttr{
 		Dir: c.workspace, Env: c.environment(), Files: []uintptr{null.Fd(), write.Fd(), write.Fd()},
@@ -67,11 +72,24 @@ func (c *call) bash(ctx context.Context, in sandbox.Bash) error {
 		c.processes.killTree(pid)
 		err = ctx.Err()
 	}
-	select {
-	case <-drained:
-	case <-time.After(drainWait):
-	}
+	_ = read.SetReadDeadline(time.Now().Add(drainWait)) // it is closed if it has been drained
+	<-drained
 	return err
+}
+
+// drain copies a pipe until its end or its deadline, and then what it still holds: a sandbox that is
+// short of CPU can miss the deadline with the shell's own output unread.
+func drain(out io.Writer, pipe *os.File) {
+	if _, err := io.Copy(out, pipe); !errors.Is(err, os.ErrDeadlineExceeded) {
+		return
+	}
+	raw, err := pipe.SyscallConn()
+	if err != nil || pipe.SetReadDeadline(time.Time{}) != nil {
+		return
+	}
+	var held uint32
+	_ = raw.Control(func(fd uintptr) { held, _ = unix.IoctlGetUint32(int(fd), unix.TIOCINQ) })
+	_, _ = io.CopyN(out, pipe, int64(held))
 }
 
 func exitError(status syscall.WaitStatus) error {

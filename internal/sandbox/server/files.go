@@ -132,6 +132,9 @@ func (c *call) writeFile(_ context.Context, in sandbox.WriteFile) error {
 	if err != nil {
 		return err
 	}
+	if strings.HasSuffix(in.Path, "/") {
+		return fmt.Errorf("%s is a folder, not a file", in.Path)
+	}
 	if err := c.root.MkdirAll(path.Dir(name), 0o777); err != nil {
 		return err
 	}
@@ -173,6 +176,8 @@ func (c *call) editFile(_ context.Context, in sandbox.EditFile) error {
 		return fmt.Errorf("old_text does not occur in %s; read the file and copy the text exactly", name)
 	case count > 1 && !in.ReplaceAll:
 		return fmt.Errorf("old_text occurs %d times in %s; give more of its surroundings, or set replace_all", count, name)
+	case !in.ReplaceAll && strings.Index(text, old) != strings.LastIndex(text, old):
+		return fmt.Errorf("old_text occurs more than once in %s, overlapping itself; give more of its surroundings", name)
 	}
 	if err := c.replace(name, strings.ReplaceAll(text, old, replacement)); err != nil {
 		return err

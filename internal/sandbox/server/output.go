@@ -37,7 +37,7 @@ func (o *output) Write(p []byte) (int, error) {
 		return len(p), nil
 	}
 	if o.stream != nil && o.total < sandbox.MaxStreamBytes {
-		o.send(p)
+		o.send(p[:min(int64(len(p)), sandbox.MaxStreamBytes-o.total)])
 	}
 	o.total += int64(len(p))
 	room := min(halfOutput-len(o.head), len(p))

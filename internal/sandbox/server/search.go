@@ -93,23 +93,30 @@ func (c *call) search(ctx context.Context, start string, visit func(name, below 
 }
 
 func (c *call) globSearch(ctx context.Context, in sandbox.GlobSearch) error {
-	pattern, err := c.glob(in.Pattern)
+	matches, err := c.glob(in.Pattern)
 	if err != nil {
 		return err
 	}
 	return c.search(ctx, in.Path, func(name, below string, found func(string) bool) error {
-		if doublestar.MatchUnvalidated(pattern, below) {
+		if matches(name, below) {
 			found(name)
 		}
 		return nil
 	})
 }
 
-func (c *call) glob(pattern string) (string, error) {
+// glob matches an absolute pattern from the workspace, and any other from where the search starts.
+func (c *call) glob(pattern string) (func(name, below string) bool, error) {
 	if !doublestar.ValidatePattern(pattern) {
-		return "", fmt.Errorf("%q is not a valid glob", pattern)
+		return nil, fmt.Errorf("%q is not a valid glob", pattern)
 	}
-	return c.relative(pattern)
+	relative, err := c.relative(pattern)
+	return func(name, below string) bool {
+		if path.IsAbs(pattern) {
+			return doublestar.MatchUnvalidated(relative, name)
+		}
+		return doublestar.MatchUnvalidated(relative, below)
+	}, err
 }
 
 func (c *call) grepSearch(ctx context.Context, in sandbox.GrepSearch) error {
@@ -126,7 +133,7 @@ func (c *call) grepSearch(ctx context.Context, in sandbox.GrepSearch) error {
 	}
 	reader := bufio.NewReaderSize(nil, 64<<10)
 	return c.search(ctx, in.Path, func(name, below string, found func(string) bool) error {
-		if in.Glob != "" && !doublestar.MatchUnvalidated(only, below) && !doublestar.MatchUnvalidated(only, path.Base(name)) {
+		if in.Glob != "" && !only(name, below) && !only(name, path.Base(name)) {
 			return nil
 		}
 		file, err := c.open(name)

@@ -40,7 +40,8 @@ func Pod(session *v1alpha1.AgentSession, shape Shape, platform Platform, ca stri
 			EnableServiceLinks:            new(false),
 			TerminationGracePeriodSeconds: new(int64(10)),
 			SecurityContext: &corev1.PodSecurityContext{
-				RunAsNonRoot: new(true), RunAsGroup: new(int64(sandboxUser)), FSGroup: new(int64(sandboxUser)),
+				// Each container sets its own user, but containerd refuses a pod that has a group and none.
+				RunAsUser: new(int64(runnerUser)), RunAsGroup: new(int64(sandboxUser)), FSGroup: new(int64(sandboxUser)), RunAsNonRoot: new(true),
 				// Without this the kubelet would walk the whole workspace at every wake.
 				FSGroupChangePolicy: new(corev1.FSGroupChangeOnRootMismatch),
 				SeccompProfile:      &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},

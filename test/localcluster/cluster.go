@@ -1,0 +1,170 @@
+// Package localcluster runs Parley with no containers: envtest's API server, the real manager, and
+// each pod's containers as plain processes. It stands in for the kubelet, the scheduler, a volume
+// provisioner and the garbage collector. It ignores images and resources, and isolates nothing.
+package localcluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/rest"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"parley.dev/parley/controllers"
+	"parley.dev/parley/test/model"
+)
+
+// Options configures a cluster.
+type Options struct {
+	// AllowHostShell lets an Agent give a real model a workspace, which here is a shell on this machine.
+	AllowHostShell bool
+}
+
+// Cluster is a running cluster with Parley installed.
+type Cluster struct {
+	// Config and Kubeconfig, a file, are an administrator's.
+	Config     *rest.Config
+	Kubeconfig string
+	// Model is the scripted model. Pods reach it at model.ClusterURL.
+	Model   model.Remote
+	Manager *Manager
+
+	// root is the repository, and dir holds all that the cluster writes.
+	root, dir string
+	plane     *envtest.Environment
+	client    client.Client
+	kubelet   *kubelet
+	stop      context.CancelFunc
+	running   sync.WaitGroup
+}
+
+// Start builds Parley from the repository that holds the working directory, and starts a cluster.
+func Start(ctx context.Context, options Options) (_ *Cluster, err error) {
+	c := &Cluster{}
+	if c.root, err = build(ctx); err != nil {
+		return nil, err
+	}
+	if c.dir, err = os.MkdirTemp("", "parley-"); err != nil {
+		return nil, err
+	}
+	lifetime, stop := context.WithCancel(context.WithoutCancel(ctx))
+	c.stop = stop
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, c.Stop())
+		}
+	}()
+	if err := c.startControlPlane(); err != nil {
+		return nil, fmt.Errorf("starting the control plane: %w", err)
+	}
+	if err := c.install(ctx, options); err != nil {
+		return nil, fmt.Errorf("installing Parley: %w", err)
+	}
+	if err := c.serveModel(lifetime); err != nil {
+		return nil, fmt.Errorf("starting the scripted model: %w", err)
+	}
+	if err := c.startNode(lifetime); err != nil {
+		return nil, fmt.Errorf("starting the node: %w", err)
+	}
+	if err := c.startManager(lifetime); err != nil {
+		return nil, fmt.Errorf("starting the manager: %w", err)
+	}
+	return c, nil
+}
+
+// Stop ends every process of the cluster, and removes its files.
+func (c *Cluster) Stop() (err error) {
+	c.stop()
+	c.running.Wait()
+	if c.Config != nil {
+		err = c.plane.Stop()
+	}
+	return errors.Join(err, os.RemoveAll(c.dir))
+}
+
+// Kubectl is the path of the kubectl that goes with the cluster.
+func (c *Cluster) Kubectl() string { return c.bin("tools", "kubectl") }
+
+func (c *Cluster) bin(path ...string) string {
+	return filepath.Join(c.root, "bin", filepath.Join(path...))
+}
+
+// build writes the three programs to bin/local, and returns the repository's root.
+func build(ctx context.Context) (string, error) {
+	module, err := exec.CommandContext(ctx, "go", "env", "GOMOD").Output()
+	if err != nil {
+		return "", fmt.Errorf("finding the repository: %w", err)
+	}
+	root := filepath.Dir(strings.TrimSpace(string(module)))
+	for _, name := range []string{"manager", "runner", "sandbox"} {
+		cmd := exec.CommandContext(ctx, "go", "build", "-C", root, "-ldflags=-s", "-o", "bin/local/parley-"+name, "./cmd/"+name)
+		if err := run(cmd); err != nil {
+			return "", fmt.Errorf("building the %s: %w", name, err)
+		}
+	}
+	return root, nil
+}
+
+func run(cmd *exec.Cmd) error {
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w: %s", err, output)
+	}
+	return nil
+}
+
+func (c *Cluster) startControlPlane() (err error) {
+	if _, err := os.Stat(c.bin("tools", "kube-apiserver")); err != nil {
+		return errors.New("missing: kube-apiserver and etcd. Run hack/tools.sh envtest")
+	}
+	c.plane = &envtest.Environment{BinaryAssetsDirectory: c.bin("tools"), UseExistingCluster: new(false), ControlPlaneStartTimeout: 2 * time.Minute}
+	// A pod's token needs its service account. Nothing here would remove the finalizer that protects a claim.
+	c.plane.ControlPlane.GetAPIServer().Configure().
+		Set("disable-admission-plugins", "StorageObjectInUseProtection").
+		Set("enable-admission-plugins", "OwnerReferencesPermissionEnforcement")
+	if c.Config, err = c.plane.Start(); err != nil {
+		return err
+	}
+	c.Config.QPS = -1
+	c.Kubeconfig = filepath.Join(c.dir, "kubeconfig")
+	if err := os.WriteFile(c.Kubeconfig, c.plane.KubeConfig, 0o600); err != nil {
+		return err
+	}
+	scheme, err := controllers.NewScheme()
+	if err != nil {
+		return err
+	}
+	c.client, err = client.New(c.Config, client.Options{Scheme: scheme})
+	return err
+}
+
+// startNode starts what stands in for the rest of Kubernetes.
+func (c *Cluster) startNode(ctx context.Context) error {
+	node, err := ctrl.NewManager(c.Config, ctrl.Options{
+		Scheme: c.client.Scheme(), Metrics: metrics.Options{BindAddress: "0"},
+		Controller: config.Controller{SkipNameValidation: new(true), MaxConcurrentReconciles: 4},
+	})
+	if err != nil {
+		return err
+	}
+	c.kubelet = newKubelet(ctx, c)
+	if err := errors.Join(c.kubelet.add(node), c.addProvisioner(node), c.addServiceAccounts(node), c.addCollector(node)); err != nil {
+		return err
+	}
+	c.running.Go(func() {
+		if err := node.Start(ctx); err != nil {
+			ctrl.Log.Error(err, "the node failed")
+		}
+	})
+	return nil
+}

@@ -3,6 +3,8 @@
 package journal
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -33,37 +35,72 @@ type Journal struct {
 // writes nothing to a journal that gives ErrCorrupt or ErrTooNew.
 func Open(dir string, reserveBytes int64) (*Journal, error) {
 	j := &Journal{reserve: reserve{filepath.Join(dir, "reserve"), reserveBytes}, changed: make(chan struct{}, 1)}
-	var err error
-	for {
-		if j.store, err = openStore(filepath.Join(dir, FileName)); !outOfSpace(err) || !j.reserve.release() {
-			break
-		}
-	}
-	if err != nil {
+	path := filepath.Join(dir, FileName)
+	if err := inspectAfterCrash(path); err != nil {
 		return nil, err
 	}
-	if err := j.load(); err != nil {
-		_ = j.store.db.Close() // the cause is what matters
+	if err := j.reserve.spendOn(func() error { return withStore(path, asWriter, j.take) }); err != nil {
 		return nil, err
 	}
 	return j, nil
 }
 
-// load folds the events. Deltas matter only to a turn that is still in progress.
-func (j *Journal) load() (err error) {
-	j.state = State{ID: j.store.id, byName: map[string]*Turn{}}
-	if j.state.Seq, err = j.store.lastSeq(); err != nil {
+// inspectAfterCrash refuses a bad journal through a connection that cannot write. A writer's would
+// move SQLite's log into the database as it closed, and delete the log.
+func inspectAfterCrash(path string) error {
+	if sizeOf(path+"-wal") == 0 {
+		return nil
+	}
+	if sizeOf(path) == 0 {
+		return fmt.Errorf("%w: %s is missing or empty, though its log is there", ErrCorrupt, FileName)
+	}
+	err := withStore(path, asReader, func(s *store) (err error) {
+		if s.current() {
+			_, err = load(s)
+		}
+		return cmp.Or(err, s.db.Close())
+	})
+	// A reader needs shared memory and room for it, which the writer can do without.
+	if errors.Is(err, ErrCorrupt) || errors.Is(err, ErrTooNew) || errors.Is(err, ErrLocked) {
 		return err
+	}
+	return nil
+}
+
+// take reads a store before it writes to it, unless it is new or has an older format.
+func (j *Journal) take(s *store) (err error) {
+	j.store = s
+	if !s.current() {
+		if err := s.prepare(); err != nil {
+			return err
+		}
+		s.version = len(migrations)
+	}
+	if j.state, err = load(s); err != nil {
+		return err
+	}
+	return s.prepare()
+}
+
+// load folds the events. Deltas matter only to a turn that is still in progress.
+func load(s *store) (state State, err error) {
+	state.byName = map[string]*Turn{}
+	if state.ID, err = s.id(); err != nil {
+		return state, err
+	}
+	if state.Seq, err = s.lastSeq(); err != nil {
+		return state, err
 	}
 	const needed = `kind NOT IN ('text_delta', 'reasoning_delta', 'tool_delta')
 		OR seq > (SELECT max(seq) FROM events WHERE kind = 'turn_started')`
-	return j.store.scan(needed, func(e *Event) error {
-		if err := j.state.admit(*e); err != nil {
+	err = s.scan(needed, func(e *Event) error {
+		if err := state.admit(*e); err != nil {
 			return fmt.Errorf("%w: event %d: %w", ErrCorrupt, e.Seq, err)
 		}
-		j.state.apply(e)
+		state.apply(e)
 		return nil
 	})
+	return state, err
 }
 
 // Close commits the last deltas and gives up the lock.
@@ -134,10 +171,12 @@ func (j *Journal) commit(events []Event) error {
 			batch[i].Time = at
 		}
 	}
-	err := j.store.insert(batch)
-	// Deltas alone are not worth the reserve.
-	for len(events) > 0 && outOfSpace(err) && j.reserve.release() {
+	var err error
+	if len(events) == 0 {
+		// Deltas alone are not worth the reserve.
 		err = j.store.insert(batch)
+	} else {
+		err = j.reserve.spendOn(func() error { return j.store.insert(batch) })
 	}
 	if err != nil {
 		return err

@@ -23,8 +23,11 @@ type reserve struct {
 	size int64
 }
 
-func (r reserve) held() int64 {
-	info, err := os.Stat(r.path)
+func (r reserve) held() int64 { return sizeOf(r.path) }
+
+// sizeOf is zero for a file that is not there.
+func sizeOf(path string) int64 {
+	info, err := os.Stat(path)
 	if err != nil {
 		return 0
 	}
@@ -35,6 +38,15 @@ func (r reserve) held() int64 {
 func (r reserve) release() bool {
 	held := r.held()
 	return held > 0 && os.Truncate(r.path, max(held-reserveStep, 0)) == nil
+}
+
+// spendOn runs a write, and again with a step more of the reserve for as long as it lacks space.
+func (r reserve) spendOn(write func() error) error {
+	err := write()
+	for outOfSpace(err) && r.release() {
+		err = write()
+	}
+	return err
 }
 
 // refill takes back what was released if there is room, and reports whether there was.

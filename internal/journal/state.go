@@ -65,7 +65,7 @@ type Turn struct {
 	Cuts    int
 	Paused  bool
 	Crashes int
-	// Ran is the time that the turn has run, up to its last event.
+	// Ran is the time that an unfinished turn has run, up to its last event.
 	Ran time.Duration
 
 	streamed  strings.Builder
@@ -155,6 +155,8 @@ func (s *State) applyToTurn(t *Turn, e *Event) {
 		t.Paused = false
 	case *TurnFinished:
 		t.Reason, t.Message, t.FinishedAt, t.Prompt = body.Reason, body.Message, e.Time, ""
+		// These come from deltas too, which are not read back for a finished turn.
+		t.Ran, t.streamed = 0, strings.Builder{}
 		s.Queue, s.LastActivity = slices.DeleteFunc(s.Queue, func(queued *Turn) bool { return queued == t }), e.Time
 	case *TextDelta:
 		t.streamed.WriteString(body.Text)

@@ -9,6 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"net/url"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -36,60 +38,91 @@ var migrations = []string{`
 	) STRICT;`,
 }
 
-// store is the SQLite file. Its one connection holds the file's lock until it is closed.
+// The two ways to connect. The writer's one connection holds the file's lock until it is closed.
+const (
+	asWriter = "_pragma=locking_mode(EXCLUSIVE)&_pragma=synchronous(FULL)&_txlock=exclusive"
+	asReader = "mode=ro"
+	// The state is kept in memory, and the runner's root file system is read-only.
+	frugally = "&_pragma=cache_size(-256)&_pragma=temp_store(MEMORY)"
+)
+
+// store is the SQLite file.
 type store struct {
-	db *sql.DB
-	id string
+	db      *sql.DB
+	version int
 }
 
-func openStore(path string) (_ *store, err error) {
-	db, err := sql.Open("sqlite", path+"?_pragma=locking_mode(EXCLUSIVE)&_txlock=exclusive")
+// withStore connects to the file, checks its version and its structure, and only then calls use. If
+// any of that fails it closes the store.
+func withStore(path, how string, use func(*store) error) error {
+	path, err := filepath.Abs(path)
 	if err != nil {
-		return nil, err
+		return err
+	}
+	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: how + frugally}).String())
+	if err != nil {
+		return err
 	}
 	db.SetMaxOpenConns(1)
-	defer func() {
-		if err != nil {
-			err = errors.Join(classify(err), db.Close())
-		}
-	}()
-
-	// Nothing is written before the version and the file's structure are known to be good.
-	var version int
-	if err := db.QueryRowContext(context.Background(), `PRAGMA user_version`).Scan(&version); err != nil {
-		return nil, err
-	}
-	if version > len(migrations) {
-		return nil, fmt.Errorf("%w: it has format %d, and this runner reads up to %d", ErrTooNew, version, len(migrations))
-	}
-	var verdict string
-	if err := db.QueryRowContext(context.Background(), `PRAGMA quick_check(1)`).Scan(&verdict); err != nil {
-		return nil, err
-	}
-	if verdict != "ok" || version < 0 {
-		return nil, fmt.Errorf("%w: format %d, check: %s", ErrCorrupt, version, strings.Join(strings.Fields(verdict), " "))
-	}
-	if _, err := db.ExecContext(context.Background(), `PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
-		PRAGMA cache_size = -256; PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 256`); err != nil {
-		return nil, err
-	}
 	s := &store{db: db}
-	return s, s.transact(func(tx *sql.Tx) error { return s.migrate(tx, version) })
+	if err = s.check(); err == nil {
+		err = use(s)
+	}
+	if err != nil {
+		return errors.Join(classify(err), db.Close())
+	}
+	return nil
 }
 
-func (s *store) migrate(tx *sql.Tx, version int) error {
+func (s *store) check() error {
+	var verdict string
+	var tables int
 	ctx := context.Background()
-	for next := version; next < len(migrations); next++ {
-		if _, err := tx.ExecContext(ctx, fmt.Sprintf("%s PRAGMA user_version = %d", migrations[next], next+1)); err != nil {
-			return fmt.Errorf("migrating to format %d: %w", next+1, err)
-		}
+	if err := s.db.QueryRowContext(ctx, `PRAGMA user_version`).Scan(&s.version); err != nil {
+		return err
 	}
-	if version == 0 {
-		if _, err := tx.ExecContext(ctx, `INSERT INTO journal VALUES (?)`, strings.ToLower(rand.Text())); err != nil {
-			return err
-		}
+	if s.version > len(migrations) {
+		return fmt.Errorf("%w: it has format %d, and this runner reads up to %d", ErrTooNew, s.version, len(migrations))
 	}
-	return tx.QueryRowContext(ctx, `SELECT id FROM journal`).Scan(&s.id)
+	if err := s.db.QueryRowContext(ctx, `PRAGMA quick_check(1)`).Scan(&verdict); err != nil {
+		return err
+	}
+	if verdict != "ok" {
+		return fmt.Errorf("%w: %s", ErrCorrupt, strings.Join(strings.Fields(verdict), " "))
+	}
+	if err := s.db.QueryRowContext(ctx, `SELECT count(*) FROM sqlite_schema`).Scan(&tables); err != nil {
+		return err
+	}
+	if s.version < 0 || s.version == 0 && tables > 0 {
+		return fmt.Errorf("%w: it is a database, but in no format of Parley's", ErrCorrupt)
+	}
+	return nil
+}
+
+func (s *store) current() bool { return s.version == len(migrations) }
+
+// prepare makes the file ready for writes, in the present format.
+func (s *store) prepare() error {
+	ctx := context.Background()
+	if _, err := s.db.ExecContext(ctx, `PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 256`); err != nil {
+		return err
+	}
+	return s.transact(func(tx *sql.Tx) (err error) {
+		for next := s.version; next < len(migrations); next++ {
+			if _, err := tx.ExecContext(ctx, fmt.Sprintf("%s PRAGMA user_version = %d", migrations[next], next+1)); err != nil {
+				return fmt.Errorf("migrating to format %d: %w", next+1, err)
+			}
+		}
+		if s.version == 0 {
+			_, err = tx.ExecContext(ctx, `INSERT INTO journal VALUES (?)`, strings.ToLower(rand.Text()))
+		}
+		return err
+	})
+}
+
+func (s *store) id() (id string, err error) {
+	err = s.db.QueryRowContext(context.Background(), `SELECT id FROM journal`).Scan(&id)
+	return id, err
 }
 
 // transact takes no context: a commit that has begun must end, or its outcome would be unknown.
@@ -191,6 +224,7 @@ func code(err error) int {
 
 func classify(err error) error {
 	switch c := code(err); {
+	case errors.Is(err, ErrCorrupt):
 	case c == codes.SQLITE_BUSY:
 		return ErrLocked
 	// The statements are fixed, so a plain error means that a table is not as it should be.

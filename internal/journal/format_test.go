@@ -1,0 +1,81 @@
+package journal
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"parley.dev/parley/internal/conversation"
+)
+
+// frozen opens a copy of the journal in testdata/v1. Neither it nor its events.txt is ever made again:
+// a change that fails these tests would lose the history of existing sessions.
+func frozen(t *testing.T) (*Journal, string) {
+	dir := afterCrash(t, "testdata/v1")
+	return open(t, dir), dir
+}
+
+func transcribe(t *testing.T, j *Journal) string {
+	var text strings.Builder
+	require.NoError(t, j.Events(func(e *Event) error {
+		body, err := json.Marshal(e.Body)
+		fmt.Fprintf(&text, "%d %s %q %s %s\n", e.Seq, e.Time.Format("2006-01-02T15:04:05.000000Z07"), e.Turn, e.Body.kind(), body)
+		return err
+	}))
+	return text.String()
+}
+
+func TestVersion1JournalKeepsEveryEventAndField(t *testing.T) {
+	j, _ := frozen(t)
+	want, err := os.ReadFile("testdata/v1/events.txt")
+	require.NoError(t, err)
+
+	assert.Equal(t, string(want), transcribe(t, j))
+	const version1Kinds = 19
+	for _, build := range bodies[:version1Kinds] {
+		assert.Contains(t, kinds(t, j), build().kind())
+	}
+}
+
+func TestVersion1JournalGivesTheStateThatWroteIt(t *testing.T) {
+	j, _ := frozen(t)
+	state := &j.state
+
+	assert.Equal(t, "4dee5e45p7c22h3bisztp2dvj5", state.ID)
+	assert.Equal(t, []string{"session-uid", "reset-1"}, []string{state.SessionUID, state.BreakerReset})
+	assert.Equal(t, &Identity{Agent: "coder", UID: "agent-uid", Generation: 2, Providers: []string{"openai", "local"}}, state.Binding)
+	assert.Equal(t, []int{1, 2}, []int{state.Chain.Active, int(state.Chain.Streak)})
+	assert.Equal(t, 2030, state.Chain.Providers[0].CooldownUntil.Year())
+	assert.EqualValues(t, 4*120, state.Usage.Tokens())
+	assert.Equal(t, "0.00112", state.Usage.Cost.String())
+
+	var history []string
+	for _, message := range state.History {
+		history = append(history, string(message.Role)+": "+message.Text)
+	}
+	assert.Equal(t, []string{
+		"user: Find the bug.", "assistant: Looking.", "tool: " + strings.Repeat("x", snipKeepBytes) + snipMarker,
+		"assistant: It is in ", "user: Continue.", "assistant: café.go.", "user: Fix it.",
+	}, history)
+
+	done, cancelled, running := state.Turn("find"), state.Turn("dropped"), state.Turn("fix")
+	assert.Equal(t, []string{"Done", "It is in café.go.", "openai"}, []string{string(done.Reason), done.Output, done.Provider})
+	assert.Equal(t, []string{"The answer was cut off."}, done.Warnings)
+	assert.Equal(t, "745b49f817d08349", done.PromptDigest)
+	assert.Equal(t, conversation.Cancelled, cancelled.Reason)
+	assert.Equal(t, []*Turn{running, state.Turn("queued")}, state.Queue)
+	assert.Equal(t, "I will", running.Streamed())
+	assert.Equal(t, 1, running.Crashes)
+}
+
+func TestVersion1JournalTakesNewEvents(t *testing.T) {
+	j, dir := frozen(t)
+	require.NoError(t, j.Append(For("fix", &TurnFinished{Reason: conversation.Timeout})...))
+	require.NoError(t, j.Close())
+	assert.Equal(t, picture(t, j), picture(t, open(t, dir)))
+}

@@ -1,0 +1,269 @@
+package journal
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/shopspring/decimal"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"parley.dev/parley/internal/conversation"
+	"parley.dev/parley/internal/provider/chain"
+)
+
+func open(t testing.TB, dir string) *Journal {
+	t.Helper()
+	j, err := Open(dir, 0)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = j.Close() })
+	return j
+}
+
+func begin(t testing.TB, j *Journal, turn string) {
+	t.Helper()
+	require.NoError(t, j.Append(For(turn, &TurnAccepted{Prompt: "prompt of " + turn}, &TurnStarted{Agent: "coder"})...))
+}
+
+func kinds(t testing.TB, j *Journal) (list []string) {
+	require.NoError(t, j.Events(func(e *Event) error {
+		list = append(list, e.Body.kind())
+		return nil
+	}))
+	return list
+}
+
+// picture is all that a journal's state shows, in a form that can be compared.
+func picture(t require.TestingT, j *Journal) string {
+	var hidden []string
+	for _, turn := range j.state.Turns {
+		hidden = append(hidden, turn.Streamed())
+	}
+	for _, message := range j.state.History {
+		hidden = append(hidden, fmt.Sprint(message.Seq))
+	}
+	data, err := json.MarshalIndent(struct {
+		*State
+		Hidden []string
+	}{&j.state, hidden}, "", " ")
+	require.NoError(t, err)
+	return string(data) + "\n"
+}
+
+// files returns the content of each file in a folder.
+func files(t testing.TB, dir string) map[string]string {
+	entries, err := os.ReadDir(dir)
+	require.NoError(t, err)
+	found := map[string]string{}
+	for _, entry := range entries {
+		data, err := os.ReadFile(filepath.Join(dir, entry.Name()))
+		require.NoError(t, err)
+		found[entry.Name()] = string(data)
+	}
+	return found
+}
+
+// afterCrash returns a folder that holds what killing the writer of dir would leave.
+func afterCrash(t testing.TB, dir string) string {
+	left := t.TempDir()
+	require.NoError(t, os.CopyFS(left, os.DirFS(dir)))
+	return left
+}
+
+func drawChain(t *rapid.T) chain.State {
+	return chain.State{
+		Providers: []chain.Health{{Name: "a", LastError: rapid.String().Draw(t, "error"), CooldownUntil: time.Now().UTC()}, {Name: "b"}},
+		Active:    rapid.IntRange(0, 1).Draw(t, "active"), Streak: rapid.Int32Range(0, 3).Draw(t, "streak"), Threshold: 2,
+	}
+}
+
+// drawStep returns something that may happen to the turn at the head of the queue.
+func drawStep(t *rapid.T, state *State, turn *Turn) Body {
+	if !turn.Started() {
+		return rapid.SampledFrom([]Body{&TurnStarted{Agent: "coder"}, &TurnFinished{Reason: conversation.Cancelled}}).Draw(t, "first")
+	}
+	text := strings.Repeat(rapid.String().Draw(t, "text"), rapid.SampledFrom([]int{1, 200}).Draw(t, "repeat"))
+	usage := conversation.Usage{Input: 10, Output: 5, ModelCalls: 1, Cost: decimal.New(rapid.Int64Range(0, 1000).Draw(t, "cost"), -9)}
+	answer := conversation.Message{Role: conversation.Assistant, Text: text}
+	calling := answer
+	calling.Calls = []conversation.ToolCall{{ID: conversation.NewCallID(), Name: "bash", Arguments: "{}", Extra: json.RawMessage(`{"a":"<b>"}`)}}
+	steps := []Body{
+		&TextDelta{text}, &TextDelta{text}, &ReasoningDelta{text}, &TurnPaused{}, &TurnResumed{}, &TurnResumed{}, &Guidance{text}, &Warning{text},
+		&Replied{Provider: "a", Message: answer, Usage: usage, Cut: len(text)%2 == 1}, &Replied{Provider: "b", Message: calling, Usage: usage},
+		&ReplyDiscarded{Provider: "a", Usage: usage}, &Snipped{state.ChooseSnips(turn)}, &TurnFinished{Reason: conversation.Done},
+		&TurnFinished{Reason: conversation.Timeout, Message: text},
+	}
+	for _, call := range turn.Pending {
+		steps = append(steps, &ToolStarted{call.ID}, &ToolDelta{call.ID, text}, &ToolFinished{CallID: call.ID, Output: text})
+	}
+	return steps[rapid.IntRange(0, len(steps)-1).Draw(t, "step")]
+}
+
+func TestStateAfterReopeningEqualsTheLiveState(t *testing.T) {
+	t.Parallel()
+	base := t.TempDir()
+	rapid.Check(t, func(t *rapid.T) {
+		dir := filepath.Join(base, conversation.NewCallID())
+		require.NoError(t, os.Mkdir(dir, 0o700))
+		j, err := Open(dir, 0)
+		require.NoError(t, err)
+		defer j.Close()
+		_, err = j.store.db.Exec("PRAGMA synchronous = OFF")
+		require.NoError(t, err)
+		for i := range rapid.IntRange(0, 60).Draw(t, "events") {
+			var name string
+			var body Body
+			j.View(func(state *State) {
+				switch choice := rapid.IntRange(0, 24).Draw(t, "choice"); {
+				case choice == 20:
+					body = &Attached{SessionUID: fmt.Sprint(i)}
+				case choice == 21:
+					body = &Bound{Identity{Agent: fmt.Sprint(i % 2), UID: "uid", Generation: int64(i)}, drawChain(t)}
+				case choice == 22:
+					body = &ChainChanged{drawChain(t)}
+				case choice == 23:
+					body = &BreakerReset{Value: fmt.Sprint(i)}
+				case choice == 24 || len(state.Queue) == 0:
+					name, body = fmt.Sprint("turn", i), &TurnAccepted{Prompt: rapid.String().Draw(t, "prompt")}
+				default:
+					name, body = state.Queue[0].Name, drawStep(t, state, state.Queue[0])
+				}
+			})
+			if strings.HasSuffix(body.kind(), "_delta") {
+				j.Stream(name, body)
+			} else {
+				require.NoError(t, j.Append(For(name, body)...))
+			}
+		}
+		require.NoError(t, j.Close())
+
+		reopened, err := Open(dir, 0)
+		require.NoError(t, err)
+		defer reopened.Close()
+		require.Equal(t, picture(t, j), picture(t, reopened))
+	})
+}
+
+func TestCommittedEventsSurviveACrash(t *testing.T) {
+	dir := t.TempDir()
+	j := open(t, dir)
+	begin(t, j, "one")
+	assert.Equal(t, picture(t, j), picture(t, open(t, afterCrash(t, dir))))
+}
+
+func TestEachJournalHasItsOwnID(t *testing.T) {
+	assert.NotEqual(t, open(t, t.TempDir()).state.ID, open(t, t.TempDir()).state.ID)
+}
+
+func TestJournalLiesInItsFolderWhateverThatIsCalled(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "what? #1 %41")
+	require.NoError(t, os.Mkdir(dir, 0o700))
+	open(t, dir)
+	assert.FileExists(t, filepath.Join(dir, FileName))
+}
+
+func TestBatchThatBreaksATurnsRulesIsRefusedWhole(t *testing.T) {
+	j := open(t, t.TempDir())
+	begin(t, j, "done")
+	require.NoError(t, j.Append(For("done", &TurnFinished{Reason: conversation.Done})...))
+	begin(t, j, "running")
+	before := picture(t, j)
+
+	for name, events := range map[string][]Event{
+		"a name again":                 For("done", &TurnAccepted{}),
+		"a name twice":                 For("new", &TurnAccepted{}, &TurnAccepted{}),
+		"a second final event":         For("done", &TurnFinished{Reason: conversation.Cancelled}),
+		"two final events":             For("running", &TurnFinished{Reason: conversation.Done}, &TurnFinished{Reason: conversation.Done}),
+		"an event after the final one": For("running", &TurnFinished{Reason: conversation.Done}, &Warning{}),
+		"an unknown turn":              For("unknown", &TurnStarted{}),
+	} {
+		assert.Error(t, j.Append(events...), name)
+	}
+	j.Stream("done", &TextDelta{Text: "late"})
+
+	assert.Equal(t, before, picture(t, j))
+	assert.Len(t, kinds(t, j), 5)
+}
+
+func TestDeltasAreCommittedShortlyAndInOrder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		j := open(t, t.TempDir())
+		begin(t, j, "one")
+		j.Stream("one", &TextDelta{Text: "a"})
+		assert.Len(t, kinds(t, j), 2)
+		<-time.After(2 * deltaDelay)
+		assert.Len(t, kinds(t, j), 3)
+
+		j.Stream("one", &ReasoningDelta{Text: "b"})
+		require.NoError(t, j.Append(For("one", &ReplyDiscarded{})...))
+		assert.Equal(t, []string{"text_delta", "reasoning_delta", "reply_discarded"}, kinds(t, j)[2:])
+
+		for range deltaBatch {
+			j.Stream("one", &TextDelta{Text: "c"})
+		}
+		assert.Len(t, kinds(t, j), 5+deltaBatch)
+	})
+}
+
+func TestTimeThatATurnWasInterruptedIsNotTimeThatItRan(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		j := open(t, t.TempDir())
+		require.NoError(t, j.Append(For("one", &TurnAccepted{})...))
+		for _, step := range []struct {
+			after time.Duration
+			body  Body
+		}{
+			{time.Hour, &TurnStarted{}}, {time.Second, &TurnPaused{}}, {time.Hour, &TurnResumed{}},
+			{2 * time.Second, &Warning{}}, {time.Hour, &TurnResumed{}}, {4 * time.Second, &Warning{}},
+		} {
+			<-time.After(step.after)
+			require.NoError(t, j.Append(For("one", step.body)...))
+		}
+		assert.Equal(t, 7*time.Second, j.state.Turn("one").Ran)
+		assert.Equal(t, 1, j.state.Turn("one").Crashes)
+	})
+}
+
+func TestWarningsAndNoticesAreBounded(t *testing.T) {
+	j := open(t, t.TempDir())
+	begin(t, j, "one")
+	var warnings []Body
+	for i := range 2 * maxNotices {
+		warnings = append(warnings, &Warning{Message: fmt.Sprint(i/2, strings.Repeat(" long", 1000))})
+	}
+	require.NoError(t, j.Append(For("one", warnings...)...))
+
+	kept, notices := j.state.Turn("one").Warnings, j.state.Notices
+	require.Len(t, kept, maxWarnings)
+	assert.NotEqual(t, kept[0], kept[1])
+	assert.Len(t, kept[0], maxWarningBytes)
+	require.Len(t, notices, maxNotices)
+	assert.Equal(t, j.state.Seq, notices[maxNotices-1].Seq)
+	assert.Len(t, notices[0].Message, maxNoticeBytes)
+}
+
+func TestSnipsTakeResultsFirstAndNeverTheCurrentPrompt(t *testing.T) {
+	j := open(t, t.TempDir())
+	long := strings.Repeat("x", 4000)
+	require.NoError(t, j.Append(For("old", &TurnAccepted{Prompt: long}, &TurnStarted{}, &TurnFinished{Reason: conversation.Done})...))
+	require.NoError(t, j.Append(For("new", &TurnAccepted{Prompt: long}, &TurnStarted{}, &ToolFinished{Output: long + long + long})...))
+	held := j.state.History
+
+	var rounds [][]int64
+	for snips := j.state.ChooseSnips(j.state.Turn("new")); len(snips) > 0; snips = j.state.ChooseSnips(j.state.Turn("new")) {
+		rounds = append(rounds, snips)
+		require.NoError(t, j.Append(For("new", &Snipped{Messages: snips})...))
+	}
+
+	assert.Equal(t, [][]int64{{6}, {2}}, rounds)
+	assert.Equal(t, long[:snipKeepBytes]+snipMarker, j.state.History[0].Text)
+	assert.Equal(t, long, j.state.History[1].Text)
+	assert.Equal(t, long, held[0].Text, "a request may still hold the history")
+}

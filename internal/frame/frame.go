@@ -20,8 +20,20 @@ type Reader struct{ lines *bufio.Scanner }
 // NewReader returns a Reader that refuses a message of more than limit bytes. 0 takes the default.
 func NewReader(r io.Reader, limit int) Reader {
 	lines := bufio.NewScanner(r)
-	lines.Buffer(nil, cmp.Or(limit, maxBytes))
+	lines.Buffer(nil, cmp.Or(limit, maxBytes)+len("\n"))
+	lines.Split(wholeLines)
 	return Reader{lines}
+}
+
+// wholeLines does not pass on what is left when the stream ends or fails, as bufio.ScanLines would.
+func wholeLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	if end := bytes.IndexByte(data, '\n'); end >= 0 {
+		return end + 1, data[:end], nil
+	}
+	if atEOF && len(data) > 0 {
+		err = io.ErrUnexpectedEOF
+	}
+	return 0, nil, err
 }
 
 // Read returns the next message, or io.EOF after the last.

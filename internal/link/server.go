@@ -69,7 +69,7 @@ func (s *Server) serve(ctx context.Context, raw net.Conn, certificate tls.Certif
 	}
 	conn := tls.Server(raw, &tls.Config{
 		Certificates: []tls.Certificate{certificate}, ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: managers,
-		MinVersion: tls.VersionTLS13, NextProtos: []string{Protocol}, SessionTicketsDisabled: true,
+		MinVersion: tls.VersionTLS13, NextProtos: []string{Protocol}, SessionTicketsDisabled: true, VerifyConnection: CheckProtocol,
 	})
 	handshake, cancel := context.WithTimeout(ctx, HandshakeTimeout)
 	defer cancel()
@@ -92,15 +92,25 @@ func (s *Server) serve(ctx context.Context, raw net.Conn, certificate tls.Certif
 	}
 	s.hangUp = hangUp
 	s.mu.Unlock()
-	return Exchange(ctx, conn, frame.NewReader(conn, 0), s.Observed, s.receive)
+	return Exchange(ctx, conn, frame.NewReader(conn, 0), s.Observed, func(desired *Desired) { s.receive(ctx, desired) })
 }
 
-func (s *Server) receive(desired *Desired) {
+// receive drops what was still buffered when its connection was replaced: it could have the generation
+// of what the new leader has sent, and another mode.
+func (s *Server) receive(connection context.Context, desired *Desired) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if seen, _ := s.Desired.Get(); seen == nil || desired.Generation >= seen.Generation {
+	if seen, _ := s.Desired.Get(); connection.Err() == nil && (seen == nil || desired.Generation >= seen.Generation) {
 		s.Desired.Set(desired)
 	}
+}
+
+// CheckProtocol refuses a peer that names no protocol, which TLS itself lets through.
+func CheckProtocol(state tls.ConnectionState) error {
+	if state.NegotiatedProtocol != Protocol {
+		return fmt.Errorf("the peer does not speak the protocol %s", Protocol)
+	}
+	return nil
 }
 
 // throwawayCertificate only gives the connection its keys. The token says who the runner is.

@@ -98,18 +98,23 @@ func (s Set) Run(ctx context.Context, call conversation.ToolCall, stream func(st
 	case call.Broken != "":
 		return Failure("the call was not run: %s.", call.Broken)
 	}
-	if err := t.validate(call.Arguments); err != nil {
+	args, err := t.validate(call.Arguments)
+	if err != nil {
 		return Failure("bad arguments for %s: %s", call.Name, clip.Ellipsis(err.Error(), 1024))
 	}
-	return t.run(ctx, json.RawMessage(call.Arguments), stream)
+	return t.run(ctx, args, stream)
 }
 
-func (t *Tool) validate(arguments string) error {
+// validate returns the arguments as they were checked, in which an integer written as 2.0 has become 2.
+func (t *Tool) validate(arguments string) (json.RawMessage, error) {
 	var members map[string]any // the validator takes decoded JSON
 	if err := json.Unmarshal([]byte(arguments), &members); err != nil {
-		return err
+		return nil, err
 	}
 	// Models send null for an argument that they mean to leave out.
 	maps.DeleteFunc(members, func(_ string, value any) bool { return value == nil })
-	return t.schema.Validate(members)
+	if err := t.schema.Validate(members); err != nil {
+		return nil, err
+	}
+	return json.Marshal(members)
 }

@@ -3,8 +3,10 @@
 package dialer
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"sync"
@@ -183,6 +185,9 @@ func (d *Dialer) authenticate(ctx context.Context, target Target) (net.Conn, fra
 	ctx, cancel := context.WithTimeout(ctx, link.HandshakeTimeout)
 	defer cancel()
 	current, _ := d.Authority.Get()
+	if current == nil {
+		return nil, frame.Reader{}, errors.New("the manager has no certificate yet")
+	}
 	dialer := tls.Dialer{
 		NetDialer: &net.Dialer{Timeout: 2 * time.Second},
 		Config: &tls.Config{
@@ -190,6 +195,7 @@ func (d *Dialer) authenticate(ctx context.Context, target Target) (net.Conn, fra
 			// shows it only inside a handshake made with the manager's own key.
 			InsecureSkipVerify: true,
 			Certificates:       []tls.Certificate{current.Client}, MinVersion: tls.VersionTLS13, NextProtos: []string{link.Protocol},
+			VerifyConnection: link.CheckProtocol,
 		},
 	}
 	conn, err := dialer.DialContext(ctx, "tcp", target.Address)
@@ -201,7 +207,7 @@ func (d *Dialer) authenticate(ctx context.Context, target Target) (net.Conn, fra
 	reader := frame.NewReader(conn, 8<<20)
 	hello, err := frame.Read[link.Hello](reader)
 	if err != nil {
-		return nil, reader, fmt.Errorf("waiting for the runner's token: %w", err)
+		return nil, reader, fmt.Errorf("waiting for the runner's token: %w", cmp.Or(ctx.Err(), err))
 	}
 	uid, err := d.Review(ctx, hello.Token)
 	if err != nil {

@@ -1,0 +1,56 @@
+package native
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"parley.dev/parley/internal/conversation"
+	"parley.dev/parley/internal/harness"
+	"parley.dev/parley/internal/journal"
+	"parley.dev/parley/internal/sandbox"
+	"parley.dev/parley/internal/tool"
+)
+
+func TestPauseGivesUpOnAModelCallOnlyAfterItsGrace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pausing := make(chan struct{})
+		time.AfterFunc(time.Hour, func() { close(pausing) })
+		start := time.Now()
+
+		ctx, cancel := (&loop{Turn: harness.Turn{Pausing: pausing}}).untilPaused(t.Context(), pauseGrace)
+		defer cancel()
+		<-ctx.Done()
+
+		assert.ErrorIs(t, context.Cause(ctx), harness.ErrPaused)
+		assert.Equal(t, time.Hour+pauseGrace, time.Since(start))
+	})
+}
+
+func TestCallThatWaitsForItsSandboxIsNotRecordedAsStarted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		j, err := journal.Open(t.TempDir(), 0)
+		require.NoError(t, err)
+		defer j.Close()
+		require.NoError(t, j.Append(journal.For("one", &journal.TurnAccepted{Prompt: "Go."}, &journal.TurnStarted{}, &journal.Replied{
+			Message: conversation.Message{Role: conversation.Assistant, Calls: []conversation.ToolCall{{ID: "call", Name: "list_dir", Arguments: "{}"}}},
+		})...))
+		tools, err := tool.Workspace(&sandbox.Client{}, "coder")
+		require.NoError(t, err)
+		h, pausing := &Harness{Tools: tools}, make(chan struct{})
+		turn := harness.Turn{Name: "one", Journal: j, Pausing: pausing, Limits: func() conversation.Limits { return conversation.Limits{} }}
+
+		assert.ErrorContains(t, h.Run(t.Context(), turn), "the sandbox has been away")
+		time.AfterFunc(time.Second, func() { close(pausing) })
+		assert.ErrorIs(t, h.Run(t.Context(), turn), harness.ErrPaused)
+
+		j.View(func(state *journal.State) {
+			assert.False(t, state.Turn("one").InFlight)
+			assert.Len(t, state.Turn("one").Pending, 1)
+		})
+	})
+}

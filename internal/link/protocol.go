@@ -66,7 +66,7 @@ type Stamp struct {
 
 // Desired is all that the manager asks of a runner.
 type Desired struct {
-	Stamp
+	Stamp      `json:"stamp"`
 	SessionUID string `json:"sessionUID"`
 	// JournalSeq is the least that the journal must hold. A shorter one has lost events.
 	JournalSeq int64 `json:"journalSeq,omitempty"`

@@ -36,9 +36,10 @@ type Cluster struct {
 	// Config and Kubeconfig, a file, are an administrator's.
 	Config     *rest.Config
 	Kubeconfig string
-	// Model is the scripted model. Pods reach it at model.ClusterURL.
-	Model   model.Remote
-	Manager *Manager
+	// Scripted is the scripted model. Model reaches it over HTTP, and pods at model.ClusterURL.
+	Scripted model.Server
+	Model    model.Remote
+	Manager  *Manager
 
 	// root is the repository, and dir holds all that the cluster writes.
 	root, dir string

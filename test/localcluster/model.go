@@ -17,12 +17,12 @@ func (c *Cluster) serveModel(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	scripted, onward := &model.Server{}, &httputil.ReverseProxy{Rewrite: func(*httputil.ProxyRequest) {}, FlushInterval: -1}
+	onward := &httputil.ReverseProxy{Rewrite: func(*httputil.ProxyRequest) {}, FlushInterval: -1}
 	server := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.IsAbs() && "http://"+r.URL.Host != model.ClusterURL {
 			onward.ServeHTTP(w, r)
 		} else {
-			scripted.ServeHTTP(w, r)
+			c.Scripted.ServeHTTP(w, r)
 		}
 	})}
 	c.Model = model.Remote{Client: http.DefaultClient, URL: "http://" + listener.Addr().String()}

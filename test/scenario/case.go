@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"context"
+	"flag"
 	"os/exec"
 	"strings"
 	"time"
@@ -20,12 +21,12 @@ import (
 )
 
 // patience only ends a test that has failed. It is no measure of speed.
-const patience = 3 * time.Minute
+var patience = flag.Duration("patience", 3*time.Minute, "how long a test waits for one condition before it fails")
 
 // Until waits for a condition.
 func (c *Case) Until(what string, holds func() bool) {
 	c.T.Helper()
-	ctx, cancel := context.WithTimeout(c.T.Context(), patience)
+	ctx, cancel := context.WithTimeout(c.T.Context(), *patience)
 	defer cancel()
 	delay := wait.Backoff{Duration: 10 * time.Millisecond, Factor: 1.2, Cap: 250 * time.Millisecond, Steps: 100}.DelayFunc()
 	err := delay.Until(ctx, true, true, func(context.Context) (bool, error) { return holds(), nil })

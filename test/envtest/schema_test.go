@@ -1,0 +1,239 @@
+package envtest
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	apiextensions "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/test/scenario"
+)
+
+// walkSchemas visits every node of the installed schemas, with a path such as Agent.spec.providers[].name.
+func walkSchemas(c *scenario.Case, visit func(path string, schema *apiextensions.JSONSchemaProps)) {
+	var walk func(string, *apiextensions.JSONSchemaProps)
+	walk = func(path string, schema *apiextensions.JSONSchemaProps) {
+		visit(path, schema)
+		for name, property := range schema.Properties {
+			walk(path+"."+name, &property)
+		}
+		if schema.Items != nil {
+			walk(path+"[]", schema.Items.Schema)
+		}
+		if schema.AdditionalProperties != nil {
+			walk(path+"[]", schema.AdditionalProperties.Schema)
+		}
+	}
+	var list apiextensions.CustomResourceDefinitionList
+	require.NoError(c.T, json.Unmarshal([]byte(c.MustKubectl("", "get", "crd", "-o", "json")), &list))
+	require.Len(c.T, list.Items, 2)
+	for _, crd := range list.Items {
+		walk(crd.Spec.Names.Kind, crd.Spec.Versions[0].Schema.OpenAPIV3Schema)
+	}
+}
+
+func TestEveryFieldIsDocumentedAndBounded(t *testing.T) {
+	ofKubernetes := regexp.MustCompile(`^\w+\.(apiVersion|kind|metadata)$|\.conditions\[\]`)
+	walkSchemas(suite.Parallel(t), func(path string, s *apiextensions.JSONSchemaProps) {
+		if ofKubernetes.MatchString(path) {
+			return
+		}
+		assert.True(t, s.Description != "" || strings.HasSuffix(path, "[]"), "%s has no description", path)
+		switch {
+		case s.Type == "string" || s.XIntOrString:
+			assert.True(t, s.MaxLength != nil || len(s.Enum) > 0 || s.Format == "date-time", "%s has no bound", path)
+		case s.Type == "integer" || s.Type == "number":
+			assert.True(t, s.Minimum != nil && s.Maximum != nil, "%s has no bounds", path)
+		case s.Type == "array":
+			assert.True(t, s.MaxItems != nil && s.XListType != nil, "%s has no bound or no list type", path)
+		case s.AdditionalProperties != nil:
+			assert.NotNil(t, s.MaxProperties, "%s has no bound", path)
+		}
+	})
+}
+
+// A refusal is a spec that the API server must refuse: as it is, or as a patch of an earlier one.
+type refusal struct{ kind, name, before, spec, says string }
+
+func agent(spec, says string) refusal { return refusal{kind: "Agent", spec: spec, says: says} }
+
+func provider(fields, says string) refusal {
+	return agent("providers: [{name: p, model: m, "+fields+"}]", says)
+}
+
+func session(spec, says string) refusal { return refusal{kind: "AgentSession", spec: spec, says: says} }
+
+func change(before, spec, says string) refusal {
+	return refusal{kind: "AgentSession", before: before, spec: spec, says: says}
+}
+
+func refusals() []refusal {
+	long := strings.Repeat("x", 200<<10)
+	list := []refusal{
+		{kind: "Agent", name: strings.Repeat("a", 64), says: "at most 63 characters"},
+		{kind: "AgentSession", name: strings.Repeat("a", 64), says: "at most 63 characters"},
+		agent("providers: [{name: p, model: litellm_proxy/x}]", "spec.modelProxy.baseURL"),
+		agent("providers: [{name: p, model: litellm_proxy/, baseURL: 'http://h'}]", "must follow"),
+		agent("providers: []", "at least 1"),
+		agent("providers: [{name: p, model: a}, {name: p, model: b}]", "Duplicate"),
+		agent("limits: {session: {cost: '5'}}", "needs a price"),
+		agent("modelProxy: {baseURL: 'litellm:4000'}", "http://"),
+		agent("workspace: {env: [{name: HOME}]}", "set by Parley"),
+		agent("pod: {labels: {parley.dev/session: other}}", "set by Parley"),
+		agent("harness: {type: Natve}", `"Native"`),
+		provider("baseURL: 'https://user:password@h/v1'", "no user name"),
+		provider("baseURL: 'ftp://h'", "http://"),
+		provider("httpProxy: {url: 'proxy:3128'}", "http://"),
+		provider("staleTimeout: 1d", "a day is 24h"),
+		provider("staleTimeout: 1ms", "from 100ms"),
+		provider("caSecretRef: {name: a, key: a}, caConfigMapRef: {name: a, key: a}", "not both"),
+		provider("headers: [{name: a}]", "exactly one"),
+		provider("headers: [{name: HOST, value: a}]", "HTTP transport"),
+		provider("apiKeySecretRef: {name: a, key: ../a}", "should match"),
+		provider("price: {inputPerMillion: '-1', outputPerMillion: '1'}", "should match"),
+		session("providers: [a, a]", "only once"),
+		session("turns: [{name: a}]", "needs a prompt"),
+		session("turns: [{name: a, prompt: ' '}]", "should match"),
+		session(fmt.Sprintf("turns: [{name: a, prompt: %[1]s}, {name: b, prompt: %[1]s}, {name: c, prompt: %[1]s}]", long), "512 KiB together"),
+		session("idleTimeout: 1d", "a day is 24h"),
+		session("idleTimeout: 0s", "from 1s"),
+		session("ttlAfterIdle: 30d", "a day is 24h"),
+		session("suspend: true, storage: {type: Ephemeral}", "cannot be suspended"),
+		session("storage: {size: 1Ki}", "from 16Mi"),
+		session("storage: {size: 1e999}", "from 16Mi"),
+		session("storage: {type: Ephemeral, retentionPolicy: Retain}", "has no claim"),
+		session("storage: {existingClaimName: a, storageClassName: a}", "already has its class"),
+		change("closed: true", "closed: null", "cannot be opened"),
+		change("turns: [{name: a, prompt: a}]", "turns: [{name: a, prompt: b}]", "prompt cannot be changed"),
+		change("turns: [{name: a, prompt: a, agent: a}]", "turns: [{name: a, prompt: a, agent: b}]", "agent cannot be changed"),
+		change("storage: {}", "storage: {type: Ephemeral}", "type cannot be changed"),
+		change("storage: {}", "storage: {existingClaimName: a}", "existingClaimName cannot"),
+		change("storage: {existingClaimName: a}", "storage: {existingClaimName: null}", "existingClaimName cannot"),
+		change("storage: {type: Ephemeral}", "storage: {size: 2Gi}", "cannot be resized"),
+		change("agentRef: {name: real}", "storage: {storageClassName: other}", "once the session has a journal"),
+		change("agentRef: {name: real}", "storage: {size: 512Mi}", "cannot shrink"),
+	}
+	for _, kind := range []func(string, string) refusal{agent, session} {
+		list = append(list, kind("limits: {turn: {timeout: 1d}}", "a day is 24h"), kind("limits: {session: {storage: 1}}", "from 16Mi"))
+	}
+	for _, container := range []string{"pod", "workspace"} {
+		for _, side := range []string{"requests", "limits"} {
+			for _, name := range []string{"cpu", "memory", "ephemeral-storage"} {
+				list = append(list, agent(fmt.Sprintf("%s: {resources: {%s: {%s: -1}}}", container, side, name), "must be a quantity"))
+			}
+		}
+	}
+	return list
+}
+
+// object returns a valid object with some fields of its spec replaced.
+func object(c *scenario.Case, kind, name, spec string) *unstructured.Unstructured {
+	valid := map[string]string{"Agent": "providers: [{name: p, model: m, baseURL: 'http://scripted-model.parley-demo.svc:8080/v1'}]", "AgentSession": "agentRef: {name: absent}"}
+	fields := map[string]any{}
+	for _, text := range []string{valid[kind], spec} {
+		require.NoError(c.T, yaml.Unmarshal([]byte("{"+text+"}"), &fields))
+	}
+	o := &unstructured.Unstructured{Object: map[string]any{"spec": fields}}
+	o.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind))
+	o.SetNamespace(c.Namespace)
+	o.SetName(name)
+	return o
+}
+
+func (r refusal) try(c *scenario.Case, name string) error {
+	if r.name != "" {
+		name = r.name
+	}
+	if r.before == "" {
+		return c.Client.Create(c.T.Context(), object(c, r.kind, name, r.spec), client.DryRunAll)
+	}
+	o := object(c, r.kind, name, r.before)
+	c.Create(o)
+	if strings.Contains(r.before, "real") {
+		(&scenario.Session{Case: c, Name: name}).Await("a journal and a volume", func(s *status) bool { return s.JournalID != "" && s.StorageSize != "" })
+	}
+	patch, err := yaml.YAMLToJSON([]byte("{spec: {" + r.spec + "}}"))
+	require.NoError(c.T, err)
+	return c.Client.Patch(c.T.Context(), o, client.RawPatch(types.MergePatchType, patch), client.DryRunAll)
+}
+
+func TestEveryRuleRefusesWhatItShould(t *testing.T) {
+	c := suite.Parallel(t)
+	c.Agent("real", scenario.NoWorkspace)
+	var fired []string
+	for i, r := range refusals() {
+		err := r.try(c, fmt.Sprint("case-", i))
+		if !assert.True(t, apierrors.IsInvalid(err), "%.100s: %v", r.spec, err) {
+			continue
+		}
+		assert.Contains(t, err.Error(), r.says)
+		var refused *apierrors.StatusError
+		require.ErrorAs(t, err, &refused)
+		for _, cause := range refused.ErrStatus.Details.Causes {
+			path := strings.TrimSuffix(r.kind+"."+regexp.MustCompile(`\[\d+\]`).ReplaceAllString(cause.Field, "[]"), ".<nil>")
+			fired = append(fired, strings.TrimSuffix(path, ".")+" "+cause.Message)
+		}
+	}
+	rules := 0
+	walkSchemas(c, func(path string, schema *apiextensions.JSONSchemaProps) {
+		for _, rule := range schema.XValidations {
+			rules++
+			assert.Regexp(t, "(?m)^"+regexp.QuoteMeta(path+rule.FieldPath)+" .*"+regexp.QuoteMeta(rule.Message), strings.Join(fired, "\n"), "no case fires this rule")
+		}
+	})
+	assert.Greater(t, rules, 40)
+}
+
+func TestValuesAtTheirBoundsAreAcceptedAndDecode(t *testing.T) {
+	c := suite.Parallel(t)
+	for i, spec := range []string{
+		"providers: [{name: p, model: litellm_proxy/x, staleTimeout: 1h30m0.5s, temperature: 0.2}], modelProxy: {baseURL: 'http://[::1]:4000/'}",
+		"providers: [{name: p, model: m, baseURL: 'https://h/openai?api-version=1', price: {inputPerMillion: '0', outputPerMillion: '0.000000000001'}}], limits: {session: {cost: '5'}}",
+		"breaker: {threshold: 0}, pod: {resources: {limits: {cpu: 2, memory: 1.5Gi}}}, limits: {turn: {timeout: 720h}, session: {storage: 64Ti}}",
+	} {
+		c.Create(object(c, "Agent", fmt.Sprint(i, strings.Repeat("a", 62)), spec))
+	}
+	for i, spec := range []string{
+		"idleTimeout: 87600h, ttlAfterIdle: 87600h, storage: {size: 16777216}",
+		"turns: [{name: a, cancel: true}], storage: {type: Ephemeral, size: 16Mi}",
+	} {
+		c.Create(object(c, "AgentSession", fmt.Sprint(i, strings.Repeat("a", 62)), spec))
+	}
+	var agents v1alpha1.AgentList
+	var sessions v1alpha1.AgentSessionList
+	require.NoError(t, c.Client.List(t.Context(), &agents, client.InNamespace(c.Namespace)))
+	require.NoError(t, c.Client.List(t.Context(), &sessions, client.InNamespace(c.Namespace)))
+
+	// A Go client writes values back in its own spelling, which the rules must accept too.
+	for _, agent := range agents.Items {
+		assert.NoError(t, scenario.Update(c, agent.Name, func(a *v1alpha1.Agent) { a.Spec.Instructions = "Edited." }))
+	}
+	for _, session := range sessions.Items {
+		assert.NoError(t, scenario.Update(c, session.Name, func(s *v1alpha1.AgentSession) { s.Spec.BreakerReset = "1" }))
+	}
+}
+
+func TestKubectlShowsAndSelectsSessions(t *testing.T) {
+	c := suite.Parallel(t)
+	c.Agent("coder", scenario.NoWorkspace)
+	c.Session("waiting", "absent").AwaitPhase(v1alpha1.SessionPending)
+	s := c.Session("done", "coder", scenario.Turn("first", "Hello."))
+	s.AwaitPhase(v1alpha1.SessionIdle)
+
+	assert.Regexp(t, `^NAME +AGENT +PHASE +PROVIDER +BREAKER +TURNS +TOKENS +AGE\ndone +coder +Idle +coder +Closed +1 +15 +\w+\n`, c.MustKubectl("", "get", "agentsessions"))
+	assert.Equal(t, "agentsession.parley.dev/waiting\n", c.MustKubectl("", "get", "as", "-o", "name", "--field-selector", "spec.agentRef.name=absent"))
+	assert.Equal(t, "agentsession.parley.dev/done\n", c.MustKubectl("", "get", "asess", "-o", "name", "--field-selector", "status.phase=Idle"))
+	assert.Len(t, strings.Fields(c.MustKubectl("", "get", "parley", "-o", "name")), 3)
+	assert.Contains(t, c.MustKubectl("", "explain", "ag.spec.providers.staleTimeout"), "no progress")
+}

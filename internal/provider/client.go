@@ -4,35 +4,34 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"maps"
+	"math"
+	"net"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"parley.dev/parley/internal/clip"
 	"parley.dev/parley/internal/conversation"
 )
 
-const (
-	// maxMessageBytes lets the errors of a whole chain fit in one turn's message.
-	maxMessageBytes = 440
-	// trailerWait is how long the usage may take to follow the end of an answer.
-	trailerWait = 2 * time.Second
-	// closeWait is how long the end of the body may take to follow the last event.
-	closeWait = 20 * time.Millisecond
-)
-
-var errStale = errors.New("no progress")
+// maxMessageBytes lets the errors of the longest chain fit in one turn's message.
+const maxMessageBytes = 400
 
 // Client calls one provider, one call at a time. It makes one attempt: retries are the chain's.
 type Client struct {
 	Config
+	// Dial, if set, opens connections in place of the network.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+
 	wire   Wire
 	keys   fs.FS
 	url    *url.URL
@@ -61,6 +60,7 @@ func NewClient(config Config, wire Wire, keys fs.FS) (*Client, error) {
 func (c *Client) Close() {
 	if c.transport != nil {
 		c.transport.CloseIdleConnections()
+		c.transport = nil
 	}
 }
 
@@ -71,6 +71,22 @@ func (c *Client) Call(ctx context.Context, request Request, observer Observer) (
 	if err != nil {
 		return Reply{}, Errorf(Auth, "%v", err)
 	}
+	options, refusedThrough := c.options, c.refusedThrough
+	var warnings []string
+	reply, err := c.negotiate(ctx, request, login, observer, func(warning string) { warnings = append(warnings, warning) })
+	if failure, ok := errors.AsType[*Error](err); ok && failure.Class == BadRequest {
+		// Adapting did not help, so the refusal only happened to quote the name of a field.
+		c.options, c.refusedThrough = options, refusedThrough
+		return reply, err
+	}
+	for _, warning := range warnings {
+		observer.Warn(clip.Ellipsis(warning, maxMessageBytes))
+	}
+	return reply, err
+}
+
+// negotiate sends the request, and again for as long as a refusal names something that can change.
+func (c *Client) negotiate(ctx context.Context, request Request, login *credentials, observer Observer, warn func(string)) (Reply, error) {
 	for {
 		reply, err := c.exchange(ctx, request, login, observer)
 		if err == nil {
@@ -83,27 +99,41 @@ func (c *Client) Call(ctx context.Context, request Request, observer Observer) (
 		if !ok {
 			failure = Errorf(BadRequest, "%v", err)
 		}
+		if failure.Class == Stale || failure.Class == Network {
+			// HTTP/2 keeps a connection when a call on it is aborted, and the connection may be what died.
+			c.Close()
+		}
 		// Redaction comes before any cut, which could leave a part of a key too short to recognise.
-		failure.Message = strings.Join(strings.Fields(strings.ToValidUTF8(redact(failure.Message, login.secrets), "?")), " ")
-		if reply.Usage.ModelCalls > 0 || !c.adapt(failure, request.Messages, observer) {
+		failure.Message = oneLine(redact(failure.Message, login.secrets))
+		if reply.Usage.ModelCalls > 0 || !c.adapt(failure, request.Messages, warn) {
 			failure.Message, failure.Param = clip.Ellipsis(failure.Message, maxMessageBytes), ""
 			return reply, failure
 		}
 	}
 }
 
+// oneLine makes a server's text safe to print in a terminal.
+func oneLine(text string) string {
+	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text, "?"), func(r rune) bool {
+		return unicode.IsSpace(r) || unicode.IsControl(r)
+	}), " ")
+}
+
 // adapt changes what a refusal blames, and reports whether the request is now different.
-func (c *Client) adapt(refusal *Error, history []conversation.Message, observer Observer) bool {
-	if c.options.adapt(c.API, refusal, observer.Warn) {
+func (c *Client) adapt(refusal *Error, history []conversation.Message, warn func(string)) bool {
+	if c.options.adapt(c.API, refusal, warn) {
 		return true
 	}
-	if refusal.refusesOpaque() && slices.ContainsFunc(history, func(m conversation.Message) bool { return c.replays(&m) }) {
-		for _, message := range history {
-			c.refusedThrough = max(c.refusedThrough, message.Seq)
-		}
-		return true
+	if !refusal.refusesOpaque() || !slices.ContainsFunc(history, func(m conversation.Message) bool { return c.replays(&m) }) {
+		return false
 	}
-	return false
+	for _, message := range history {
+		c.refusedThrough = max(c.refusedThrough, message.Seq)
+	}
+	if refusal.refusesField() {
+		c.refusedThrough = math.MaxInt64
+	}
+	return true
 }
 
 // replays reports whether the message has opaque state that this provider should get back.
@@ -122,25 +152,11 @@ func (c *Client) exchange(ctx context.Context, request Request, login *credentia
 
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	timer := time.AfterFunc(c.StaleTimeout, func() { cancel(errStale) })
-	defer timer.Stop()
-
 	draft := &Draft{observer: observer}
-	size, finished := 0, false
-	err = c.roundTrip(ctx, body, login, draft, func() {
-		if draft.closed {
-			timer.Reset(closeWait)
-			return
-		}
-		if draft.size == size && draft.finished == finished {
-			return
-		}
-		if size, finished = draft.size, draft.finished; finished {
-			timer.Reset(min(c.StaleTimeout, trailerWait))
-		} else {
-			timer.Reset(c.StaleTimeout)
-		}
-	})
+	dog := watch(draft, c.StaleTimeout, cancel)
+	defer dog.Stop()
+
+	err = c.roundTrip(ctx, body, login, draft, dog)
 	reply := draft.partial()
 	if err == nil {
 		reply, err = draft.whole(c.origin)
@@ -152,12 +168,15 @@ func (c *Client) exchange(ctx context.Context, request Request, login *credentia
 	return reply, err
 }
 
-func (c *Client) roundTrip(ctx context.Context, body []byte, login *credentials, draft *Draft, step func()) error {
+func (c *Client) roundTrip(ctx context.Context, body []byte, login *credentials, draft *Draft, dog *watchdog) error {
 	if c.transport == nil || c.route != login.route {
 		c.Close()
 		transport, err := newTransport(login.route)
 		if err != nil {
 			return err
+		}
+		if c.Dial != nil {
+			transport.DialContext = c.Dial
 		}
 		c.transport, c.route = transport, login.route
 	}
@@ -177,9 +196,10 @@ func (c *Client) roundTrip(ctx context.Context, body []byte, login *credentials,
 	}
 	defer response.Body.Close()
 	if response.StatusCode >= http.StatusMultipleChoices {
+		dog.awaitTrailer()
 		return c.refusal(response)
 	}
-	if err := readBody(response.Body, c.wire.NewFolder(draft), draft, step); err != nil {
+	if err := readBody(response.Body, c.wire.NewFolder(draft), draft, dog.step); err != nil {
 		return err
 	}
 	// A connection is reused only if its body was read to the end.
@@ -192,14 +212,25 @@ func (c *Client) refusal(response *http.Response) *Error {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes+1))
 	failure := ParseError(response.StatusCode, body[:min(len(body), maxErrorBytes)])
 	failure.RetryAfter = cmp.Or(retryHint(response.Header, time.Now()), failure.RetryAfter)
-	switch {
-	case response.StatusCode < http.StatusBadRequest:
+	if len(body) > maxErrorBytes {
+		failure.Message = fmt.Sprintf("the error was cut off at the limit of %d KiB: %s", maxErrorBytes>>10, failure.Message)
+	}
+	switch status := response.StatusCode; {
+	case status < http.StatusBadRequest:
 		failure.Class = BadRequest
 		failure.Message = "redirects are not followed, so that the key stays with its host; set baseURL to the new address: " + response.Header.Get("Location")
-	case len(body) > maxErrorBytes:
-		failure.Message = fmt.Sprintf("the error was cut off at the limit of %d KiB: %s", maxErrorBytes>>10, failure.Message)
-	case response.StatusCode == http.StatusNotFound && !strings.Contains(c.url.Path, "/v1"):
+	case status == http.StatusProxyAuthRequired:
+		return errProxyLogin()
+	case status == http.StatusUnauthorized && c.Key == nil && !slices.ContainsFunc(c.Headers, func(h Header) bool { return h.Secret != nil }):
+		failure.Message = "no key was sent, because no apiKeySecretRef is set: " + failure.Message
+	case status == http.StatusNotFound && !strings.Contains(c.url.Path, "/v1") && !blamesModel(body):
 		failure.Message = fmt.Sprintf("nothing is served at %s; baseURL may be missing /v1: %s", c.url.Path, failure.Message)
 	}
 	return failure
+}
+
+// blamesModel reports whether a 404 comes from the API itself, which shows that the path is right.
+func blamesModel(body []byte) bool {
+	body = bytes.ToLower(body)
+	return json.Valid(body) && (bytes.Contains(body, []byte("model")) || bytes.Contains(body, []byte("deployment")))
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"parley.dev/parley/internal/clip"
@@ -132,12 +133,14 @@ func (d *Draft) whole(origin string) (Reply, error) {
 	if d.Opaque != nil {
 		reply.Message.Opaque.Items = d.Opaque()
 	}
-	for _, call := range d.calls {
-		reply.Message.Calls = append(reply.Message.Calls, call.whole(d.cut))
+	for i, call := range d.calls {
+		reply.Message.Calls = append(reply.Message.Calls, call.whole(d.cut && i == len(d.calls)-1))
 	}
 	return reply, nil
 }
 
+// whole takes cut for the call that the token limit fell in. Its arguments are not trusted even if they
+// parse, because servers close the JSON or drop the member that was being written.
 func (c *DraftCall) whole(cut bool) conversation.ToolCall {
 	call := conversation.ToolCall{
 		ID: conversation.NewCallID(), Name: clip.Head(c.Name, 256), Arguments: "{}", WireID: c.WireID, Extra: c.Extra,
@@ -148,16 +151,33 @@ func (c *DraftCall) whole(cut bool) conversation.ToolCall {
 	}
 	var members map[string]json.RawMessage
 	switch err := json.Unmarshal([]byte(arguments), &members); {
-	case err == nil && members != nil:
-		call.Arguments = arguments
+	case cut && err == nil:
+		call.Broken = "its arguments may be incomplete, because the reply reached the limit on output tokens; send less in one call"
 	case cut:
 		call.Broken = "its arguments are not valid JSON, because the reply reached the limit on output tokens; send less in one call"
+	case err == nil:
+		call.Arguments = wellFormed(arguments)
 	case json.Valid([]byte(arguments)):
 		call.Broken = "its arguments are not a JSON object"
 	default:
 		call.Broken = fmt.Sprintf("its arguments are not valid JSON: %v", err)
 	}
 	return call
+}
+
+// surrogates also matches whole pairs and escaped backslashes, so as to step over them.
+var surrogates = regexp.MustCompile(`\\(?i:\\|ud[89ab]..\\ud[c-f]..|ud[89a-f]..)`)
+
+// wellFormed replaces what Go's JSON reader lets pass and a server's does not: invalid UTF-8, and half
+// of a surrogate pair. Either would fail every later request.
+func wellFormed(arguments string) string {
+	const replacement = `\ufffd`
+	return surrogates.ReplaceAllStringFunc(strings.ToValidUTF8(arguments, replacement), func(escape string) string {
+		if len(escape) == len(replacement) {
+			return replacement
+		}
+		return escape
+	})
 }
 
 // spent returns the usage, estimated at four bytes a token where the server reported none. It is

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"context"
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
@@ -53,6 +54,15 @@ func newTransport(r route) (*http.Transport, error) {
 		IdleConnTimeout:        90 * time.Second,
 		MaxResponseHeaderBytes: 256 << 10,
 		ForceAttemptHTTP2:      true,
+		OnProxyConnectResponse: func(_ context.Context, _ *url.URL, _ *http.Request, response *http.Response) error {
+			switch response.StatusCode {
+			case http.StatusOK:
+				return nil
+			case http.StatusProxyAuthRequired:
+				return errProxyLogin()
+			}
+			return Errorf(Network, "the HTTP proxy would not connect: %s", response.Status)
+		},
 	}
 	if r.proxy != "" {
 		proxy, err := url.Parse(r.proxy)

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -12,6 +13,8 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"parley.dev/parley/internal/clip"
 )
 
 // Class is a kind of failure. It decides what the chain does next.
@@ -109,7 +112,7 @@ var classByPhrase = []struct {
 	{ContextOverflow, []string{
 		"prompt is too long", "input is too long", "maximum context length", "maximum prompt length", "context window",
 		"context length exceeded", "exceeds the available context size", "exceed context limit",
-		"exceeds the maximum number of tokens", "reduce the length of the messages",
+		"exceeds the maximum number of tokens", "reduce the length of the messages", "contextwindowexceeded",
 	}},
 	{Auth, []string{"api key not valid", "invalid api key", "incorrect api key"}},
 	{Overloaded, []string{"overloaded"}},
@@ -120,12 +123,13 @@ var classByPhrase = []struct {
 func ParseError(status int, body []byte) *Error {
 	e := &Error{Status: status}
 	var codes []string
-	if !gjson.ValidBytes(body) {
+	// Unlike gjson's, this check bounds the nesting, which could otherwise overflow the stack.
+	if !json.Valid(body) {
 		e.Message = plainText(string(body))
 	} else {
 		codes = e.readJSON(gjson.ParseBytes(body))
 	}
-	if e.Message == "" {
+	if e.Message = clip.Head(e.Message, maxErrorBytes); e.Message == "" {
 		e.Message = "the server gave no reason"
 	}
 	e.Class = classify(codes, strings.ToLower(e.Message), e.Status)
@@ -231,6 +235,9 @@ func capWait(seconds float64) time.Duration {
 
 // transportError classifies a failure to reach the server or to read from it.
 func transportError(err error) *Error {
+	if failure, ok := errors.AsType[*Error](err); ok {
+		return failure
+	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return Errorf(BadRequest, "%v; for a private CA, set caSecretRef or caConfigMapRef", err)
 	}
@@ -238,4 +245,8 @@ func transportError(err error) *Error {
 		return Errorf(BadRequest, "%v; if the server speaks plain HTTP, start baseURL with http://", err)
 	}
 	return Errorf(Network, "%v", err)
+}
+
+func errProxyLogin() *Error {
+	return &Error{Class: Auth, Status: http.StatusProxyAuthRequired, Message: "the HTTP proxy wants a valid login; check httpProxy.credentialsSecretRef"}
 }

@@ -1,12 +1,13 @@
 package provider
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"parley.dev/parley/internal/clip"
 	"parley.dev/parley/internal/conversation"
@@ -88,7 +89,7 @@ func appendExchange(out []conversation.Message, message conversation.Message, la
 // mentions reports whether opaque state refers to a call by the provider's id, as OpenRouter's does.
 func mentions(items []json.RawMessage, id string) bool {
 	return id != "" && slices.ContainsFunc(items, func(item json.RawMessage) bool {
-		return bytes.Contains(item, []byte(`"`+id+`"`))
+		return gjson.GetBytes(item, "id").Str == id
 	})
 }
 
@@ -131,12 +132,14 @@ func CallsAsText(history []conversation.Message) []conversation.Message {
 // servers demand even of a tool with no arguments. The SDKs take it in this untyped form.
 func Parameters(tool conversation.ToolSpec) (map[string]any, error) {
 	var members map[string]json.RawMessage
-	if err := json.Unmarshal(tool.Schema, &members); err != nil {
+	if err := json.Unmarshal(tool.Schema, &members); err != nil && len(tool.Schema) > 0 {
 		return nil, fmt.Errorf("reading the schema of tool %q: %w", tool.Name, err)
 	}
 	parameters := map[string]any{"type": "object", "properties": json.RawMessage("{}")}
 	for name, value := range members {
-		parameters[name] = value
+		if parameters[name] == nil || Present(value) {
+			parameters[name] = value
+		}
 	}
 	return parameters, nil
 }

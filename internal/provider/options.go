@@ -78,3 +78,8 @@ func (e *Error) names(words ...string) bool {
 func (e *Error) refusesOpaque() bool {
 	return e.names("reasoning", "thinking", "signature", "encrypted", "extra_content")
 }
+
+// refusesField reports whether the server knows no such field, and so would refuse any value in it.
+func (e *Error) refusesField() bool {
+	return e.names("unsupported", "not supported", "not permitted", "unknown field", "unrecognized")
+}

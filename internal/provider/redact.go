@@ -9,11 +9,11 @@ import (
 // fragmentBytes is the shortest part of a secret that is hidden. Providers echo keys cut short.
 const fragmentBytes = 12
 
-// redact hides the secrets in text: whole or in part, as they are, URL-escaped or in base64.
+// redact hides the secrets in text, whole or in part.
 func redact(text string, secrets []string) string {
 	hidden := make([]bool, len(text))
 	for _, secret := range secrets {
-		for _, form := range []string{secret, url.QueryEscape(secret), base64.RawStdEncoding.EncodeToString([]byte(secret))} {
+		for _, form := range formsOf(secret) {
 			markFragments(hidden, text, form)
 		}
 	}
@@ -26,6 +26,17 @@ func redact(text string, secrets []string) string {
 		}
 	}
 	return out.String()
+}
+
+// formsOf returns a secret as it is, escaped for a URL or JSON, and in base64.
+func formsOf(secret string) []string {
+	encode := base64.RawStdEncoding.EncodeToString
+	forms := []string{secret, url.QueryEscape(secret), strings.ReplaceAll(secret, "/", `\/`), encode([]byte(secret))}
+	if len(secret) >= fragmentBytes {
+		// The base64 of a text depends on how much came before it.
+		forms = append(forms, encode([]byte(secret[1:])), encode([]byte(secret[2:])))
+	}
+	return forms
 }
 
 func markFragments(hidden []bool, text, secret string) {

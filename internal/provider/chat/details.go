@@ -37,7 +37,9 @@ func (d *details) add(raw json.RawMessage, streamed bool) int {
 	_ = json.Unmarshal(next.members[next.field], &text) // an entry that holds only the signature has none
 
 	if streamed && len(*d) > 0 {
-		if last := (*d)[len(*d)-1]; next.field != "" && last.field == next.field && bytes.Equal(last.members["index"], next.members["index"]) {
+		last := (*d)[len(*d)-1]
+		sealed := text != "" && provider.Present(last.members["signature"]) && !bytes.Equal(last.members["signature"], next.members["signature"])
+		if next.field != "" && last.field == next.field && bytes.Equal(last.members["index"], next.members["index"]) && !sealed {
 			return last.join(next, text)
 		}
 	}

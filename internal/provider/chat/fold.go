@@ -1,9 +1,12 @@
 package chat
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"parley.dev/parley/internal/conversation"
 	"parley.dev/parley/internal/provider"
@@ -13,6 +16,7 @@ import (
 // send, and drops their vendor fields.
 type chunk struct {
 	Object  string          `json:"object"`
+	Type    string          `json:"type"`
 	Error   json.RawMessage `json:"error"`
 	Choices []struct {
 		Delta        *delta          `json:"delta"`
@@ -23,6 +27,7 @@ type chunk struct {
 	Usage struct {
 		Prompt     int64 `json:"prompt_tokens"`
 		Completion int64 `json:"completion_tokens"`
+		Total      int64 `json:"total_tokens"`
 		CacheHit   int64 `json:"prompt_cache_hit_tokens"`
 		Details    struct {
 			Cached     int64 `json:"cached_tokens"`
@@ -58,14 +63,19 @@ func (c *content) UnmarshalJSON(data []byte) error {
 		return provider.Decode(data, &c.text)
 	}
 	var parts []struct {
-		Text     string  `json:"text"`
-		Thinking content `json:"thinking"`
+		Text     string          `json:"text"`
+		Thinking json.RawMessage `json:"thinking"`
 	}
 	err := provider.Decode(data, &parts)
 	var text, thinking strings.Builder
 	for _, part := range parts {
 		text.WriteString(part.Text)
-		thinking.WriteString(part.Thinking.text)
+		// The thinking is itself a string or a list of parts.
+		thought := gjson.ParseBytes(part.Thinking)
+		thinking.WriteString(thought.Str)
+		for _, inner := range thought.Get("#.text").Array() {
+			thinking.WriteString(inner.Str)
+		}
 	}
 	c.text, c.thinking = text.String(), thinking.String()
 	return err
@@ -76,6 +86,8 @@ type folder struct {
 	byIndex map[int]*provider.DraftCall
 	last    *provider.DraftCall
 	details details
+	// streamed is true once a delta has brought text or a call.
+	streamed bool
 }
 
 // NewFolder implements provider.Wire.
@@ -100,11 +112,15 @@ func (f *folder) fold(data []byte, whole bool) error {
 	if err := provider.Decode(data, &c); err != nil {
 		return err
 	}
+	if c.Usage.Prompt > 0 {
+		// Gemini and xAI bill for reasoning, but count it only in the total.
+		c.Usage.Completion = max(c.Usage.Completion, c.Usage.Total-c.Usage.Prompt)
+	}
 	f.draft.Tokens(conversation.Usage{
 		Input: c.Usage.Prompt, Output: c.Usage.Completion,
 		CachedInput: cmp.Or(c.Usage.Details.Cached, c.Usage.CacheHit), CacheWrite: c.Usage.Details.CacheWrite,
 	})
-	if provider.Present(c.Error) || c.Object == "error" || whole && c.Choices == nil {
+	if provider.Present(c.Error) || c.Object == "error" || c.Type == "error" || whole && c.Choices == nil {
 		return provider.ParseError(0, data)
 	}
 	if len(c.Choices) == 0 {
@@ -114,8 +130,15 @@ func (f *folder) fold(data []byte, whole bool) error {
 	if provider.Present(choice.Error) {
 		return provider.ParseError(0, choice.Error)
 	}
-	if d := cmp.Or(choice.Delta, choice.Message); d != nil {
-		f.foldDelta(d, choice.Delta == nil)
+	// A whole reply may carry an empty delta, and the last chunk of a stream may repeat it as a message.
+	switch {
+	case choice.Message != nil && (whole || choice.Delta == nil && !f.streamed):
+		f.foldDelta(choice.Message, true)
+	case whole && choice.FinishReason == "":
+		return provider.Errorf(provider.BadReply, "the reply has neither a message nor a finish reason: %s", data)
+	case choice.Delta != nil:
+		f.foldDelta(choice.Delta, false)
+		f.streamed = f.streamed || choice.Delta.Content.text != "" || len(choice.Delta.ToolCalls) > 0
 	}
 	switch strings.ToLower(choice.FinishReason) {
 	case "":
@@ -154,7 +177,7 @@ func (f *folder) foldDelta(d *delta, whole bool) {
 		call.WireID = cmp.Or(call.WireID, piece.ID)
 		call.Name = cmp.Or(call.Name, piece.Function.Name)
 		call.Append(string(piece.Function.Arguments))
-		if provider.Present(piece.Extra) {
+		if provider.Present(piece.Extra) && !bytes.Equal(piece.Extra, call.Extra) {
 			f.draft.Grow(len(piece.Extra))
 			call.Extra = piece.Extra
 		}

@@ -1,0 +1,144 @@
+package provider_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"parley.dev/parley/internal/provider"
+	"parley.dev/parley/test/model"
+)
+
+func bubble(t *testing.T, name string, test func(*testing.T)) {
+	t.Run(name, func(t *testing.T) { synctest.Test(t, test) })
+}
+
+func inMemory(t *testing.T, config provider.Config, handler http.Handler) *rig {
+	network := model.NewNetwork(handler)
+	t.Cleanup(network.Close)
+	config.BaseURL = "http://127.0.0.1/v1"
+	r := newRig(t, config)
+	r.Dial = network.Dial
+	return r
+}
+
+// drip sends one part every 40 seconds, and then holds the connection open.
+func drip(status int, parts ...string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		w.WriteHeader(status)
+		for _, part := range parts {
+			_, _ = io.WriteString(w, part)
+			_ = http.NewResponseController(w).Flush()
+			select {
+			case <-time.After(40 * time.Second):
+			case <-r.Context().Done():
+				return
+			}
+		}
+		<-r.Context().Done()
+	}
+}
+
+func TestKeepAlivesAreNotProgress(t *testing.T) {
+	for name, c := range map[string]struct {
+		api  provider.API
+		part string
+	}{
+		"comment":      {"", ": waiting\n\n"},
+		"white space":  {"", " \n"},
+		"empty delta":  {"", events(say(""))},
+		"usage alone":  {"", events(`{"usage":{"prompt_tokens":5}}`)},
+		"same call":    {"", events(delta(`"tool_calls":[{"id":"a","extra_content":{"a":1}}]`))},
+		"ping":         {provider.Messages, events(`{"type":"ping"}`)},
+		"still queued": {provider.Responses, events(`{"type":"response.in_progress"}`)},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			start := time.Now()
+			failure := inMemory(t, provider.Config{API: c.api, Stream: true}, drip(200, c.part, c.part, c.part)).fail()
+			assert.EqualError(t, failure, "Stale: no progress for 1m0s")
+			assert.Equal(t, time.Minute, time.Since(start))
+		})
+	}
+}
+
+func TestSlowReplyThatKeepsGrowingIsNotStale(t *testing.T) {
+	for api, parts := range map[provider.API][]string{
+		provider.ChatCompletions: {delta(`"reasoning":"a"`), delta(`"reasoning":"b"`), say("Hi"), piece("", "ls", "{"), piece("", "", "}"), done},
+		provider.Responses: {
+			`{"type":"response.output_item.added","item":{"type":"reasoning"}}`, `{"type":"response.reasoning_summary_text.delta","delta":"a"}`, responsesText,
+			`{"type":"response.function_call_arguments.delta","delta":"{"}`, responsesCallDone, responsesCompleted,
+		},
+		provider.Messages: {
+			messagesText, `{"type":"content_block_delta","delta":{"thinking":"a"}}`, messagesCall,
+			`{"type":"content_block_delta","index":1,"delta":{"partial_json":"{"}}`, `{"type":"content_block_delta","index":1,"delta":{"partial_json":"}"}}`, messagesStop,
+		},
+	} {
+		bubble(t, string(api), func(t *testing.T) {
+			var framed []string
+			for _, part := range parts {
+				framed = append(framed, events(part))
+			}
+			start := time.Now()
+			assert.Len(t, inMemory(t, provider.Config{API: api, Stream: true}, drip(200, framed...)).step().Message.Calls, 1)
+			assert.Equal(t, 200*time.Second, time.Since(start).Round(time.Second))
+		})
+	}
+}
+
+func TestHungCallIsAbortedAfterTheStaleTimeout(t *testing.T) {
+	eachWire(t, func(t *testing.T, config provider.Config) {
+		synctest.Test(t, func(t *testing.T) {
+			server := &model.Server{}
+			server.Add(model.Script{Replies: []model.Reply{{Text: "Half", Gate: "never"}}})
+			start := time.Now()
+			assert.Equal(t, provider.Stale, inMemory(t, config, server).fail().Class)
+			assert.Equal(t, time.Minute, time.Since(start))
+			synctest.Wait()
+			assert.True(t, server.Requests("")[0].Abandoned)
+		})
+	})
+}
+
+func TestConnectionLeftOpenAfterTheOutcomeIsNotWaitedFor(t *testing.T) {
+	for name, c := range map[string]struct {
+		status int
+		body   string
+		want   string
+	}{
+		"finish reason": {200, events(say("Hi"), finish("stop")), "Hi"},
+		"whole reply":   {200, `{"choices":[{"message":{"content":"Hi"}}]}`, "Hi"},
+		"error":         {429, `{"error":"slow"}`, "RateLimit (HTTP 429): slow"},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			start := time.Now()
+			reply, err := inMemory(t, provider.Config{Stream: true}, drip(c.status, c.body)).call()
+			got := reply.Message.Text
+			if err != nil {
+				got = err.Error()
+			}
+			assert.Equal(t, c.want, got)
+			assert.LessOrEqual(t, time.Since(start), 2*time.Second)
+		})
+	}
+}
+
+func TestCancelledCallReturnsItsCauseAndWhatHadArrived(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cause := errors.New("turn timed out")
+		ctx, cancel := context.WithTimeoutCause(t.Context(), time.Second, cause)
+		defer cancel()
+		r := inMemory(t, provider.Config{Stream: true}, drip(200, events(say("Half"), callA)))
+		reply, err := r.Call(ctx, provider.Request{Messages: r.history}, &follower{})
+		assert.Same(t, cause, err)
+		assert.Equal(t, "Half", reply.Message.Text)
+		assert.Empty(t, reply.Message.Calls)
+		assert.EqualValues(t, 1, reply.Usage.ModelCalls)
+	})
+}

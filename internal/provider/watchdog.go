@@ -1,0 +1,47 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+const (
+	// trailerWait is how long the usage may take to follow the end of an answer, or the body of an
+	// error to follow its status.
+	trailerWait = 2 * time.Second
+	// closeWait is how long the end of the body may take to follow the last event.
+	closeWait = 20 * time.Millisecond
+)
+
+var errStale = errors.New("no progress")
+
+// watchdog cancels a call whose draft stops growing. Once the outcome is known it waits far less, so
+// that a server that leaves the connection open costs little.
+type watchdog struct {
+	*time.Timer
+	timeout  time.Duration
+	draft    *Draft
+	size     int
+	finished bool
+}
+
+func watch(draft *Draft, timeout time.Duration, cancel context.CancelCauseFunc) *watchdog {
+	return &watchdog{Timer: time.AfterFunc(timeout, func() { cancel(errStale) }), timeout: timeout, draft: draft}
+}
+
+// step is called after each event.
+func (w *watchdog) step() {
+	moved := w.draft.size != w.size || w.draft.finished != w.finished
+	w.size, w.finished = w.draft.size, w.draft.finished
+	switch {
+	case w.draft.closed:
+		w.Reset(closeWait)
+	case moved && w.finished:
+		w.awaitTrailer()
+	case moved:
+		w.Reset(w.timeout)
+	}
+}
+
+func (w *watchdog) awaitTrailer() { w.Reset(min(w.timeout, trailerWait)) }

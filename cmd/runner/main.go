@@ -55,6 +55,7 @@ func run() error {
 	if err != nil {
 		return fmt.Errorf("listening for the manager: %w", err)
 	}
+	slog.Info("listening", "address", listener.Addr().String())
 	if *shared != "" {
 		if r.Sandbox, err = sandbox.Listen(outer, filepath.Join(*shared, sandbox.SocketName)); err != nil {
 			return err

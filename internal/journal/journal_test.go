@@ -159,7 +159,8 @@ func TestCommittedEventsSurviveACrash(t *testing.T) {
 }
 
 func TestEachJournalHasItsOwnID(t *testing.T) {
-	assert.NotEqual(t, open(t, t.TempDir()).state.ID, open(t, t.TempDir()).state.ID)
+	first, second := open(t, t.TempDir()), open(t, t.TempDir())
+	assert.NotEqual(t, first.state.ID, second.state.ID)
 }
 
 func TestJournalLiesInItsFolderWhateverThatIsCalled(t *testing.T) {

@@ -24,9 +24,10 @@ const (
 	// Audience is that of the runner's token, which makes the token useless against the API server.
 	Audience = "parley.dev"
 
-	// MaxOutputBytes is how much of one turn's output status holds, and MaxTextBytes how much text in all.
+	// MaxOutputBytes is how much of one turn's output status holds.
 	MaxOutputBytes = 16 << 10
-	MaxTextBytes   = 64 << 10
+	// MaxTextBytes is how much text it holds in all.
+	MaxTextBytes = 64 << 10
 	// MaxQueue is how many unfinished turns a session holds. Further turns wait in the spec.
 	MaxQueue = 64
 	// RecentTurns is how many finished turns are reported after they have left the spec.

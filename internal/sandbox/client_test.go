@@ -118,7 +118,7 @@ func TestResultAndStreamAreCappedWhateverTheSandboxSends(t *testing.T) {
 		reply, err := c.Do(t.Context(), call, func(text string) { streamed.WriteString(text) })
 
 		require.NoError(t, err)
-		assert.Equal(t, maxResultBytes/3*3, len(reply.Output))
+		assert.Len(t, reply.Output, maxResultBytes/3*3)
 		assert.Equal(t, MaxStreamBytes/3*3, streamed.Len())
 		assert.True(t, utf8.ValidString(streamed.String()+reply.Output))
 	})

@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// SocketName and BinaryName are the files that the runner puts in the shared folder.
+	// SocketName is the socket that the runner puts in the shared folder.
 	SocketName = "sandbox.sock"
+	// BinaryName is the sandbox's program, which the runner puts there too.
 	BinaryName = "parley-sandbox"
 
 	// MaxOutputBytes is how much of a tool's output reaches the model: half from each end.

@@ -118,16 +118,20 @@ func TestCancelKillsAllOfItsCommandAndNothingOfAnEarlierOne(t *testing.T) {
 	b.ok(sh("sleep 600 & echo $! > earlier"))
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	ended := make(chan bool)
+	ended := make(chan struct{})
 	go func() {
-		reply, err := b.Do(ctx, request(sh(family+"; wait")), func(string) {})
-		ended <- reply.IsError || err != nil
+		defer close(ended)
+		// On a loaded machine the client may hang up before the answer comes, which kills the command too.
+		if reply, err := b.Do(ctx, request(sh("echo so far"+family+"; wait")), func(string) {}); err == nil {
+			assert.True(t, reply.IsError)
+			assert.Regexp(t, `(?s)^so far\n.*Error: stopped before it ended$`, reply.Output)
+		}
 	}()
 	pids := b.family()
 
 	cancel()
 
-	assert.True(t, <-ended)
+	<-ended
 	b.awaitGone(pids)
 	assert.True(t, sandboxtest.Alive(b.AwaitPID("earlier")))
 }

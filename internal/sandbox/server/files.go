@@ -73,12 +73,12 @@ func eachLine(ctx context.Context, reader *bufio.Reader, limit int, visit func(n
 	for number := 1; ctx.Err() == nil; {
 		piece, err := reader.ReadSlice('\n')
 		line = append(line, piece[:min(len(piece), limit-len(line))]...)
-		switch {
+		switch last := errors.Is(err, io.EOF); {
 		case errors.Is(err, bufio.ErrBufferFull):
 			continue
-		case err != nil && !errors.Is(err, io.EOF):
+		case err != nil && !last:
 			return err
-		case len(line) == 0 || !visit(number, line) || err != nil:
+		case len(line) == 0 || !visit(number, line) || last:
 			return nil
 		}
 		number, line = number+1, line[:0]

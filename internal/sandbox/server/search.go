@@ -138,7 +138,7 @@ func (c *call) grepSearch(ctx context.Context, in sandbox.GrepSearch) error {
 		}
 		file, err := c.open(name)
 		if err != nil {
-			return nil //nolint:nilerr // a pipe, or a link that leads out, is not searched
+			return nil // a pipe, or a link that leads out, is not searched
 		}
 		defer file.Close()
 		if reader.Reset(file); isBinary(reader) {

@@ -3,6 +3,7 @@
 # read or written. CLUSTER=kind|node|local chooses one; otherwise it is the first that works here.
 #
 #   cluster.sh up [pods]   start it if it is not up, and install this checkout; "pods" rules out local
+#   cluster.sh outage N    take the API server away for N seconds, and wait for it to be back
 #   cluster.sh down        remove it
 # shellcheck source=hack/lib.sh
 source "$(dirname "$0")/lib.sh"
@@ -102,6 +103,18 @@ up() {
   fi
 }
 
+outage() {
+  case $(cat "$STATE/type") in
+  kind)
+    docker exec parley-demo-control-plane sh -ec \
+      "cd /etc/kubernetes; mv manifests/kube-apiserver.yaml .; sleep $1; mv kube-apiserver.yaml manifests"
+    ;;
+  node) hack/node.sh outage "$1" ;;
+  *) die "the local cluster cannot lose its API server." ;;
+  esac
+  retry 120 kubectl get --raw /readyz --request-timeout=5s
+}
+
 down() {
   local pid
   case $(cat "$STATE/type" 2>/dev/null) in
@@ -119,6 +132,7 @@ down() {
 
 case ${1:-} in
 up) up "${2:-any}" ;;
+outage) outage "$2" ;;
 down) down ;;
-*) die "usage: $0 up [pods] | down" ;;
+*) die "usage: $0 up [pods] | outage SECONDS | down" ;;
 esac

@@ -20,10 +20,10 @@ const (
 	// MaxStreamBytes is how much of a tool's output is streamed to the journal as it runs.
 	MaxStreamBytes = 256 << 10
 
-	// DefaultTimeout is how long a call may run unless it says otherwise, and MaxTimeout the most
-	// that it may say.
+	// DefaultTimeout is how long a call may run unless it says otherwise.
 	DefaultTimeout = 10 * time.Minute
-	MaxTimeout     = 6 * time.Hour
+	// MaxTimeout is the most that it may say.
+	MaxTimeout = 6 * time.Hour
 )
 
 // Op is what a Request asks for.

@@ -51,13 +51,14 @@ func Resolve(agent *v1alpha1.Agent, spec *v1alpha1.AgentSessionSpec, choice []st
 			b.Providers = append(b.Providers, offered[at])
 		}
 	}
-	if at := slices.IndexFunc(b.Providers, func(p provider.Config) bool { return p.Price == nil }); at >= 0 && spec.Limits.Session.Cost != "" {
+	costLimited := limits.Cost != nil || spec.Limits.Session.Cost != ""
+	if at := slices.IndexFunc(b.Providers, func(p provider.Config) bool { return p.Price == nil }); at >= 0 && costLimited {
 		return nil, link.Problemf(v1alpha1.ReasonPriceMissing,
 			"limits.session.cost cannot be enforced, because provider %q of Agent %q has no price. Give it one, or remove the limit.",
 			b.Providers[at].Name, agent.Name)
 	}
 	for _, limit := range []*resource.Quantity{agent.Spec.Limits.Session.Storage, spec.Limits.Session.Storage} {
-		if limit != nil && spec.Storage.Size.Cmp(*limit) > 0 {
+		if limit != nil && spec.Storage.Size != nil && spec.Storage.Size.Cmp(*limit) > 0 {
 			return nil, link.Problemf(v1alpha1.ReasonStorageLimitExceeded,
 				"spec.storage.size is %s, but limits.session.storage is %s. Lower the size, or raise the limit.", spec.Storage.Size, limit)
 		}

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
+	"regexp"
 	"strings"
+	"time"
 
 	"k8s.io/utils/ptr"
 
@@ -19,6 +21,15 @@ const (
 	KindConfigMap = "ConfigMap"
 )
 
+// The schema's defaults, for an Agent that has not been through the API server.
+const (
+	defaultStaleTimeout = 180 * time.Second
+	defaultMaxAttempts  = 3
+)
+
+// settledPath matches a path that has a version in it, or is that of a call.
+var settledPath = regexp.MustCompile(`/v[0-9][^/]*(/|$)|/(chat/completions|responses|messages)/*$`)
+
 // Providers returns all of an Agent's providers, routed through its model proxy where that applies.
 func Providers(agent *v1alpha1.AgentSpec) []provider.Config {
 	configs := make([]provider.Config, len(agent.Providers))
@@ -31,11 +42,14 @@ func Providers(agent *v1alpha1.AgentSpec) []provider.Config {
 
 func configOf(p *v1alpha1.Provider, field string) provider.Config {
 	config := provider.Config{
-		Name: p.Name, API: provider.API(p.API), BaseURL: p.BaseURL, Model: p.Model,
+		Name: p.Name, API: cmp.Or(provider.API(p.API), provider.ChatCompletions), BaseURL: p.BaseURL, Model: p.Model,
 		Key:    mount(KindSecret, p.APIKeySecretRef, field+".apiKeySecretRef"),
 		CA:     cmp.Or(mount(KindSecret, p.CASecretRef, field+".caSecretRef"), mount(KindConfigMap, p.CAConfigMapRef, field+".caConfigMapRef")),
-		Stream: ptr.Deref(p.Stream, true), StaleTimeout: p.StaleTimeout.Duration, MaxAttempts: int(p.MaxAttempts),
+		Stream: ptr.Deref(p.Stream, true), StaleTimeout: defaultStaleTimeout, MaxAttempts: cmp.Or(int(p.MaxAttempts), defaultMaxAttempts),
 		MaxOutputTokens: int64(p.MaxOutputTokens), Temperature: p.Temperature, ReasoningEffort: p.ReasoningEffort,
+	}
+	if p.StaleTimeout != nil {
+		config.StaleTimeout = p.StaleTimeout.Duration
 	}
 	for i, header := range p.Headers {
 		config.Headers = append(config.Headers, provider.Header{
@@ -67,15 +81,20 @@ func route(config *provider.Config, proxy *v1alpha1.ModelProxy) {
 	}
 	switch {
 	case proxied:
-		if u, err := url.Parse(config.BaseURL); err == nil && strings.Trim(u.Path, "/") == "" {
-			u.Path = "/v1"
-			config.BaseURL = u.String()
-		}
+		config.BaseURL = withVersion(config.BaseURL)
 	case config.API == provider.Messages:
 		config.BaseURL = cmp.Or(config.BaseURL, "https://api.anthropic.com")
 	default:
 		config.BaseURL = cmp.Or(config.BaseURL, "https://api.openai.com/v1")
 	}
+}
+
+func withVersion(base string) string {
+	u, err := url.Parse(base)
+	if err != nil || u.Host == "" || settledPath.MatchString(u.Path) {
+		return base
+	}
+	return u.JoinPath("v1").String()
 }
 
 func mount(kind string, ref *v1alpha1.KeyRef, field string) *provider.Mounted {

@@ -1,0 +1,135 @@
+package children
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	psa "k8s.io/pod-security-admission/api"
+	"k8s.io/pod-security-admission/policy"
+	"sigs.k8s.io/yaml"
+
+	"parley.dev/parley/api/v1alpha1"
+)
+
+var platform = Platform{RunnerImage: "runner", ManagerNamespace: "system"}
+
+func newSession() *v1alpha1.AgentSession {
+	session := &v1alpha1.AgentSession{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "s", UID: "uid"}}
+	session.Spec.Storage.Size = new(resource.MustParse("1Gi"))
+	return session
+}
+
+func shapeOf(t *testing.T, spec string) Shape {
+	var agent v1alpha1.AgentSpec
+	require.NoError(t, yaml.UnmarshalStrict([]byte("{"+spec+"}"), &agent))
+	for i := range agent.Providers {
+		agent.Providers[i].StaleTimeout = &metav1.Duration{}
+	}
+	return ShapeOf(&agent)
+}
+
+const keyed = "providers: [{name: a, model: m, apiKeySecretRef: {name: keys, key: a}}]"
+
+func TestEveryPodPassesTheRestrictedLevel(t *testing.T) {
+	evaluator, err := policy.NewEvaluator(policy.DefaultChecks(), nil)
+	require.NoError(t, err)
+	for _, storage := range []v1alpha1.StorageType{v1alpha1.StoragePersistent, v1alpha1.StorageEphemeral} {
+		for _, spec := range []string{"", keyed + ", workspace: {image: other}"} {
+			session := newSession()
+			session.Spec.Storage.Type = storage
+			pod := Pod(session, shapeOf(t, spec), platform, "")
+			result := policy.AggregateCheckResults(evaluator.EvaluatePod(psa.LevelVersion{Level: psa.LevelRestricted, Version: psa.LatestVersion()}, &pod.ObjectMeta, &pod.Spec))
+			assert.True(t, result.Allowed, result.ForbiddenDetail())
+			assert.NotNil(t, pod.Spec.SecurityContext.RunAsUser, "containerd refuses a group with no user")
+		}
+	}
+}
+
+func TestPodOptionsReachThePod(t *testing.T) {
+	pod := Pod(newSession(), shapeOf(t, `pod: {labels: {team: a}, nodeSelector: {pool: agents}, runtimeClassName: gvisor, priorityClassName: low,
+		imagePullSecrets: [{name: pull}], tolerations: [{key: k, operator: Equal, value: v, effect: NoExecute, tolerationSeconds: 5}]}`), platform, "")
+	assert.Equal(t, map[string]string{"team": "a", v1alpha1.LabelSession: "s", v1alpha1.LabelManagedBy: "parley"}, pod.Labels)
+	assert.Equal(t, map[string]string{"pool": "agents"}, pod.Spec.NodeSelector)
+	assert.Equal(t, new("gvisor"), pod.Spec.RuntimeClassName)
+	assert.Equal(t, "low", pod.Spec.PriorityClassName)
+	assert.Equal(t, []corev1.LocalObjectReference{{Name: "pull"}}, pod.Spec.ImagePullSecrets)
+	assert.Equal(t, []corev1.Toleration{{Key: "k", Operator: "Equal", Value: "v", Effect: "NoExecute", TolerationSeconds: new(int64(5))}}, pod.Spec.Tolerations)
+}
+
+func TestADefaultResourceGivesWayToWhatWasAskedFor(t *testing.T) {
+	for asked, want := range map[string]string{
+		"":                                "10m 32Mi 512Mi",
+		"requests: {memory: 1Gi}":         "10m 1Gi 1Gi",
+		"limits: {memory: 16Mi, cpu: 5m}": "5m 16Mi 16Mi",
+	} {
+		got := Pod(newSession(), shapeOf(t, "pod: {resources: {"+asked+"}}"), platform, "").Spec.Containers[0].Resources
+		assert.Equal(t, want, got.Requests.Cpu().String()+" "+got.Requests.Memory().String()+" "+got.Limits.Memory().String())
+	}
+}
+
+func TestOnlyKeysSandboxAndPodOptionsChangeTheShape(t *testing.T) {
+	base := shapeOf(t, keyed).Digest()
+	for spec, same := range map[string]bool{
+		keyed + ", instructions: other, limits: {turn: {toolCalls: 1}}":                                true,
+		"providers: [{name: x, model: y}, {name: b, model: z, apiKeySecretRef: {name: keys, key: a}}]": true,
+		"providers: [{name: a, model: m, apiKeySecretRef: {name: keys, key: b}}]":                      false,
+		keyed + ", workspace: {}":          false,
+		keyed + ", pod: {egress: DNSOnly}": false,
+	} {
+		assert.Equal(t, same, shapeOf(t, spec).Digest() == base, spec)
+	}
+}
+
+func TestNamesAreValidAndDifferBetweenSessionsOfOneName(t *testing.T) {
+	for _, name := range []string{"s", strings.Repeat("a", 63), strings.Repeat("a", 56) + ".b-cdef"} {
+		first, second := newSession(), newSession()
+		first.Name, second.Name, second.UID = name, name, "other"
+		assert.Empty(t, validation.IsDNS1123Subdomain(Name(first)))
+		assert.LessOrEqual(t, len(Name(first)), 63)
+		assert.NotEqual(t, Name(first), Name(second))
+	}
+}
+
+func reaches(policy *networkingv1.NetworkPolicy, address string) bool {
+	within := func(cidr string) bool { return netip.MustParsePrefix(cidr).Contains(netip.MustParseAddr(address)) }
+	for _, rule := range policy.Spec.Egress {
+		for _, peer := range rule.To {
+			if peer.IPBlock != nil && within(peer.IPBlock.CIDR) && !slices.ContainsFunc(peer.IPBlock.Except, within) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func TestTheNetworkPolicyAdmitsOnlyTheManagerAndLeavesOutLinkLocal(t *testing.T) {
+	open, dnsOnly := NetworkPolicy(newSession(), v1alpha1.EgressOpen, platform), NetworkPolicy(newSession(), v1alpha1.EgressDNSOnly, platform)
+	for _, address := range []string{"169.254.0.1", "169.254.255.254", "fe80::1", "fd00:ec2::1"} {
+		assert.False(t, reaches(open, address), address)
+	}
+	for _, address := range []string{"192.0.2.1", "2001:db8::1"} {
+		assert.True(t, reaches(open, address), address)
+		assert.False(t, reaches(dnsOnly, address), address)
+	}
+	var want networkingv1.NetworkPolicySpec
+	require.NoError(t, yaml.UnmarshalStrict([]byte(`
+podSelector: {matchLabels: {parley.dev/session: s}}
+policyTypes: [Ingress, Egress]
+ingress:
+- from: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: system}}, podSelector: {matchLabels: {app.kubernetes.io/name: parley-manager}}}]
+  ports: [{protocol: TCP, port: 7443}]
+egress:
+- to: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: kube-system}}}]
+  ports: [{protocol: UDP, port: 53}, {protocol: TCP, port: 53}]`), &want))
+	assert.Equal(t, want, dnsOnly.Spec)
+	assert.Equal(t, want.Ingress, open.Spec.Ingress)
+}

@@ -1,0 +1,54 @@
+package session
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/yaml"
+
+	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/internal/link"
+)
+
+func TestWhatBecomesOfThePod(t *testing.T) {
+	const (
+		newTurn = "turns: [{name: t, prompt: p}]"
+		running = "turns: [{name: t, phase: Running}]"
+	)
+	awake, asleep := situation{hasPod: true, bindable: true}, situation{bindable: true}
+	with := func(s situation, change func(*situation)) situation { change(&s); return s }
+	timedOut, outdated := with(awake, func(s *situation) { s.timedOut = true }), with(awake, func(s *situation) { s.outdated = true })
+	run := plan{mode: link.Run, bind: true}
+
+	for name, test := range map[string]struct {
+		spec, status string
+		situation    situation
+		want         plan
+	}{
+		"a sleeping session stays asleep":          {"", "", asleep, plan{}},
+		"a turn wakes it":                          {newTurn, "", asleep, plan{start: true}},
+		"a switch wakes it":                        {"agentRef: {name: b}", "", asleep, plan{start: true}},
+		"a switch to no agent does not":            {"agentRef: {name: b}", "", situation{}, plan{}},
+		"a turn is accepted even with no agent":    {newTurn, "", situation{}, plan{start: true}},
+		"a new session waits for its agent":        {newTurn, "journalID: '', agent: null", situation{}, plan{}},
+		"a breaker reset wakes it":                 {"breakerReset: '1'", "breaker: {}", asleep, plan{start: true}},
+		"a pod that vanished is made again":        {"", "podName: p", asleep, plan{start: true}},
+		"a turn does not wake a suspended one":     {newTurn + ", suspend: true", "", asleep, plan{mode: link.Pause, stop: true}},
+		"closing beats suspending":                 {"closed: true, suspend: true", running, awake, plan{mode: link.Close, stop: true}},
+		"an idle session gives up its pod":         {"", "", timedOut, plan{mode: link.Finish, stop: true}},
+		"a long turn is not idle":                  {"", running, timedOut, run},
+		"a turn at the last moment keeps the pod":  {newTurn, "", timedOut, run},
+		"an upgrade lets the running turn finish":  {"", running, outdated, plan{mode: link.Finish, replace: true}},
+		"an upgrade spares an Ephemeral session":   {"storage: {type: Ephemeral}", "", outdated, run},
+		"another shape takes another pod":          {"", "", with(awake, func(s *situation) { s.misshapen = true }), plan{mode: link.Finish, replace: true}},
+		"a turn on the old agent starts no other":  {"agentRef: {name: b}", running, with(awake, func(s *situation) { s.finishing = true }), plan{mode: link.Finish, bind: true}},
+		"a pod with a bad journal stays to say so": {"", "", with(timedOut, func(s *situation) { s.unreadable = true }), run},
+	} {
+		var session v1alpha1.AgentSession
+		for _, text := range []string{"{spec: {agentRef: {name: a}}, status: {journalID: j, agent: {name: a}}}", "{spec: {" + test.spec + "}, status: {" + test.status + "}}"} {
+			require.NoError(t, yaml.Unmarshal([]byte(text), &session))
+		}
+		assert.Equal(t, test.want, decide(&session, test.situation), name)
+	}
+}

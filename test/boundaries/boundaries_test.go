@@ -1,0 +1,29 @@
+// Package boundaries checks what each part may import.
+package boundaries
+
+import (
+	"os/exec"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestImportsPointOneWay(t *testing.T) {
+	const (
+		kubernetesClients = `k8s\.io/client-go|sigs\.k8s\.io/controller-runtime`
+		modelLibraries    = `github\.com/(openai|anthropics)`
+		tests             = `parley\.dev/parley/test|testing$`
+	)
+	for part, forbidden := range map[string]string{
+		"api/...":     kubernetesClients + `|parley\.dev/parley/(internal|controllers)`,
+		"cmd/runner":  `k8s\.io|parley\.dev/parley/(api|controllers)|` + tests,
+		"cmd/sandbox": `k8s\.io|modernc\.org|net/http|` + modelLibraries + "|" + tests,
+		"cmd/manager": `parley\.dev/parley/(test|internal/runner)|` + modelLibraries,
+	} {
+		imports, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "parley.dev/parley/"+part).Output()
+		require.NoError(t, err)
+		require.Contains(t, string(imports), "parley.dev/parley/")
+		assert.NotRegexp(t, "(?m)^("+forbidden+")", string(imports), part)
+	}
+}

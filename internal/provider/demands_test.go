@@ -120,7 +120,7 @@ func TestRequestAdaptsOnceToTheFieldThatAnErrorNames(t *testing.T) {
 			r.history = earlier.history
 			r.step()
 			r.step()
-			r.fail()
+			assert.Equal(t, provider.BadRequest, r.fail().Class)
 			require.Len(t, *requests, 4)
 			for i, body := range *requests {
 				assert.True(t, c.gone == "" || strings.Contains(body, c.gone) == (i == 0), body)
@@ -140,7 +140,7 @@ func TestRefusalThatMerelyQuotesAFieldCostsNoOption(t *testing.T) {
 	config := provider.Config{Temperature: new(0.5), ReasoningEffort: "low"}
 	r, server := scripted(t, config, thinkAndCall("hm", "ls"), quoting, quoting, quoting, quoting)
 	r.step()
-	r.fail()
+	assert.Equal(t, provider.BadRequest, r.fail().Class)
 	r.step()
 	requests := server.Requests("")
 	assert.JSONEq(t, string(requests[1].Body), string(requests[len(requests)-1].Body))

@@ -112,6 +112,7 @@ var (
 		{"error after the finish reason", "", events(callA, finish("tool_calls"), `{"error":"late"}`), provider.Server, "late"},
 		{"finish reason error", "", events(callA, finish("error"), done), provider.Server, "finish_reason"},
 		{"content filter", "", events(say("H"), finish("content_filter"), done), provider.BadRequest, "content filter"},
+		{"content filter with a reason", "", events(say("H"), finish("content_filter: RECITATION"), done), provider.BadRequest, "content filter"},
 		{"flat error", "", events(callA, `{"type":"error","code":"rate_limit_exceeded","message":"slow"}`, done), provider.RateLimit, "slow"},
 		{"event named error", "", events(callA) + "event: error\n" + events(`{"message":"boom"}`, done), provider.Server, "boom"},
 		{"event named error, in plain text", "", events(callA) + "event: error\n" + events("boom", done), provider.Server, "boom"},

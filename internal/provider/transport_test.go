@@ -212,7 +212,7 @@ func TestHTTP2ConnectionIsNotReusedAfterACallFailsOnIt(t *testing.T) {
 	server.Add(model.Script{Replies: []model.Reply{{Text: "Half", Drop: true}}})
 	r := newRig(t, provider.Config{BaseURL: base, CA: secret("ca"), Stream: true})
 	r.mount("ca", ca)
-	r.fail()
+	assert.Equal(t, provider.Network, r.fail().Class)
 	r.step()
 	assert.NotEqual(t, peers[0], peers[1])
 }

@@ -54,7 +54,7 @@ func TestToolLoopCarriesTextReasoningUsageAndCost(t *testing.T) {
 func TestProviderSeesOnlyItsOwnAPI(t *testing.T) {
 	eachWire(t, func(t *testing.T, config provider.Config) {
 		r, server := scripted(t, config, model.Reply{Status: 404}, model.Bash("ls"))
-		r.fail()
+		assert.Equal(t, provider.BadRequest, r.fail().Class)
 		r.step()
 		r.step()
 		require.Len(t, server.Requests(""), 3)

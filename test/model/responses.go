@@ -85,7 +85,9 @@ func answerResponses(w *writer, r *Request, reply *Reply, hold func() bool) {
 			return
 		}
 		started := maps.Clone(item)
-		maps.DeleteFunc(started, func(name string, _ any) bool { return !strings.Contains("type id call_id name role", name) })
+		for _, later := range []string{"content", "summary", "encrypted_content", "arguments"} {
+			delete(started, later)
+		}
 		w.event(object{"type": "response.output_item.added", "output_index": index, "item": started})
 		for _, piece := range pieces(text) {
 			w.event(object{"type": "response." + deltaType + ".delta", "output_index": index, "delta": piece})

@@ -201,7 +201,7 @@ func TestWhatTheAgentDoesNotGrantIsRefused(t *testing.T) {
 			}
 			assert.Nil(t, b)
 			require.NotNil(t, problem)
-			assert.EqualValues(t, c.reason, problem.Reason)
+			assert.Equal(t, c.reason, problem.Reason)
 			assert.Contains(t, problem.Message, c.says)
 		})
 	}

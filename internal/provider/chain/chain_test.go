@@ -47,14 +47,16 @@ func TestEachClassOfErrorHasItsAction(t *testing.T) {
 				s.always("a", c.fault)
 				start := time.Now()
 				assert.Equal(t, "b", s.turn())
-				assert.Equal(t, c.withNext, outcome{s.asked(), time.Since(start)})
+				assert.Equal(t, c.withNext.asked, s.asked())
+				assert.Equal(t, c.withNext.took, time.Since(start))
 				assert.Equal(t, c.cooldown, s.cooldown(0))
 			})
 			onChain(t, "a", func(t *testing.T, s *session) {
 				s.always("a", c.fault)
 				start := time.Now()
 				assert.Equal(t, "ProviderError", s.turn())
-				assert.Equal(t, c.alone, outcome{s.asked(), time.Since(start)})
+				assert.Equal(t, c.alone.asked, s.asked())
+				assert.Equal(t, c.alone.took, time.Since(start))
 			})
 		})
 	}
@@ -161,11 +163,11 @@ func TestThrottledPrimaryIsLeftAloneUntilItsCooldownEnds(t *testing.T) {
 
 func TestDeadPrimaryCoolsForLongerEachTimeUntilItAnswers(t *testing.T) {
 	onChain(t, "ab", func(t *testing.T, s *session) {
-		for _, seconds := range []time.Duration{0, 30, 60, 120, 240, 480, 600, 600} {
+		for _, seconds := range []float64{0, 30, 60, 120, 240, 480, 600, 600} {
 			s.next("a", hang)
 			s.turn()
 			require.Equal(t, "ab", s.asked())
-			require.Equal(t, seconds*time.Second, s.cooldown(0))
+			require.InDelta(t, seconds, s.cooldown(0).Seconds(), 0)
 			pass(s.cooldown(0))
 		}
 		assert.Equal(t, "a", s.turn())

@@ -140,7 +140,8 @@ func (f *folder) fold(data []byte, whole bool) error {
 		f.foldDelta(choice.Delta, false)
 		f.streamed = f.streamed || choice.Delta.Content.text != "" || len(choice.Delta.ToolCalls) > 0
 	}
-	switch strings.ToLower(choice.FinishReason) {
+	// A server may put its own reason after a colon.
+	switch reason, _, _ := strings.Cut(strings.ToLower(choice.FinishReason), ":"); reason {
 	case "":
 	case "error", "abort", "insufficient_system_resource":
 		return provider.Errorf(provider.Server, "the reply ended with finish_reason %q", choice.FinishReason)

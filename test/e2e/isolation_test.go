@@ -23,7 +23,7 @@ func search(key string) string {
 look key '[%s]%s'
 look token '[e]yJhbGci[A-Za-z0-9_-]+[.]eyJ'
 ls -l /proc/[0-9]*/fd/ /proc/[0-9]*/root/parley/* /parley/* 2>/dev/null | grep -q 'journal[.]db' && echo journal
-grep -qs '[p]arley-runner.-listen' /proc/[0-9]*/cmdline && echo runner
+grep -qsa '[p]arley-runner' /proc/[0-9]*/cmdline && echo runner
 echo searched`, key[:1], key[1:])
 }
 

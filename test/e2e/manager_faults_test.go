@@ -85,4 +85,8 @@ func TestTheAPIServerIsAwayForAMinute(t *testing.T) {
 	keptItsPromises(s)
 	assert.Less(t, s.Completed("queued").FinishedAt.Time, back, "accepted turns go on meanwhile")
 	assert.Equal(t, runner, containerStatus(s, v1alpha1.ContainerRunner).ContainerID)
+
+	after := suite.Alone(t)
+	after.Agent("a")
+	after.Session("s", "a").Answer("A new session starts afterwards.")
 }

@@ -31,7 +31,7 @@ func TestWhatStopsASessionIsShownAndMendingItIsEnough(t *testing.T) {
 		"an image with no sh":            {image(managerImage), image(""), v1alpha1.ReasonContainerFailed, "must have sh"},
 		"an unschedulable pod": {
 			edit(func(a *agentSpec) { a.Pod.NodeSelector = map[string]v1alpha1.LabelValue{"gpu": "many"} }),
-			edit(func(a *agentSpec) { a.Pod.NodeSelector = nil }), v1alpha1.ReasonUnschedulable, "selector",
+			edit(func(a *agentSpec) { a.Pod.NodeSelector = nil }), v1alpha1.ReasonUnschedulable, "pod.nodeSelector",
 		},
 		"a quota": {
 			func(c *scenario.Case) {

@@ -66,6 +66,24 @@ type AgentSpec struct {
 	// +optional
 	Workspace *Workspace `json:"workspace,omitempty"`
 
+	// permissions is ReadOnly to allow reads, Edit to add file writes but no shell, Ask to allow reads and
+	// ask a person for the rest, or Full to allow all.
+	// +optional
+	// +kubebuilder:default=Full
+	Permissions Permissions `json:"permissions,omitempty"`
+
+	// approvalTimeout is how long a tool call waits for a decision before it is denied.
+	// +optional
+	// +kubebuilder:default="24h"
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$') && duration(self) >= duration('1s') && duration(self) <= duration('8760h')",message="must be a duration from 1s to 8760h, in the units ms, s, m and h (a day is 24h)"
+	ApprovalTimeout *metav1.Duration `json:"approvalTimeout,omitempty"`
+
+	// tools filters the agent's tools, and makes single ones ask.
+	// +optional
+	Tools Tools `json:"tools,omitzero"`
+
 	// limits bounds each session of this agent.
 	// +optional
 	Limits Limits `json:"limits,omitzero"`

@@ -22,6 +22,7 @@ const (
 const (
 	ReasonAgentNotFound        = "AgentNotFound"
 	ReasonProviderNotFound     = "ProviderNotFound"
+	ReasonToolNotFound         = "ToolNotFound"
 	ReasonPriceMissing         = "PriceMissing"
 	ReasonKeyMissing           = "KeyMissing"
 	ReasonKeyInvalid           = "KeyInvalid"

@@ -68,6 +68,13 @@ type AgentSessionStatus struct {
 	// +optional
 	Breaker *BreakerStatus `json:"breaker,omitempty"`
 
+	// pendingApprovals lists the tool calls that wait for a decision in spec.approvals.
+	// +optional
+	// +listType=map
+	// +listMapKey=id
+	// +kubebuilder:validation:MaxItems=16
+	PendingApprovals []PendingApproval `json:"pendingApprovals,omitempty"`
+
 	// usage is what the session has spent in all.
 	// +optional
 	Usage *Usage `json:"usage,omitempty"`
@@ -78,8 +85,8 @@ type AgentSessionStatus struct {
 	// +kubebuilder:validation:Maximum=9007199254740991
 	TurnCount int64 `json:"turnCount"`
 
-	// lastActivityAt is when a turn was last accepted or finished. idleTimeout and ttlAfterIdle count
-	// from it.
+	// lastActivityAt is when a turn was last accepted, finished or asked for approval. idleTimeout and
+	// ttlAfterIdle count from it.
 	// +optional
 	LastActivityAt *metav1.Time `json:"lastActivityAt,omitempty"`
 
@@ -103,16 +110,17 @@ func (s *AgentSessionStatus) Turn(name string) *TurnStatus {
 }
 
 // SessionPhase sums up a session.
-// +kubebuilder:validation:Enum=Pending;Running;Idle;Suspended;Closed
+// +kubebuilder:validation:Enum=Pending;Running;AwaitingApproval;Idle;Suspended;Closed
 type SessionPhase string
 
 // The values of SessionPhase.
 const (
-	SessionPending   SessionPhase = "Pending"
-	SessionRunning   SessionPhase = "Running"
-	SessionIdle      SessionPhase = "Idle"
-	SessionSuspended SessionPhase = "Suspended"
-	SessionClosed    SessionPhase = "Closed"
+	SessionPending          SessionPhase = "Pending"
+	SessionRunning          SessionPhase = "Running"
+	SessionAwaitingApproval SessionPhase = "AwaitingApproval"
+	SessionIdle             SessionPhase = "Idle"
+	SessionSuspended        SessionPhase = "Suspended"
+	SessionClosed           SessionPhase = "Closed"
 )
 
 // BoundAgent identifies the version of an Agent that a session is bound to.
@@ -138,6 +146,10 @@ type BoundAgent struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=16
 	Providers []Name `json:"providers,omitempty"`
+
+	// workspace is true when the agent has one, so that the session's files can be read.
+	// +optional
+	Workspace bool `json:"workspace,omitempty"`
 }
 
 // ActiveProvider is the provider that the next model call goes to.
@@ -256,16 +268,17 @@ type Usage struct {
 }
 
 // TurnPhase is where a turn stands.
-// +kubebuilder:validation:Enum=Queued;Running;Completed;Failed;Cancelled
+// +kubebuilder:validation:Enum=Queued;Running;AwaitingApproval;Completed;Failed;Cancelled
 type TurnPhase string
 
 // The values of TurnPhase.
 const (
-	TurnQueued    TurnPhase = "Queued"
-	TurnRunning   TurnPhase = "Running"
-	TurnCompleted TurnPhase = "Completed"
-	TurnFailed    TurnPhase = "Failed"
-	TurnCancelled TurnPhase = "Cancelled"
+	TurnQueued           TurnPhase = "Queued"
+	TurnRunning          TurnPhase = "Running"
+	TurnAwaitingApproval TurnPhase = "AwaitingApproval"
+	TurnCompleted        TurnPhase = "Completed"
+	TurnFailed           TurnPhase = "Failed"
+	TurnCancelled        TurnPhase = "Cancelled"
 )
 
 // Finished reports whether a turn in this phase has ended.
@@ -341,6 +354,16 @@ type TurnStatus struct {
 	// outputTruncated is true when output was cut to keep status small.
 	// +optional
 	OutputTruncated bool `json:"outputTruncated,omitempty"`
+
+	// files is what the finished turn changed in the workspace. The live API has the diffs.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	Files []FileChange `json:"files,omitempty"`
+
+	// filesTruncated is true when the turn changed more files than are listed.
+	// +optional
+	FilesTruncated bool `json:"filesTruncated,omitempty"`
 
 	// usage is what the turn has spent.
 	// +optional

@@ -25,6 +25,7 @@ import (
 // +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 63",message="the name may have at most 63 characters"
 // +kubebuilder:validation:XValidation:rule="!oldSelf.?status.?journalID.hasValue() || (has(self.spec.storage.storageClassName) ? has(oldSelf.spec.storage.storageClassName) && self.spec.storage.storageClassName == oldSelf.spec.storage.storageClassName : !has(oldSelf.spec.storage.storageClassName))",message="storage.storageClassName cannot change once the session has a journal"
 // +kubebuilder:validation:XValidation:rule="!oldSelf.?status.?storageSize.hasValue() || !quantity(string(self.spec.storage.size)).isLessThan(quantity(string(oldSelf.spec.storage.size))) || !quantity(string(self.spec.storage.size)).isLessThan(quantity(oldSelf.status.storageSize))",message="a volume cannot shrink: storage.size must be at least status.storageSize"
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.spec.approvals) || !has(oldSelf.status) || !has(oldSelf.status.pendingApprovals) || oldSelf.status.pendingApprovals.all(p, !oldSelf.spec.approvals.exists(a, a.id == p.id) || has(self.spec.approvals) && self.spec.approvals.exists(a, a.id == p.id))",message="a decision cannot be removed while status.pendingApprovals lists its id"
 type AgentSession struct {
 	metav1.TypeMeta `json:",inline"`
 	// metadata is the standard object metadata.
@@ -66,6 +67,11 @@ type AgentSessionSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.all(a, self.exists_one(b, a == b))",message="a provider may be named only once"
 	Providers []Name `json:"providers,omitempty"`
 
+	// permissions narrows the Agent's: for each class of tool the stricter of the two holds. A change
+	// reaches a running turn at its next tool call. Unset, it is the Agent's.
+	// +optional
+	Permissions Permissions `json:"permissions,omitempty"`
+
 	// limits lowers the Agent's limits. It cannot raise them.
 	// +optional
 	Limits Limits `json:"limits,omitzero"`
@@ -86,6 +92,15 @@ type AgentSessionSpec struct {
 	// +kubebuilder:default=Continue
 	TurnFailurePolicy TurnFailurePolicy `json:"turnFailurePolicy,omitempty"`
 
+	// approvals holds decisions on the calls in status.pendingApprovals. Adding one takes the verb
+	// "approve" on the session. An entry may be removed, by anyone, once its id is no longer pending;
+	// that undoes nothing.
+	// +optional
+	// +listType=map
+	// +listMapKey=id
+	// +kubebuilder:validation:MaxItems=64
+	Approvals []Approval `json:"approvals,omitempty"`
+
 	// breakerReset closes the breaker and ends all cooldowns, once for each new value.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
@@ -101,8 +116,8 @@ type AgentSessionSpec struct {
 	// +optional
 	Closed bool `json:"closed,omitempty"`
 
-	// idleTimeout is how long the session keeps its pod with nothing to do. A new turn wakes it. An
-	// Ephemeral session closes instead.
+	// idleTimeout is how long the session keeps its pod with nothing to do, or with a turn that awaits
+	// approval. A new turn wakes it. An Ephemeral session with nothing to do closes instead.
 	// +optional
 	// +kubebuilder:default="15m"
 	// +kubebuilder:validation:Type=string

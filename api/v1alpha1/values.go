@@ -58,8 +58,8 @@ type TurnLimits struct {
 	// +kubebuilder:validation:Maximum=100000
 	ToolCalls int32 `json:"toolCalls,omitempty"`
 
-	// timeout is how long a turn may run before it ends with Timeout. Time spent queued, suspended or
-	// without a pod does not count. An Agent that does not set it allows 1h.
+	// timeout is how long a turn may run before it ends with Timeout. Time spent queued, suspended,
+	// awaiting approval or without a pod does not count. An Agent that does not set it allows 1h.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32

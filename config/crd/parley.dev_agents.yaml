@@ -56,6 +56,17 @@ spec:
             description: spec defines the agent. An edit reaches its sessions between
               their turns.
             properties:
+              approvalTimeout:
+                default: 24h
+                description: approvalTimeout is how long a tool call waits for a decision
+                  before it is denied.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration from 1s to 8760h, in the units ms, s,
+                    m and h (a day is 24h)
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$')
+                    && duration(self) >= duration('1s') && duration(self) <= duration('8760h')
               breaker:
                 description: breaker stops a session from waiting again and again
                   for a provider that does not answer.
@@ -123,8 +134,8 @@ spec:
                     properties:
                       timeout:
                         description: |-
-                          timeout is how long a turn may run before it ends with Timeout. Time spent queued, suspended or
-                          without a pod does not count. An Agent that does not set it allows 1h.
+                          timeout is how long a turn may run before it ends with Timeout. Time spent queued, suspended,
+                          awaiting approval or without a pod does not count. An Agent that does not set it allows 1h.
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -185,6 +196,17 @@ spec:
                 required:
                 - baseURL
                 type: object
+              permissions:
+                default: Full
+                description: |-
+                  permissions is ReadOnly to allow reads, Edit to add file writes but no shell, Ask to allow reads and
+                  ask a person for the rest, or Full to allow all.
+                enum:
+                - ReadOnly
+                - Ask
+                - Edit
+                - Full
+                type: string
               pod:
                 description: pod adjusts the pods of this agent's sessions.
                 properties:
@@ -663,6 +685,50 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              tools:
+                description: tools filters the agent's tools, and makes single ones
+                  ask.
+                properties:
+                  allowed:
+                    description: allowed, unless it is empty, lists the only tools
+                      that are offered and run.
+                    items:
+                      description: ToolName is the name under which a tool is offered
+                        to a model.
+                      maxLength: 128
+                      minLength: 1
+                      pattern: ^[-A-Za-z0-9_.]+$
+                      type: string
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-type: set
+                  alwaysAsk:
+                    description: alwaysAsk lists tools whose every call waits for
+                      a decision, where it would otherwise run.
+                    items:
+                      description: ToolName is the name under which a tool is offered
+                        to a model.
+                      maxLength: 128
+                      minLength: 1
+                      pattern: ^[-A-Za-z0-9_.]+$
+                      type: string
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-type: set
+                  disabled:
+                    description: disabled lists tools that are neither offered nor
+                      run, even if they are in allowed.
+                    items:
+                      description: ToolName is the name under which a tool is offered
+                        to a model.
+                      maxLength: 128
+                      minLength: 1
+                      pattern: ^[-A-Za-z0-9_.]+$
+                      type: string
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-type: set
+                type: object
               workspace:
                 description: |-
                   workspace gives the agent a sandbox with /workspace, and the file and shell tools. Without it the

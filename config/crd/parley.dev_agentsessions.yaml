@@ -94,6 +94,52 @@ spec:
                 required:
                 - name
                 type: object
+              approvals:
+                description: |-
+                  approvals holds decisions on the calls in status.pendingApprovals. Adding one takes the verb
+                  "approve" on the session. An entry may be removed, by anyone, once its id is no longer pending;
+                  that undoes nothing.
+                items:
+                  description: Approval is a person's decision on one tool call.
+                  properties:
+                    by:
+                      description: by is the user name of whoever adds the entry,
+                        as kubectl auth whoami shows it.
+                      maxLength: 512
+                      minLength: 1
+                      type: string
+                    decision:
+                      description: decision is Allow to run the call, or Deny to give
+                        the model an error instead.
+                      enum:
+                      - Allow
+                      - Deny
+                      type: string
+                    id:
+                      description: id is that of an entry of status.pendingApprovals.
+                        Any other allows nothing.
+                      maxLength: 63
+                      minLength: 1
+                      pattern: ^[-A-Za-z0-9_.]+$
+                      type: string
+                    reason:
+                      description: reason is kept in the journal. The model is told
+                        the reason of a denial.
+                      maxLength: 1024
+                      type: string
+                  required:
+                  - by
+                  - decision
+                  - id
+                  type: object
+                  x-kubernetes-validations:
+                  - message: a decision cannot be changed
+                    rule: self == oldSelf
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - id
+                x-kubernetes-list-type: map
               breakerReset:
                 description: breakerReset closes the breaker and ends all cooldowns,
                   once for each new value.
@@ -107,8 +153,8 @@ spec:
               idleTimeout:
                 default: 15m
                 description: |-
-                  idleTimeout is how long the session keeps its pod with nothing to do. A new turn wakes it. An
-                  Ephemeral session closes instead.
+                  idleTimeout is how long the session keeps its pod with nothing to do, or with a turn that awaits
+                  approval. A new turn wakes it. An Ephemeral session with nothing to do closes instead.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -157,8 +203,8 @@ spec:
                     properties:
                       timeout:
                         description: |-
-                          timeout is how long a turn may run before it ends with Timeout. Time spent queued, suspended or
-                          without a pod does not count. An Agent that does not set it allows 1h.
+                          timeout is how long a turn may run before it ends with Timeout. Time spent queued, suspended,
+                          awaiting approval or without a pod does not count. An Agent that does not set it allows 1h.
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -177,6 +223,16 @@ spec:
                         type: integer
                     type: object
                 type: object
+              permissions:
+                description: |-
+                  permissions narrows the Agent's: for each class of tool the stricter of the two holds. A change
+                  reaches a running turn at its next tool call. Unset, it is the Agent's.
+                enum:
+                - ReadOnly
+                - Ask
+                - Edit
+                - Full
+                type: string
               providers:
                 description: |-
                   providers chooses and orders some of the Agent's providers, by name. Change it to switch model.
@@ -406,6 +462,10 @@ spec:
                     description: uid is the Agent's UID.
                     maxLength: 63
                     type: string
+                  workspace:
+                    description: workspace is true when the agent has one, so that
+                      the session's files can be read.
+                    type: boolean
                 required:
                 - generation
                 - name
@@ -526,8 +586,8 @@ spec:
                 type: integer
               lastActivityAt:
                 description: |-
-                  lastActivityAt is when a turn was last accepted or finished. idleTimeout and ttlAfterIdle count
-                  from it.
+                  lastActivityAt is when a turn was last accepted, finished or asked for approval. idleTimeout and
+                  ttlAfterIdle count from it.
                 format: date-time
                 type: string
               observedGeneration:
@@ -537,12 +597,67 @@ spec:
                 maximum: 9007199254740991
                 minimum: 0
                 type: integer
+              pendingApprovals:
+                description: pendingApprovals lists the tool calls that wait for a
+                  decision in spec.approvals.
+                items:
+                  description: PendingApproval is a tool call that waits for a decision.
+                  properties:
+                    answered:
+                      description: |-
+                        answered is true when spec.approvals had a decision before the deadline, which the runner has yet
+                        to record. That decision holds however long the session then takes to wake.
+                      type: boolean
+                    deadline:
+                      description: deadline is when the call is denied if it has no
+                        decision.
+                      format: date-time
+                      type: string
+                    id:
+                      description: id stands for this one call. Give it in spec.approvals.
+                      maxLength: 63
+                      minLength: 1
+                      pattern: ^[-A-Za-z0-9_.]+$
+                      type: string
+                    input:
+                      description: input is the call's arguments, as a JSON object.
+                      maxLength: 8192
+                      type: string
+                    inputTruncated:
+                      description: |-
+                        inputTruncated is true when input was cut or left out. Read the whole in the session's log before
+                        you allow the call.
+                      type: boolean
+                    tool:
+                      description: tool is the tool that is called.
+                      maxLength: 128
+                      minLength: 1
+                      pattern: ^[-A-Za-z0-9_.]+$
+                      type: string
+                    turn:
+                      description: turn is the turn that made the call.
+                      maxLength: 63
+                      minLength: 1
+                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                      type: string
+                  required:
+                  - deadline
+                  - id
+                  - tool
+                  - turn
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - id
+                x-kubernetes-list-type: map
               phase:
                 description: phase sums up the conditions. A sleeping session is Idle,
                   with no podName.
                 enum:
                 - Pending
                 - Running
+                - AwaitingApproval
                 - Idle
                 - Suspended
                 - Closed
@@ -629,6 +744,34 @@ spec:
                       minLength: 1
                       pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
                       type: string
+                    files:
+                      description: files is what the finished turn changed in the
+                        workspace. The live API has the diffs.
+                      items:
+                        description: FileChange is one file that a turn changed.
+                        properties:
+                          change:
+                            description: change is Created, Modified or Deleted.
+                            enum:
+                            - Created
+                            - Modified
+                            - Deleted
+                            type: string
+                          path:
+                            description: path is relative to /workspace.
+                            maxLength: 4096
+                            type: string
+                        required:
+                        - change
+                        - path
+                        type: object
+                      maxItems: 100
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    filesTruncated:
+                      description: filesTruncated is true when the turn changed more
+                        files than are listed.
+                      type: boolean
                     finishedAt:
                       description: finishedAt is when the turn ended.
                       format: date-time
@@ -662,6 +805,7 @@ spec:
                       enum:
                       - Queued
                       - Running
+                      - AwaitingApproval
                       - Completed
                       - Failed
                       - Cancelled
@@ -842,6 +986,12 @@ spec:
         - message: 'a volume cannot shrink: storage.size must be at least status.storageSize'
           rule: '!oldSelf.?status.?storageSize.hasValue() || !quantity(string(self.spec.storage.size)).isLessThan(quantity(string(oldSelf.spec.storage.size)))
             || !quantity(string(self.spec.storage.size)).isLessThan(quantity(oldSelf.status.storageSize))'
+        - message: a decision cannot be removed while status.pendingApprovals lists
+            its id
+          rule: '!has(oldSelf.spec.approvals) || !has(oldSelf.status) || !has(oldSelf.status.pendingApprovals)
+            || oldSelf.status.pendingApprovals.all(p, !oldSelf.spec.approvals.exists(a,
+            a.id == p.id) || has(self.spec.approvals) && self.spec.approvals.exists(a,
+            a.id == p.id))'
     selectableFields:
     - jsonPath: .spec.agentRef.name
     - jsonPath: .status.phase

@@ -1,0 +1,117 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Permissions says which classes of tool run, and which wait for a person's decision.
+// +kubebuilder:validation:Enum=ReadOnly;Ask;Edit;Full
+type Permissions string
+
+// The values of Permissions.
+const (
+	PermissionsReadOnly Permissions = "ReadOnly"
+	PermissionsAsk      Permissions = "Ask"
+	PermissionsEdit     Permissions = "Edit"
+	PermissionsFull     Permissions = "Full"
+)
+
+// ToolName is the name under which a tool is offered to a model.
+// +kubebuilder:validation:MinLength=1
+// +kubebuilder:validation:MaxLength=128
+// +kubebuilder:validation:Pattern=`^[-A-Za-z0-9_.]+$`
+type ToolName = string
+
+// ApprovalID is the random id of one tool call's wait for a decision.
+// +kubebuilder:validation:MinLength=1
+// +kubebuilder:validation:MaxLength=63
+// +kubebuilder:validation:Pattern=`^[-A-Za-z0-9_.]+$`
+type ApprovalID = string
+
+// Tools sets rules for single tools. They can only take away from what permissions allows. A name that
+// is no tool's stalls the agent's sessions with ToolNotFound.
+type Tools struct {
+	// allowed, unless it is empty, lists the only tools that are offered and run.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=256
+	Allowed []ToolName `json:"allowed,omitempty"`
+
+	// disabled lists tools that are neither offered nor run, even if they are in allowed.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=256
+	Disabled []ToolName `json:"disabled,omitempty"`
+
+	// alwaysAsk lists tools whose every call waits for a decision, where it would otherwise run.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=256
+	AlwaysAsk []ToolName `json:"alwaysAsk,omitempty"`
+}
+
+// Decision is the answer to a tool call that waits.
+// +kubebuilder:validation:Enum=Allow;Deny
+type Decision string
+
+// The values of Decision.
+const (
+	DecisionAllow Decision = "Allow"
+	DecisionDeny  Decision = "Deny"
+)
+
+// Approval is a person's decision on one tool call.
+//
+// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="a decision cannot be changed"
+type Approval struct {
+	// id is that of an entry of status.pendingApprovals. Any other allows nothing.
+	// +required
+	ID ApprovalID `json:"id"`
+
+	// decision is Allow to run the call, or Deny to give the model an error instead.
+	// +required
+	Decision Decision `json:"decision"`
+
+	// by is the user name of whoever adds the entry, as kubectl auth whoami shows it.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=512
+	By string `json:"by"`
+
+	// reason is kept in the journal. The model is told the reason of a denial.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	Reason string `json:"reason,omitempty"`
+}
+
+// PendingApproval is a tool call that waits for a decision.
+type PendingApproval struct {
+	// id stands for this one call. Give it in spec.approvals.
+	// +required
+	ID ApprovalID `json:"id"`
+
+	// turn is the turn that made the call.
+	// +required
+	Turn Name `json:"turn"`
+
+	// tool is the tool that is called.
+	// +required
+	Tool ToolName `json:"tool"`
+
+	// input is the call's arguments, as a JSON object.
+	// +optional
+	// +kubebuilder:validation:MaxLength=8192
+	Input string `json:"input,omitempty"`
+
+	// inputTruncated is true when input was cut or left out. Read the whole in the session's log before
+	// you allow the call.
+	// +optional
+	InputTruncated bool `json:"inputTruncated,omitempty"`
+
+	// deadline is when the call is denied if it has no decision.
+	// +required
+	Deadline metav1.Time `json:"deadline"`
+
+	// answered is true when spec.approvals had a decision before the deadline, which the runner has yet
+	// to record. That decision holds however long the session then takes to wake.
+	// +optional
+	Answered bool `json:"answered,omitempty"`
+}

@@ -85,7 +85,7 @@ func (p *pass) phase(isClosed, idle bool) v1alpha1.SessionPhase {
 	switch {
 	case isClosed:
 		return v1alpha1.SessionClosed
-	case p.session.Spec.Suspend && p.pod == nil:
+	case p.session.Spec.Suspend && (p.pod == nil || p.stored.Status.Phase == v1alpha1.SessionSuspended):
 		return v1alpha1.SessionSuspended
 	case runningTurn(status) != nil && (p.stall == nil || p.report != nil && p.report.Busy):
 		return v1alpha1.SessionRunning
@@ -102,7 +102,7 @@ func (p *pass) ready(bound verdict) verdict {
 	case status.Phase == v1alpha1.SessionClosed:
 		return yes(v1alpha1.ReasonClosed, "The session is closed, and rejects new turns.")
 	case status.Phase == v1alpha1.SessionSuspended:
-		return yes(v1alpha1.ReasonSuspended, "The session has no pod until spec.suspend is unset.")
+		return yes(v1alpha1.ReasonSuspended, "The session runs nothing until spec.suspend is unset.")
 	// Waking is part of sleeping, so a pod that is only starting takes nothing from a bound session.
 	case p.delay != nil && (p.delay.Reason != v1alpha1.ReasonStarting && p.delay.Reason != v1alpha1.ReasonUnschedulable || bound.status != metav1.ConditionTrue):
 		return because(p.delay)
@@ -117,7 +117,7 @@ func (p *pass) ready(bound verdict) verdict {
 func (p *pass) agentBound() verdict {
 	name, bound := p.session.Spec.AgentRef.Name, p.session.Status.Agent
 	// Only a pod that is meant to stay is expected to follow an edit to the Agent.
-	awake := p.pod != nil && p.session.Status.PodName != "" && !p.plan.stop
+	awake := p.pod != nil && p.session.Status.PodName != "" && !p.plan.stop && !p.session.Spec.Suspend
 	behind := switchPending(p.session) || awake && p.asked != nil &&
 		(string(bound.UID) != p.asked.Identity.UID || bound.Generation != p.asked.Identity.Generation)
 	switch turn := runningTurn(&p.session.Status); {

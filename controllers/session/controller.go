@@ -58,6 +58,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		p.findPod,
 		p.absorbReport,
 		p.resolveAgent,
+		p.findReaders,
 		p.makePlan,
 		p.keepVolume,
 		p.keepNetworkPolicy,

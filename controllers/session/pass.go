@@ -35,6 +35,8 @@ type pass struct {
 	asked, binding *link.Binding
 	shape          children.Shape
 	plan           plan
+	// reading is true while the live API needs a pod, and transferring while it needs one with a sandbox.
+	reading, transferring bool
 	// noPod is true when something stands in the way of a new pod.
 	noPod bool
 	// quiet is true when the pod can be removed without cutting anything short.

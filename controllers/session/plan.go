@@ -34,14 +34,17 @@ type situation struct {
 	timedOut bool
 	// unreadable is true when the runner has no journal to show.
 	unreadable bool
+	// reading is true while a reader needs a pod, and lacksSandbox when this one will not do.
+	reading, lacksSandbox bool
 }
 
 func (p *pass) makePlan(context.Context) error {
-	s := situation{hasPod: p.pod != nil, bindable: p.binding != nil, finishing: p.binding != p.asked}
+	s := situation{hasPod: p.pod != nil, bindable: p.binding != nil, finishing: p.binding != p.asked, reading: p.reading}
 	if s.hasPod {
 		s.misshapen = p.pod.Annotations[children.AnnotationShape] != p.shape.Digest()
 		s.outdated = p.pod.Annotations[children.AnnotationRunnerImage] != p.platform.RunnerImage
 		s.timedOut = p.reached(idleSince(p.session, p.pod).Add(p.session.Spec.IdleTimeout.Duration))
+		s.lacksSandbox = p.transferring && !hasSandbox(p.pod)
 		s.unreadable = p.report != nil && p.report.Journal == nil
 	}
 	p.plan = decide(p.session, s)
@@ -53,18 +56,25 @@ func decide(session *v1alpha1.AgentSession, s situation) plan {
 	// Work for an agent counts only when there is one; the journal can be kept without.
 	forAgent := unfinished(status) || switchPending(session)
 	work := forJournal(session) && (s.bindable || status.JournalID != "") || forAgent && s.bindable
+	// A session stops first, and only then gets a pod for its readers, so that they hold up neither.
+	stopped := func(mode link.Mode, phase v1alpha1.SessionPhase) plan {
+		if s.reading && status.Phase == phase {
+			return plan{mode: mode, start: true, replace: s.lacksSandbox}
+		}
+		return plan{mode: mode, stop: true}
+	}
 	switch {
 	case closed(session):
-		return plan{mode: link.Close, stop: true}
+		return stopped(link.Close, v1alpha1.SessionClosed)
 	case session.Spec.Suspend:
-		return plan{mode: link.Pause, stop: true}
+		return stopped(link.Pause, v1alpha1.SessionSuspended)
 	case !s.hasPod:
 		// A pod that went without a drain may have left more in the journal than status knows.
 		interrupted := status.PodName != "" || status.Phase == v1alpha1.SessionSuspended
-		return plan{start: work || interrupted && (s.bindable || status.JournalID != "")}
-	case s.timedOut && !work && !s.unreadable && !(boundToPod(session) && unfinished(status)):
+		return plan{start: work || s.reading || interrupted && (s.bindable || status.JournalID != "")}
+	case s.timedOut && !work && !s.reading && !s.unreadable && !(boundToPod(session) && unfinished(status)):
 		return plan{mode: link.Finish, stop: true}
-	case s.bindable && s.misshapen, s.outdated && !boundToPod(session):
+	case s.bindable && s.misshapen, s.lacksSandbox, s.outdated && !boundToPod(session):
 		return plan{mode: link.Finish, replace: true}
 	case s.finishing:
 		return plan{mode: link.Finish, bind: true}

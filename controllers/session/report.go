@@ -55,7 +55,7 @@ func absorb(status *v1alpha1.AgentSessionStatus, summary *link.Summary) {
 	if bound == nil || chain.Active < 0 || chain.Active >= len(chain.Providers) {
 		return
 	}
-	status.Agent = &v1alpha1.BoundAgent{Name: bound.Agent, UID: types.UID(bound.UID), Generation: bound.Generation, Providers: bound.Providers}
+	status.Agent = &v1alpha1.BoundAgent{Name: bound.Agent, UID: types.UID(bound.UID), Generation: bound.Generation, Providers: bound.Providers, Workspace: bound.Workspace}
 	active := chain.Providers[chain.Active]
 	status.Provider = &v1alpha1.ActiveProvider{Name: active.Name, Model: active.Model, Fallback: chain.Active > 0}
 	status.Providers = nil
@@ -79,18 +79,7 @@ func turnOf(turn *link.TurnSummary) v1alpha1.TurnStatus {
 	if entry.StartedAt != nil {
 		entry.Usage = usageOf(turn.Usage)
 	}
-	switch {
-	case turn.Reason == conversation.Done:
-		entry.Phase = v1alpha1.TurnCompleted
-	case turn.Reason == conversation.Cancelled:
-		entry.Phase = v1alpha1.TurnCancelled
-	case turn.Reason != "":
-		entry.Phase = v1alpha1.TurnFailed
-	case entry.StartedAt != nil:
-		entry.Phase = v1alpha1.TurnRunning
-	default:
-		entry.Phase = v1alpha1.TurnQueued
-	}
+	entry.Phase = v1alpha1.TurnPhase(turn.Reason.Phase(entry.StartedAt != nil))
 	return entry
 }
 

@@ -1,6 +1,9 @@
 package conversation
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // StopReason is why a turn ended. The values are those of the API.
 type StopReason string
@@ -17,6 +20,26 @@ const (
 	BudgetExceeded StopReason = "BudgetExceeded"
 	Rejected       StopReason = "Rejected"
 )
+
+// Known reports whether the reason is one of those above.
+func (r StopReason) Known() bool {
+	return slices.Contains([]StopReason{Done, MaxToolCalls, Timeout, Cancelled, RuntimeError, ProviderError, BreakerOpen, BudgetExceeded, Rejected}, r)
+}
+
+// Phase returns the API's phase of a turn that has this reason, or none yet.
+func (r StopReason) Phase(started bool) string {
+	switch {
+	case r == Done:
+		return "Completed"
+	case r == Cancelled:
+		return "Cancelled"
+	case r != "":
+		return "Failed"
+	case started:
+		return "Running"
+	}
+	return "Queued"
+}
 
 // Failed reports whether the turn neither completed nor was cancelled.
 func (r StopReason) Failed() bool { return r != Done && r != Cancelled }

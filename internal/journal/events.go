@@ -42,7 +42,11 @@ var bodies = []func() Body{
 	func() Body { return &ToolFinished{} },
 	func() Body { return &Snipped{} },
 	func() Body { return &Warning{} },
+	func() Body { return &Summarized{} },
 }
+
+// SameKind reports whether two bodies are of one kind.
+func SameKind(a, b Body) bool { return a.kind() == b.kind() }
 
 // Attached says that a session took the journal as its own.
 type Attached struct {
@@ -57,6 +61,8 @@ type Identity struct {
 	Generation int64  `json:"generation"`
 	// Providers is the session's choice, or empty for all.
 	Providers []string `json:"providers,omitempty"`
+	// Workspace is true if the agent has one.
+	Workspace bool `json:"workspace,omitempty"`
 }
 
 // Bound commits a binding, and with it a fresh chain and a closed breaker.
@@ -158,6 +164,11 @@ type Warning struct {
 	Message string `json:"message"`
 }
 
+// Summarized comes just before each turn's final event. The journal writes it by itself.
+type Summarized struct {
+	Tally Tally `json:"tally"`
+}
+
 func (*Attached) kind() string       { return "attached" }
 func (*Bound) kind() string          { return "bound" }
 func (*ChainChanged) kind() string   { return "chain_changed" }
@@ -177,6 +188,7 @@ func (*ToolStarted) kind() string    { return "tool_started" }
 func (*ToolFinished) kind() string   { return "tool_finished" }
 func (*Snipped) kind() string        { return "snipped" }
 func (*Warning) kind() string        { return "warning" }
+func (*Summarized) kind() string     { return "summarized" }
 
 // For returns events of one turn, or of the session if turn is empty.
 func For(turn string, bodies ...Body) []Event {

@@ -29,12 +29,14 @@ type Journal struct {
 	state   State
 	deltas  []Event
 	changed chan struct{}
+	// grew is closed and replaced at every commit.
+	grew chan struct{}
 }
 
 // Open opens or creates the journal in a folder, and keeps reserveBytes of the volume for it. It
 // writes nothing to a journal that gives ErrCorrupt or ErrTooNew.
 func Open(dir string, reserveBytes int64) (*Journal, error) {
-	j := &Journal{reserve: reserve{filepath.Join(dir, "reserve"), reserveBytes}, changed: make(chan struct{}, 1)}
+	j := &Journal{reserve: reserve{filepath.Join(dir, "reserve"), reserveBytes}, changed: make(chan struct{}, 1), grew: make(chan struct{})}
 	path := filepath.Join(dir, FileName)
 	if err := inspectAfterCrash(path); err != nil {
 		return nil, err
@@ -98,6 +100,7 @@ func load(s *store) (state State, err error) {
 			return fmt.Errorf("%w: event %d: %w", ErrCorrupt, e.Seq, err)
 		}
 		state.apply(e)
+		state.Tally.add(e)
 		return nil
 	})
 	return state, err
@@ -127,11 +130,20 @@ func (j *Journal) Update(decide func(*State) []Event) error {
 	if err := j.commit(events); err != nil {
 		return fmt.Errorf("writing to the journal: %w", err)
 	}
+	j.signal()
+	return nil
+}
+
+func (j *Journal) signal() {
 	select {
 	case j.changed <- struct{}{}:
 	default:
 	}
-	return nil
+}
+
+func (j *Journal) announce() {
+	close(j.grew)
+	j.grew = make(chan struct{})
 }
 
 // Stream records a delta of the turn in progress. It is committed shortly, or with the next event.
@@ -165,6 +177,7 @@ func (j *Journal) commit(events []Event) error {
 	if len(batch) == 0 {
 		return nil
 	}
+	batch, tally := summarize(&j.state.Tally, batch)
 	at := now()
 	for i := range batch {
 		if batch[i].Seq = j.state.Seq + 1 + int64(i); i >= firstNew {
@@ -181,7 +194,8 @@ func (j *Journal) commit(events []Event) error {
 	if err != nil {
 		return err
 	}
-	j.state.Seq += int64(len(batch))
+	j.state.Seq, j.state.Tally = j.state.Seq+int64(len(batch)), tally
+	j.announce()
 	for i := firstNew; i < len(batch); i++ {
 		j.state.apply(&batch[i])
 	}

@@ -190,7 +190,7 @@ func TestBatchThatBreaksATurnsRulesIsRefusedWhole(t *testing.T) {
 	j.Stream("done", &TextDelta{Text: "late"})
 
 	assert.Equal(t, before, picture(t, j))
-	assert.Len(t, kinds(t, j), 5)
+	assert.Len(t, kinds(t, j), 6)
 }
 
 func TestDeltasAreCommittedShortlyAndInOrder(t *testing.T) {
@@ -263,7 +263,7 @@ func TestSnipsTakeResultsFirstAndNeverTheCurrentPrompt(t *testing.T) {
 		require.NoError(t, j.Append(For("new", &Snipped{Messages: snips})...))
 	}
 
-	assert.Equal(t, [][]int64{{6}, {2}}, rounds)
+	assert.Equal(t, [][]int64{{7}, {2}}, rounds)
 	assert.Equal(t, long[:snipKeepBytes]+snipMarker, j.state.History[0].Text)
 	assert.Equal(t, long, j.state.History[1].Text)
 	assert.Equal(t, long, held[0].Text, "a request may still hold the history")

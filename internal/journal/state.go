@@ -37,6 +37,7 @@ type State struct {
 	Usage        conversation.Usage
 	LastActivity time.Time
 	Notices      []Notice
+	Tally        Tally
 
 	byName map[string]*Turn
 }
@@ -48,8 +49,9 @@ type Turn struct {
 	WantAgent, Agent      string
 	Provider              string
 	StartedAt, FinishedAt time.Time
-	// StartSeq is the number of the event that started the turn.
-	StartSeq int64
+	// AcceptSeq, StartSeq and FinishSeq are the numbers of the events that did those things, or 0.
+	AcceptSeq, StartSeq, FinishSeq int64
+
 	Reason   conversation.StopReason
 	Message  string
 	Warnings []string
@@ -129,7 +131,7 @@ func (s *State) apply(e *Event) {
 	case *BreakerReset:
 		s.BreakerReset, s.Chain = body.Value, s.Chain.Reset()
 	case *TurnAccepted:
-		turn := &Turn{Name: e.Turn, Prompt: body.Prompt, PromptDigest: conversation.PromptDigest(body.Prompt), WantAgent: body.Agent}
+		turn := &Turn{Name: e.Turn, Prompt: body.Prompt, PromptDigest: conversation.PromptDigest(body.Prompt), WantAgent: body.Agent, AcceptSeq: e.Seq}
 		s.byName[e.Turn], s.Turns, s.Queue, s.LastActivity = turn, append(s.Turns, turn), append(s.Queue, turn), e.Time
 	default:
 		s.applyToTurn(s.byName[e.Turn], e)
@@ -154,7 +156,7 @@ func (s *State) applyToTurn(t *Turn, e *Event) {
 		}
 		t.Paused = false
 	case *TurnFinished:
-		t.Reason, t.Message, t.FinishedAt, t.Prompt = body.Reason, body.Message, e.Time, ""
+		t.Reason, t.Message, t.FinishedAt, t.FinishSeq, t.Prompt = body.Reason, body.Message, e.Time, e.Seq, ""
 		// These come from deltas too, which are not read back for a finished turn.
 		t.Ran, t.streamed = 0, strings.Builder{}
 		s.Queue, s.LastActivity = slices.DeleteFunc(s.Queue, func(queued *Turn) bool { return queued == t }), e.Time

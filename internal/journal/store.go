@@ -139,32 +139,50 @@ func (s *store) transact(work func(*sql.Tx) error) error {
 }
 
 func (s *store) insert(events []Event) error {
-	return s.transact(func(tx *sql.Tx) error {
-		insert, err := tx.PrepareContext(context.Background(), `INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)`)
+	return s.transact(func(tx *sql.Tx) error { return insertIn(tx, events) })
+}
+
+func insertIn(tx *sql.Tx, events []Event) error {
+	insert, err := tx.PrepareContext(context.Background(), `INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)`)
+	if err != nil {
+		return err
+	}
+	defer insert.Close()
+	for _, e := range events {
+		body, err := json.Marshal(e.Body)
 		if err != nil {
 			return err
 		}
-		defer insert.Close()
-		for _, e := range events {
-			body, err := json.Marshal(e.Body)
-			if err != nil {
-				return err
-			}
-			r := row{e.Seq, e.Time.UnixMicro(), e.Turn, e.Body.kind(), body}
-			if _, err := insert.ExecContext(context.Background(), r.seq, r.time, r.turn, r.kind, string(r.body), r.sum()); err != nil {
-				return err
-			}
+		r := row{e.Seq, e.Time.UnixMicro(), e.Turn, e.Body.kind(), body}
+		if _, err := insert.ExecContext(context.Background(), r.seq, r.time, r.turn, r.kind, string(r.body), r.sum()); err != nil {
+			return err
 		}
-		return nil
-	})
+	}
+	return nil
+}
+
+var builders = func() map[string]func() Body {
+	byKind := map[string]func() Body{}
+	for _, build := range bodies {
+		byKind[build().kind()] = build
+	}
+	return byKind
+}()
+
+func decodeBody(seq int64, kind string, data []byte) (Body, error) {
+	build, known := builders[kind]
+	if !known {
+		return nil, fmt.Errorf("%w: event %d is of the kind %.100q", ErrTooNew, seq, kind)
+	}
+	body := build()
+	if err := json.Unmarshal(data, body); err != nil {
+		return nil, fmt.Errorf("%w: event %d: %w", ErrCorrupt, seq, err)
+	}
+	return body, nil
 }
 
 // scan checks and visits the events that the condition selects, in order.
 func (s *store) scan(where string, visit func(*Event) error) error {
-	newBody := map[string]func() Body{}
-	for _, build := range bodies {
-		newBody[build().kind()] = build
-	}
 	rows, err := s.db.QueryContext(context.Background(), `SELECT seq, time, turn, kind, body, sum FROM events WHERE `+where+` ORDER BY seq`)
 	if err != nil {
 		return classify(err)
@@ -176,13 +194,9 @@ func (s *store) scan(where string, visit func(*Event) error) error {
 		if err := rows.Scan(&r.seq, &r.time, &r.turn, &r.kind, &r.body, &sum); err != nil || sum != r.sum() {
 			return fmt.Errorf("%w: event %d fails its checksum", ErrCorrupt, r.seq)
 		}
-		build, known := newBody[r.kind]
-		if !known {
-			return fmt.Errorf("%w: event %d is of the kind %q", ErrTooNew, r.seq, r.kind)
-		}
-		e := Event{Seq: r.seq, Time: time.UnixMicro(r.time).UTC(), Turn: r.turn, Body: build()}
-		if err := json.Unmarshal(r.body, e.Body); err != nil {
-			return fmt.Errorf("%w: event %d: %w", ErrCorrupt, r.seq, err)
+		e := Event{Seq: r.seq, Time: time.UnixMicro(r.time).UTC(), Turn: r.turn}
+		if e.Body, err = decodeBody(r.seq, r.kind, r.body); err != nil {
+			return err
 		}
 		if err := visit(&e); err != nil {
 			return err

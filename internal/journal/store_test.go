@@ -73,8 +73,8 @@ func assertRefused(t *testing.T, dir string, want error) {
 }
 
 func TestAlteredJournalIsRefusedAndLeftAsItWas(t *testing.T) {
-	future := row{seq: 4, turn: "one", kind: "hologram", body: []byte("{}")}
-	orphan := row{seq: 4, turn: "nobody", kind: "turn_started", body: []byte("{}")}
+	future := row{seq: 5, turn: "one", kind: "hologram", body: []byte("{}")}
+	orphan := row{seq: 5, turn: "nobody", kind: "turn_started", body: []byte("{}")}
 	insert := func(r row) string {
 		return fmt.Sprintf(`INSERT INTO events VALUES (%d, 0, '%s', '%s', '%s', %d)`, r.seq, r.turn, r.kind, r.body, r.sum())
 	}
@@ -203,7 +203,7 @@ func TestWriteThatNothingMakesRoomForChangesNothingAndCanBeRepeated(t *testing.T
 
 	free()
 	require.NoError(t, j.Append(events...))
-	assert.Equal(t, []string{"turn_accepted", "turn_started", "warning", "turn_finished"}, kinds(t, j))
+	assert.Equal(t, []string{"turn_accepted", "turn_started", "warning", "summarized", "turn_finished"}, kinds(t, j))
 }
 
 func TestDeltasAreNotWorthTheReserve(t *testing.T) {

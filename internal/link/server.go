@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 	"os"
 	"strings"
 	"sync"
@@ -28,6 +29,8 @@ type Server struct {
 	CAFile, TokenFile string
 	Desired           *latest.Value[*Desired]
 	Observed          *latest.Value[*Observed]
+	// Reads serves ReadProtocol.
+	Reads http.Handler
 
 	mu sync.Mutex
 	// hangUp ends the connection in use. A new leader takes the link from an old one.
@@ -69,7 +72,7 @@ func (s *Server) serve(ctx context.Context, raw net.Conn, certificate tls.Certif
 	}
 	conn := tls.Server(raw, &tls.Config{
 		Certificates: []tls.Certificate{certificate}, ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: managers,
-		MinVersion: tls.VersionTLS13, NextProtos: []string{Protocol}, SessionTicketsDisabled: true, VerifyConnection: CheckProtocol,
+		MinVersion: tls.VersionTLS13, NextProtos: []string{Protocol, ReadProtocol}, SessionTicketsDisabled: true, VerifyConnection: CheckProtocol,
 	})
 	handshake, cancel := context.WithTimeout(ctx, HandshakeTimeout)
 	defer cancel()
@@ -82,6 +85,10 @@ func (s *Server) serve(ctx context.Context, raw net.Conn, certificate tls.Certif
 	}
 	if err := frame.Write(conn, Hello{Token: strings.TrimSpace(string(token))}); err != nil {
 		return err
+	}
+	if conn.ConnectionState().NegotiatedProtocol == ReadProtocol {
+		s.serveReads(ctx, conn)
+		return nil
 	}
 
 	ctx, hangUp := context.WithCancel(ctx)
@@ -107,7 +114,7 @@ func (s *Server) receive(connection context.Context, desired *Desired) {
 
 // CheckProtocol refuses a peer that names no protocol, which TLS itself lets through.
 func CheckProtocol(state tls.ConnectionState) error {
-	if state.NegotiatedProtocol != Protocol {
+	if state.NegotiatedProtocol == "" {
 		return fmt.Errorf("the peer does not speak the protocol %s", Protocol)
 	}
 	return nil

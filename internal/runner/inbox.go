@@ -22,9 +22,12 @@ func adopt(state *journal.State, sessionUID string) []journal.Event {
 	if state.SessionUID == sessionUID {
 		return nil
 	}
-	var events []journal.Event
+	return takeOver(state, sessionUID, "Its session was deleted before it finished.")
+}
+
+func takeOver(state *journal.State, sessionUID, why string) (events []journal.Event) {
 	for _, turn := range state.Queue {
-		events = append(events, ending(turn, conversation.Stop(conversation.Cancelled, "Its session was deleted before it finished."))...)
+		events = append(events, ending(turn, conversation.Stop(conversation.Cancelled, "%s", why))...)
 	}
 	return append(events, journal.For("", &journal.Attached{SessionUID: sessionUID})...)
 }

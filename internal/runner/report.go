@@ -13,7 +13,7 @@ import (
 // report publishes the observed state, unless it is as before.
 func (r *Runner) report(desired *link.Desired, problem *link.Problem) {
 	observed := &link.Observed{Stamp: desired.Stamp, Busy: r.active != nil, Problem: problem}
-	if r.checked {
+	if r.Readable() != nil {
 		r.journal.View(func(state *journal.State) { observed.Journal = summarize(state, desired.Turns) })
 		observed.Journal.VolumeFull = r.journal.VolumeFull()
 	}

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"io/fs"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"parley.dev/parley/internal/journal"
@@ -41,10 +42,10 @@ type Runner struct {
 	journal   *journal.Journal
 	// unreadable is a problem with the journal that only a new pod looks at again.
 	unreadable *link.Problem
-	// checked is true while the journal is known to be the session's.
-	checked bool
-	binding *binding
-	active  *activeTurn
+	// readable holds the journal while it is known to be the session's.
+	readable atomic.Pointer[journal.Journal]
+	binding  *binding
+	active   *activeTurn
 }
 
 // Run works until the context ends. It then pauses the running turn, and closes the journal.
@@ -73,7 +74,10 @@ func (r *Runner) Run(ctx context.Context) error {
 func (r *Runner) wait(ctx context.Context, asked, sandboxChanged <-chan struct{}, retry <-chan time.Time) {
 	var ended, progressed <-chan struct{}
 	if r.active != nil && retry == nil {
-		ended, progressed = r.active.ended, r.journal.Changed()
+		ended = r.active.ended
+	}
+	if r.journal != nil && retry == nil {
+		progressed = r.journal.Changed()
 	}
 	for {
 		select {
@@ -140,9 +144,11 @@ func (r *Runner) attach(desired *link.Desired) (err error) {
 	r.journal.View(func(state *journal.State) {
 		err = link.CheckJournal(desired.JournalID, desired.JournalSeq, state.ID, state.Seq)
 	})
-	if r.checked = err == nil; err != nil {
+	if err != nil {
+		r.readable.Store(nil)
 		return err
 	}
+	r.readable.Store(r.journal)
 	return r.journal.Update(func(state *journal.State) []journal.Event { return adopt(state, desired.SessionUID) })
 }
 
@@ -171,5 +177,6 @@ func (r *Runner) shutDown() error {
 	if r.binding != nil {
 		r.binding.harness.Close()
 	}
+	r.readable.Store(nil)
 	return r.journal.Close()
 }

@@ -45,8 +45,8 @@ type peer struct {
 	ended latest.Value[chan struct{}]
 }
 
-// Listen opens the socket, and serves it until the context ends.
-func Listen(ctx context.Context, path string) (*Client, error) {
+// OpenSocket opens a socket for the sandbox to dial, until the context ends.
+func OpenSocket(ctx context.Context, path string) (*net.UnixListener, error) {
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("removing the last runner's socket: %w", err)
 	}
@@ -60,6 +60,15 @@ func Listen(ctx context.Context, path string) (*Client, error) {
 	// The sandbox runs as another user.
 	if err := os.Chmod(path, 0o666); err != nil {
 		return nil, fmt.Errorf("opening the socket to the sandbox: %w", err)
+	}
+	return listener, nil
+}
+
+// Listen opens the socket, and serves it until the context ends.
+func Listen(ctx context.Context, path string) (*Client, error) {
+	listener, err := OpenSocket(ctx, path)
+	if err != nil {
+		return nil, err
 	}
 	c := &Client{}
 	go func() {

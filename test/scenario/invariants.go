@@ -49,7 +49,6 @@ func (r *rules) conditions(session *v1alpha1.AgentSession) {
 	r.must(implies(is(v1alpha1.ConditionSucceeded), is(v1alpha1.ConditionIdle)), "Succeeded implies Idle")
 	r.must(implies(is(v1alpha1.ConditionIdle), !slices.ContainsFunc(status.Turns, unfinished)), "an idle session has no unfinished turn")
 	r.must(implies(status.Phase == v1alpha1.SessionIdle || status.Phase == v1alpha1.SessionClosed, is(v1alpha1.ConditionIdle)), "the phases Idle and Closed imply Idle")
-	r.must(implies(status.Phase == v1alpha1.SessionSuspended || status.Phase == v1alpha1.SessionClosed, status.PodName == ""), "a suspended or closed session has no pod")
 	if status.ObservedGeneration != session.Generation {
 		return
 	}
@@ -104,6 +103,8 @@ func (r *rules) transition(before, after *v1alpha1.AgentSessionStatus) {
 	r.must(before.JournalID == "" || before.JournalID == after.JournalID, "the journal is never another")
 	r.must(before.JournalSequence <= after.JournalSequence && before.TurnCount <= after.TurnCount, "the journal never shrinks")
 	r.must(before.ObservedGeneration <= after.ObservedGeneration, "the observed generation never goes back")
+	stops := before.Phase != after.Phase && (after.Phase == v1alpha1.SessionSuspended || after.Phase == v1alpha1.SessionClosed)
+	r.must(implies(stops, after.PodName == ""), "a session has no pod when it becomes suspended or closed")
 	r.must(implies(before.Phase == v1alpha1.SessionClosed, after.Phase == v1alpha1.SessionClosed), "a closed session stays closed")
 	if was, is := before.Usage, after.Usage; was != nil {
 		r.must(is != nil && was.TotalTokens <= is.TotalTokens && decimal.RequireFromString(was.Cost).LessThanOrEqual(decimal.RequireFromString(is.Cost)), "usage never falls")

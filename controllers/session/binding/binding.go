@@ -32,7 +32,7 @@ func Resolve(agent *v1alpha1.Agent, spec *v1alpha1.AgentSessionSpec, choice []st
 	limits := Limits(agent.Spec.Limits)
 	limits.ToolCalls, limits.Timeout = cmp.Or(limits.ToolCalls, defaultToolCalls), cmp.Or(limits.Timeout, defaultTimeout)
 	b := &link.Binding{
-		Identity:         journal.Identity{Agent: agent.Name, UID: string(agent.UID), Generation: agent.Generation, Providers: choice},
+		Identity:         journal.Identity{Agent: agent.Name, UID: string(agent.UID), Generation: agent.Generation, Providers: choice, Workspace: agent.Spec.Workspace != nil},
 		Instructions:     agent.Spec.Instructions,
 		Providers:        Providers(&agent.Spec),
 		BreakerThreshold: ptr.Deref(agent.Spec.Breaker.Threshold, defaultThreshold),

@@ -30,6 +30,10 @@ const (
 	AnnotationCA = "parley.dev/link-ca"
 	// AnnotationKeysChecked changes to make the kubelet look for a missing key now, not in a minute.
 	AnnotationKeysChecked = "parley.dev/keys-checked-at"
+	// AnnotationReadUntil, on a claim, keeps a pod for a reader until a time. AnnotationTransferUntil
+	// keeps one that has a sandbox, whatever its agent.
+	AnnotationReadUntil     = "parley.dev/read-until"
+	AnnotationTransferUntil = "parley.dev/transfer-until"
 )
 
 // Platform is what the manager's own configuration adds to every session.

@@ -30,7 +30,10 @@ const (
 
 // Pod returns a session's pod, which passes the restricted Pod Security level.
 func Pod(session *v1alpha1.AgentSession, shape Shape, platform Platform, ca string) *corev1.Pod {
-	options := shape.Pod
+	options, digest := shape.Pod, shape.Digest()
+	if shape.ForFiles {
+		shape.Workspace = cmp.Or(shape.Workspace, &v1alpha1.Workspace{})
+	}
 	pod := &corev1.Pod{
 		ObjectMeta: metadata(session, Name(session)),
 		Spec: corev1.PodSpec{
@@ -52,7 +55,7 @@ func Pod(session *v1alpha1.AgentSession, shape Shape, platform Platform, ca stri
 	}
 	maps.Copy(pod.Labels, plain(options.Labels))
 	pod.Annotations = map[string]string{
-		AnnotationShape: shape.Digest(), AnnotationRunnerImage: platform.RunnerImage, AnnotationCA: ca,
+		AnnotationShape: digest, AnnotationRunnerImage: platform.RunnerImage, AnnotationCA: ca,
 		AnnotationEgress: string(cmp.Or(options.Egress, v1alpha1.EgressOpen)),
 	}
 	if shape.Workspace != nil {

@@ -18,6 +18,9 @@ type Shape struct {
 	Keys      []provider.Mounted  `json:"keys,omitempty"`
 	Workspace *v1alpha1.Workspace `json:"workspace,omitempty"`
 	Pod       v1alpha1.PodOptions `json:"pod,omitzero"`
+	// ForFiles adds the default sandbox where there is none, to export or import the workspace. No tool
+	// runs in it, so it makes the shape no other.
+	ForFiles bool `json:"-"`
 }
 
 // ShapeOf returns an Agent's shape. It has the keys of all the providers, chosen or not, so that a

@@ -170,7 +170,7 @@ func (d *Dialer) keep(ctx context.Context, session types.NamespacedName, c *conn
 }
 
 func (d *Dialer) connect(ctx context.Context, c *connection, receive func(*link.Observed)) error {
-	conn, reader, err := d.authenticate(ctx, c.target)
+	conn, reader, err := d.authenticate(ctx, c.target, link.Protocol)
 	if err != nil {
 		return err
 	}
@@ -181,7 +181,13 @@ func (d *Dialer) connect(ctx context.Context, c *connection, receive func(*link.
 	return link.Exchange(ctx, conn, reader, &c.desired, receive)
 }
 
-func (d *Dialer) authenticate(ctx context.Context, target Target) (net.Conn, frame.Reader, error) {
+// DialReads returns a connection to a runner on which HTTP is spoken.
+func (d *Dialer) DialReads(ctx context.Context, target Target) (net.Conn, error) {
+	conn, _, err := d.authenticate(ctx, target, link.ReadProtocol)
+	return conn, err
+}
+
+func (d *Dialer) authenticate(ctx context.Context, target Target, protocol string) (net.Conn, frame.Reader, error) {
 	ctx, cancel := context.WithTimeout(ctx, link.HandshakeTimeout)
 	defer cancel()
 	current, _ := d.Authority.Get()
@@ -194,7 +200,7 @@ func (d *Dialer) authenticate(ctx context.Context, target Target) (net.Conn, fra
 			// The runner proves itself with its token. Nobody can relay that from the real runner, which
 			// shows it only inside a handshake made with the manager's own key.
 			InsecureSkipVerify: true,
-			Certificates:       []tls.Certificate{current.Client}, MinVersion: tls.VersionTLS13, NextProtos: []string{link.Protocol},
+			Certificates:       []tls.Certificate{current.Client}, MinVersion: tls.VersionTLS13, NextProtos: []string{protocol},
 			VerifyConnection: link.CheckProtocol,
 		},
 	}

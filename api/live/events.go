@@ -1,0 +1,97 @@
+package live
+
+import "time"
+
+// Event is one entry of a session's log. Its Type says which of the other fields are set.
+type Event struct {
+	// Seq rises with every event, and may skip numbers. Ask for the log after it to go on from here.
+	Seq  int64     `json:"seq"`
+	Time time.Time `json:"time"`
+	Type EventType `json:"type"`
+	// Turn is empty for an event of the session as a whole.
+	Turn string `json:"turn,omitempty"`
+
+	Text     string       `json:"text,omitempty"`
+	Agent    string       `json:"agent,omitempty"`
+	Provider *Provider    `json:"provider,omitempty"`
+	Call     *ToolCall    `json:"call,omitempty"`
+	IsError  bool         `json:"isError,omitempty"`
+	Approval *Approval    `json:"approval,omitempty"`
+	Files    []FileChange `json:"files,omitempty"`
+	Summary  *Summary     `json:"summary,omitempty"`
+	Result   *Turn        `json:"result,omitempty"`
+}
+
+// EventType says what happened.
+type EventType string
+
+// The values of EventType.
+const (
+	// TurnAccepted has the prompt in Text.
+	TurnAccepted EventType = "turn_accepted"
+	// TurnStarted has Agent.
+	TurnStarted EventType = "turn_started"
+	// TurnPaused and TurnResumed frame the time in which a turn had no pod. A crash gives only the second.
+	TurnPaused  EventType = "turn_paused"
+	TurnResumed EventType = "turn_resumed"
+	// TextDelta and ReasoningDelta have a piece of a reply in Text.
+	TextDelta      EventType = "text_delta"
+	ReasoningDelta EventType = "reasoning_delta"
+	// Reply has the whole Text of the deltas before it, or of a reply that was not streamed.
+	Reply EventType = "reply"
+	// ReplyDiscarded withdraws the deltas since the last Reply: the call failed, and may be repeated.
+	ReplyDiscarded EventType = "reply_discarded"
+	// Guidance has, in Text, a message of Parley's own to the model.
+	Guidance EventType = "guidance"
+	// ToolStarted has Call.
+	ToolStarted EventType = "tool_call"
+	// ToolDelta has a piece of output in Text, and a Call with no input.
+	ToolDelta EventType = "tool_delta"
+	// ToolResult has Call, Text and IsError. A call that was refused has a result and no ToolStarted.
+	ToolResult EventType = "tool_result"
+	// ApprovalRequested has Call and Approval, and ApprovalDecided an Approval with its decision.
+	ApprovalRequested EventType = "approval_requested"
+	ApprovalDecided   EventType = "approval_decided"
+	// FilesChanged has Files. It comes once, at the end of a turn that changed any.
+	FilesChanged EventType = "files_changed"
+	// AgentChanged has Agent and Provider: the session took an agent, an edit of it, or other providers.
+	AgentChanged EventType = "agent_changed"
+	// ProviderChanged has Provider: the one in use, the last error or the breaker has changed.
+	ProviderChanged EventType = "provider_changed"
+	// ContextReduced says in Text how the model's view of the conversation was shortened.
+	ContextReduced EventType = "context_reduced"
+	// Warning has Text.
+	Warning EventType = "warning"
+	// RuntimeSummary has Summary, and comes just before each TurnFinished.
+	RuntimeSummary EventType = "runtime_summary"
+	// TurnFinished has Result. Each turn has exactly one, as its last event.
+	TurnFinished EventType = "turn_finished"
+)
+
+// The names of the server-sent events that end a stream. Neither has an id.
+const (
+	// StreamEnd says that all that was asked for has been sent. A stream without it was cut.
+	StreamEnd = "end"
+	// StreamError has a Kubernetes Status as its data.
+	StreamError = "error"
+)
+
+// Provider is the provider that the next model call goes to.
+type Provider struct {
+	Name     string `json:"name"`
+	Model    string `json:"model"`
+	Fallback bool   `json:"fallback,omitempty"`
+	// Error is how the provider before it failed, for a fallback, and otherwise how it last failed itself.
+	Error       string `json:"error,omitempty"`
+	BreakerOpen bool   `json:"breakerOpen,omitempty"`
+}
+
+// Approval is a tool call's wait for a person's decision.
+type Approval struct {
+	ID       string    `json:"id"`
+	Deadline time.Time `json:"deadline,omitzero"`
+	// Decision is Allow or Deny. By is empty when no person made it, as at the deadline.
+	Decision string `json:"decision,omitempty"`
+	By       string `json:"by,omitempty"`
+	Reason   string `json:"reason,omitempty"`
+}

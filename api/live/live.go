@@ -1,0 +1,155 @@
+// Package live holds what the live API, live.parley.dev/v1alpha1, sends. It imports nothing of
+// Kubernetes, because the runner writes these types.
+//
+// A later release may add fields and event types, so a reader should pass over those it does not know.
+package live
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// The API's group and version.
+const (
+	Group   = "live.parley.dev"
+	Version = "v1alpha1"
+)
+
+// Turn is the whole result of a turn, or how far it has come.
+type Turn struct {
+	Name string `json:"name"`
+	// Phase and StopReason have the values of a session's status.
+	Phase      string   `json:"phase"`
+	StopReason string   `json:"stopReason,omitempty"`
+	Message    string   `json:"message,omitempty"`
+	Warnings   []string `json:"warnings,omitempty"`
+	Prompt     string   `json:"prompt,omitempty"`
+	Agent      string   `json:"agent,omitempty"`
+	Provider   string   `json:"provider,omitempty"`
+	Output     string   `json:"output,omitempty"`
+	// Files is what the turn changed in the workspace, and FilesTruncated says that there were more.
+	Files          []FileChange `json:"files,omitempty"`
+	FilesTruncated bool         `json:"filesTruncated,omitempty"`
+	Usage          Usage        `json:"usage"`
+	StartedAt      time.Time    `json:"startedAt,omitzero"`
+	FinishedAt     time.Time    `json:"finishedAt,omitzero"`
+}
+
+// Completed reports whether the turn ended with the model's final answer.
+func (t *Turn) Completed() bool { return t.Phase == "Completed" }
+
+// FileChange is one file that a turn changed.
+type FileChange struct {
+	Path string `json:"path"`
+	// Change is Created, Modified or Deleted.
+	Change string `json:"change"`
+	// Diff is a unified diff. Where there is none, NoDiff says why.
+	Diff   string `json:"diff,omitempty"`
+	NoDiff string `json:"noDiff,omitempty"`
+}
+
+// Usage is what a turn or a session has spent.
+type Usage struct {
+	InputTokens       int64 `json:"inputTokens"`
+	CachedInputTokens int64 `json:"cachedInputTokens,omitempty"`
+	OutputTokens      int64 `json:"outputTokens"`
+	TotalTokens       int64 `json:"totalTokens"`
+	ModelCalls        int64 `json:"modelCalls"`
+	ToolCalls         int64 `json:"toolCalls,omitempty"`
+	// Cost is an exact decimal.
+	Cost      string `json:"cost"`
+	Estimated bool   `json:"estimated,omitempty"`
+}
+
+// Transcript is one page of a conversation, as it was said and not as it was shortened for a model.
+type Transcript struct {
+	Messages []Message `json:"messages"`
+	// Next is the value of "after" for the next page, or 0 on the last.
+	Next int64 `json:"next,omitempty"`
+}
+
+// Role says who a message is from.
+type Role string
+
+// The values of Role. Guidance is Parley's own word to the model.
+const (
+	RoleUser      Role = "user"
+	RoleAssistant Role = "assistant"
+	RoleTool      Role = "tool"
+	RoleGuidance  Role = "guidance"
+)
+
+// Message is one entry of a transcript.
+type Message struct {
+	// Seq is the number of the event that added it.
+	Seq  int64     `json:"seq"`
+	Time time.Time `json:"time"`
+	Turn string    `json:"turn"`
+	Role Role      `json:"role"`
+	Text string    `json:"text,omitempty"`
+	// Reasoning and Calls belong to an assistant's message.
+	Reasoning string     `json:"reasoning,omitempty"`
+	Calls     []ToolCall `json:"calls,omitempty"`
+	// CallID and IsError belong to a tool's result.
+	CallID  string `json:"callID,omitempty"`
+	IsError bool   `json:"isError,omitempty"`
+}
+
+// ToolCall is a model's request to run a tool.
+type ToolCall struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// Input is a JSON object.
+	Input json.RawMessage `json:"input,omitempty"`
+}
+
+// Summary counts what a session's journal holds.
+type Summary struct {
+	Turns int64 `json:"turns"`
+	// Events counts the log's events by type, and Messages the transcript's by role.
+	Events   map[EventType]int64 `json:"events"`
+	Messages map[Role]int64      `json:"messages"`
+	// Mutations counts the changes to messages: assistant_delta_append, assistant_finalize,
+	// tool_delta_append, tool_finalize_replace and snip_tombstone.
+	Mutations        map[string]int64 `json:"mutations"`
+	ContextReduction ContextReduction `json:"contextReduction"`
+	Store            Store            `json:"store"`
+}
+
+// ContextReduction says how the model's view of the conversation has been shortened.
+type ContextReduction struct {
+	SnippedMessages int64 `json:"snippedMessages"`
+}
+
+// Store is the size of the journal.
+type Store struct {
+	Messages int64 `json:"messages"`
+	Entries  int64 `json:"entries"`
+}
+
+// Directory is the listing of a folder of the workspace.
+type Directory struct {
+	// Entries are in order of name, and Truncated says that there were more than 100,000.
+	Entries   []File `json:"entries"`
+	Truncated bool   `json:"truncated,omitempty"`
+}
+
+// FileType is the kind of an entry of a folder.
+type FileType string
+
+// The values of FileType.
+const (
+	TypeFile      FileType = "File"
+	TypeDirectory FileType = "Directory"
+	TypeSymlink   FileType = "Symlink"
+	TypeOther     FileType = "Other"
+)
+
+// File is an entry of a folder.
+type File struct {
+	Name       string    `json:"name"`
+	Type       FileType  `json:"type"`
+	Size       int64     `json:"size,omitempty"`
+	Executable bool      `json:"executable,omitempty"`
+	Modified   time.Time `json:"modified"`
+}

@@ -1,0 +1,48 @@
+package session
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/controllers/session/children"
+)
+
+// findReaders looks for the marks that the live API leaves when it needs a pod. They are on the claim,
+// because the manager has no right to write a session, and a GitOps tool would see the change.
+func (p *pass) findReaders(ctx context.Context) error {
+	var claim corev1.PersistentVolumeClaim
+	if found, err := p.find(ctx, children.Name(p.session), &claim, false); !found || p.session.Status.JournalID == "" {
+		return err
+	}
+	marked := func(annotation string) bool {
+		until, err := time.Parse(time.RFC3339, claim.Annotations[annotation])
+		return err == nil && !p.reached(until)
+	}
+	p.transferring = marked(children.AnnotationTransferUntil)
+	if p.reading = marked(children.AnnotationReadUntil) || p.transferring; !p.reading {
+		return nil
+	}
+	// Only a sandbox can reach the files. With no binding, nothing else says whether there are any.
+	p.shape.ForFiles = p.transferring || p.binding == nil
+	if p.binding != nil || p.session.Status.Agent == nil {
+		return nil
+	}
+	// The pod may need its last Agent's tolerations, runtime class or pull secrets.
+	var agent v1alpha1.Agent
+	if err := p.client.Get(ctx, types.NamespacedName{Namespace: p.key.Namespace, Name: p.session.Status.Agent.Name}, &agent); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("reading the session's last Agent: %w", err)
+	}
+	p.shape.Pod = agent.Spec.Pod
+	return nil
+}
+
+func hasSandbox(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == v1alpha1.ContainerSandbox })
+}

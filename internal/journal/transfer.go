@@ -1,0 +1,156 @@
+package journal
+
+import (
+	"bytes"
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+
+	"parley.dev/parley/internal/conversation"
+)
+
+// ErrNotEmpty means that a journal has a history of its own, which no other may replace.
+var ErrNotEmpty = errors.New("the session already has turns")
+
+// Format is the version of the events that this build writes, and the newest that it reads.
+func Format() int { return len(migrations) }
+
+// record is an event outside a journal.
+type record struct {
+	Seq  int64           `json:"seq"`
+	Time time.Time       `json:"time"`
+	Turn string          `json:"turn,omitempty"`
+	Kind string          `json:"kind"`
+	Body json.RawMessage `json:"body"`
+}
+
+// Encode returns events as lines of JSON.
+func Encode(events []Event) ([]byte, error) {
+	var lines bytes.Buffer
+	for _, e := range events {
+		body, err := json.Marshal(e.Body)
+		if err == nil {
+			err = json.NewEncoder(&lines).Encode(record{e.Seq, e.Time, e.Turn, e.Body.kind(), body})
+		}
+		if err != nil {
+			return nil, fmt.Errorf("encoding event %d: %w", e.Seq, err)
+		}
+	}
+	return lines.Bytes(), nil
+}
+
+// Stage gathers the events of another journal, which nobody vouches for, in a folder of its own.
+type Stage struct{ j *Journal }
+
+// NewStage returns an empty stage. The folder is the caller's to remove.
+func NewStage(dir string) (*Stage, error) {
+	j, err := Open(dir, 0)
+	return &Stage{j}, err
+}
+
+// Close releases the stage's file.
+func (s *Stage) Close() error { return s.j.Close() }
+
+// Add takes the next lines that Encode wrote.
+func (s *Stage) Add(lines []byte) error {
+	var events []Event
+	for line := range bytes.Lines(lines) {
+		var r record
+		s.j.state.Seq++
+		if err := json.Unmarshal(line, &r); err != nil || r.Seq != s.j.state.Seq {
+			return fmt.Errorf("%w: event %d is missing or unreadable", ErrCorrupt, s.j.state.Seq)
+		}
+		body, err := decodeBody(r.Seq, r.Kind, r.Body)
+		if err != nil {
+			return err
+		}
+		e := Event{Seq: r.Seq, Time: r.Time, Turn: r.Turn, Body: body}
+		if !plausible(&e) {
+			return fmt.Errorf("%w: event %d holds a value that Parley never writes", ErrCorrupt, r.Seq)
+		}
+		events = append(events, e)
+	}
+	return s.j.store.insert(events)
+}
+
+// Check reads all that was added as a restart would.
+func (s *Stage) Check() (err error) {
+	// The fold trusts its own writer, and indexes what an event says is there.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%w: its events contradict each other: %v", ErrCorrupt, cause)
+		}
+	}()
+	s.j.state, err = load(s.j.store)
+	return err
+}
+
+// plausible refuses what would refill a budget, or what a session's status could not hold.
+func plausible(e *Event) bool {
+	name := func(text string) bool { return text == "" || namePattern.MatchString(text) }
+	usage := func(u conversation.Usage) bool {
+		counts := []int64{u.Input, u.CachedInput, u.CacheWrite, u.Output, u.ModelCalls, u.ToolCalls}
+		return slices.Min(counts) >= 0 && slices.Max(counts) < 1<<40 && !u.Cost.IsNegative() && u.Cost.NumDigits() < 40 && max(u.Cost.Exponent(), -u.Cost.Exponent()) < 20
+	}
+	valid := name(e.Turn) && e.Time.Year() >= 2000
+	switch body := e.Body.(type) {
+	case *TurnAccepted:
+		return valid && e.Turn != ""
+	case *TurnStarted:
+		return valid && name(body.Agent)
+	case *TurnFinished:
+		return valid && body.Reason.Known()
+	case *Replied:
+		return valid && name(body.Provider) && usage(body.Usage)
+	case *ReplyDiscarded:
+		return valid && name(body.Provider) && usage(body.Usage)
+	}
+	return valid
+}
+
+var namePattern = regexp.MustCompile(`^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$`)
+
+// Replace gives a journal that has no turns the history of a checked stage, followed by the events
+// that settle returns. It changes all or nothing, and the journal keeps its ID.
+func (j *Journal) Replace(stage *Stage, settle func(own, staged *State) []Event) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if len(j.state.Turns) > 0 {
+		return ErrNotEmpty
+	}
+	// A journal that got shorter would pass for a lost one, so settling is repeated until it has not.
+	for settled := false; !settled; settled = stage.j.state.Seq > j.state.Seq {
+		if err := stage.j.Update(func(staged *State) []Event { return settle(&j.state, staged) }); err != nil {
+			return err
+		}
+	}
+	err := j.store.transact(func(tx *sql.Tx) error {
+		if _, err := tx.ExecContext(context.Background(), `DELETE FROM events`); err != nil {
+			return err
+		}
+		for after := int64(0); after < stage.j.state.Seq; {
+			page, err := stage.j.Read(after)
+			if err == nil {
+				err = insertIn(tx, page.Events)
+			}
+			if err != nil {
+				return err
+			}
+			after = page.Through
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("writing to the journal: %w", err)
+	}
+	stage.j.state.ID = j.state.ID
+	j.state = stage.j.state
+	j.announce()
+	j.signal()
+	return nil
+}

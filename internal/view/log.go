@@ -1,0 +1,114 @@
+package view
+
+import (
+	"fmt"
+
+	"parley.dev/parley/api/live"
+	"parley.dev/parley/internal/conversation"
+	"parley.dev/parley/internal/journal"
+	"parley.dev/parley/internal/provider/chain"
+)
+
+// shown lists the kinds of event that the log has, each under one type. So an event's number is the
+// journal's, and a summary's counts are the log's.
+var shown = []struct {
+	body journal.Body
+	as   live.EventType
+}{
+	{&journal.TurnAccepted{}, live.TurnAccepted},
+	{&journal.TurnStarted{}, live.TurnStarted},
+	{&journal.TurnPaused{}, live.TurnPaused},
+	{&journal.TurnResumed{}, live.TurnResumed},
+	{&journal.TextDelta{}, live.TextDelta},
+	{&journal.ReasoningDelta{}, live.ReasoningDelta},
+	{&journal.Replied{}, live.Reply},
+	{&journal.ReplyDiscarded{}, live.ReplyDiscarded},
+	{&journal.Guidance{}, live.Guidance},
+	{&journal.ToolStarted{}, live.ToolStarted},
+	{&journal.ToolDelta{}, live.ToolDelta},
+	{&journal.ToolFinished{}, live.ToolResult},
+	{&journal.Bound{}, live.AgentChanged},
+	{&journal.ChainChanged{}, live.ProviderChanged},
+	{&journal.Snipped{}, live.ContextReduced},
+	{&journal.Warning{}, live.Warning},
+	{&journal.Summarized{}, live.RuntimeSummary},
+	{&journal.TurnFinished{}, live.TurnFinished},
+}
+
+// Log turns a journal's events, taken in order from anywhere, into the log's.
+type Log struct {
+	Journal *journal.Journal
+	// calls are those of the last reply.
+	calls []conversation.ToolCall
+}
+
+// Event returns nil for an event that the log does not have.
+func (l *Log) Event(e *journal.Event) (out *live.Event, err error) {
+	for _, kind := range shown {
+		if journal.SameKind(kind.body, e.Body) {
+			out = &live.Event{Seq: e.Seq, Time: e.Time, Turn: e.Turn, Type: kind.as}
+		}
+	}
+	switch body := e.Body.(type) {
+	case *journal.TurnAccepted:
+		out.Text = body.Prompt
+	case *journal.TurnStarted:
+		out.Agent = body.Agent
+	case *journal.TextDelta:
+		out.Text = body.Text
+	case *journal.ReasoningDelta:
+		out.Text = body.Text
+	case *journal.Replied:
+		out.Text, l.calls = body.Message.Text, body.Message.Calls
+	case *journal.Guidance:
+		out.Text = body.Text
+	case *journal.ToolStarted:
+		out.Call, err = l.call(e.Seq, body.CallID)
+	case *journal.ToolDelta:
+		out.Call, err = l.call(e.Seq, body.CallID)
+		out.Text, out.Call.Input = body.Text, nil
+	case *journal.ToolFinished:
+		out.Call, err = l.call(e.Seq, body.CallID)
+		out.Text, out.IsError = body.Output, body.IsError
+	case *journal.Bound:
+		out.Agent, out.Provider = body.Identity.Agent, providerOf(body.Chain)
+	case *journal.ChainChanged:
+		out.Provider = providerOf(body.Chain)
+	case *journal.Snipped:
+		out.Text = fmt.Sprintf("%d message(s) were shortened.", len(body.Messages))
+	case *journal.Warning:
+		out.Text = body.Message
+	case *journal.Summarized:
+		out.Summary = Summary(&body.Tally)
+	case *journal.TurnFinished:
+		out.Result, err = Turn(l.Journal, e.Turn)
+	}
+	return out, err
+}
+
+// call looks back for the reply if the reader started after it.
+func (l *Log) call(seq int64, id string) (*live.ToolCall, error) {
+	if l.calls == nil {
+		reply, err := journal.Latest[journal.Replied](l.Journal, seq)
+		if reply == nil {
+			return &live.ToolCall{ID: id}, err
+		}
+		l.calls = reply.Message.Calls
+	}
+	for i := range l.calls {
+		if l.calls[i].ID == id {
+			return new(callOf(&l.calls[i])), nil
+		}
+	}
+	return &live.ToolCall{ID: id}, nil
+}
+
+func providerOf(state chain.State) *live.Provider {
+	if state.Active < 0 || state.Active >= len(state.Providers) {
+		return nil
+	}
+	active := state.Providers[state.Active]
+	return &live.Provider{
+		Name: active.Name, Model: active.Model, Fallback: state.Active > 0, Error: state.Providers[max(state.Active-1, 0)].LastError, BreakerOpen: state.Open(),
+	}
+}

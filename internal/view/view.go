@@ -1,0 +1,61 @@
+// Package view derives what the live API shows from a journal.
+package view
+
+import (
+	"encoding/json"
+	"slices"
+
+	"parley.dev/parley/api/live"
+	"parley.dev/parley/internal/conversation"
+	"parley.dev/parley/internal/journal"
+)
+
+// Turn returns the whole of a turn, or nil if the journal has none of that name.
+func Turn(j *journal.Journal, name string) (result *live.Turn, err error) {
+	var accepted int64
+	j.View(func(state *journal.State) {
+		if turn := state.Turn(name); turn != nil {
+			result, accepted = turnOf(turn), turn.AcceptSeq
+		}
+	})
+	if result == nil {
+		return nil, nil
+	}
+	result.Prompt, err = promptAt(j, accepted)
+	return result, err
+}
+
+func turnOf(turn *journal.Turn) *live.Turn {
+	result := &live.Turn{
+		Name: turn.Name, Phase: turn.Reason.Phase(turn.Started()), StopReason: string(turn.Reason), Message: turn.Message,
+		Warnings: slices.Clone(turn.Warnings), Agent: turn.Agent, Provider: turn.Provider, Usage: usageOf(turn.Usage),
+		StartedAt: turn.StartedAt, FinishedAt: turn.FinishedAt,
+	}
+	if turn.Finished() {
+		result.Output = turn.Output
+	}
+	return result
+}
+
+func promptAt(j *journal.Journal, seq int64) (string, error) {
+	accepted, err := journal.Latest[journal.TurnAccepted](j, seq)
+	if accepted == nil {
+		return "", err
+	}
+	return accepted.Prompt, err
+}
+
+func usageOf(u conversation.Usage) live.Usage {
+	return live.Usage{
+		InputTokens: u.Input, CachedInputTokens: u.CachedInput, OutputTokens: u.Output, TotalTokens: u.Tokens(),
+		ModelCalls: u.ModelCalls, ToolCalls: u.ToolCalls, Cost: u.Cost.String(), Estimated: u.Estimated,
+	}
+}
+
+func callOf(call *conversation.ToolCall) live.ToolCall {
+	shown := live.ToolCall{ID: call.ID, Name: call.Name}
+	if json.Valid([]byte(call.Arguments)) {
+		shown.Input = json.RawMessage(call.Arguments)
+	}
+	return shown
+}

@@ -1,0 +1,78 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+
+	"parley.dev/parley/api/v1alpha1"
+)
+
+const approvalOwner = "parley-client/approval/"
+
+// Approve lets the call with this id in status.pendingApprovals run. It returns once the session has
+// taken the decision, or at once if the session is suspended.
+func (s *Session) Approve(ctx context.Context, id, reason string) error {
+	return s.decide(ctx, v1alpha1.Approval{ID: id, Decision: v1alpha1.DecisionAllow, Reason: reason})
+}
+
+// Deny refuses a call, as Approve allows one. The model is told the reason, and the turn goes on.
+func (s *Session) Deny(ctx context.Context, id, reason string) error {
+	return s.decide(ctx, v1alpha1.Approval{ID: id, Decision: v1alpha1.DecisionDeny, Reason: reason})
+}
+
+func (s *Session) decide(ctx context.Context, decision v1alpha1.Approval) (err error) {
+	if decision.By, err = s.client.whoAmI(ctx); err != nil {
+		return err
+	}
+	var generation int64
+	return s.await(ctx, func(session *v1alpha1.AgentSession) (bool, error) {
+		pending := slices.ContainsFunc(session.Status.PendingApprovals, func(p v1alpha1.PendingApproval) bool { return p.ID == decision.ID })
+		at := slices.IndexFunc(session.Spec.Approvals, func(a v1alpha1.Approval) bool { return a.ID == decision.ID })
+		switch {
+		case session.Generation < generation:
+			return false, nil
+		case !pending && generation == 0:
+			return false, failure(ErrNotFound, "session %q has no pending approval %q", s.name, decision.ID)
+		case !pending:
+			_ = s.disown(ctx, session, approvalOwner+decision.ID) // the decision stands either way
+			return true, nil
+		case at >= 0 && session.Spec.Approvals[at].Decision != decision.Decision:
+			other := session.Spec.Approvals[at]
+			return false, failure(ErrConflict, "%s has already decided approval %q: %s", other.By, other.ID, other.Decision)
+		case at >= 0:
+			generation = session.Generation
+			return session.Spec.Suspend, nil
+		}
+		written, err := s.own(ctx, session.UID, approvalOwner+decision.ID, &entries{Approvals: []v1alpha1.Approval{decision}})
+		if err == nil {
+			generation = written.Generation
+		} else if errors.Is(err, ErrInvalid) && s.decidedMeanwhile(ctx, decision.ID) {
+			err = nil
+		}
+		return false, err
+	})
+}
+
+// decidedMeanwhile reports whether another person's decision came first, which the watch then shows.
+func (s *Session) decidedMeanwhile(ctx context.Context, id string) bool {
+	session, err := s.Get(ctx)
+	return err == nil && slices.ContainsFunc(session.Spec.Approvals, func(a v1alpha1.Approval) bool { return a.ID == id })
+}
+
+// whoAmI returns the name that the API server knows the caller by, which a decision must carry.
+func (c *Client) whoAmI(ctx context.Context) (string, error) {
+	const ask = `{"apiVersion":"authentication.k8s.io/v1","kind":"SelfSubjectReview"}`
+	result := c.rest.Post().AbsPath("/apis/authentication.k8s.io/v1/selfsubjectreviews").SetHeader("Content-Type", "application/json").Body([]byte(ask)).Do(ctx)
+	if err := result.Error(); err != nil {
+		return "", fmt.Errorf("asking who the caller is: %w", typed(err))
+	}
+	answer, _ := result.Raw() // its error is the one above
+	var review authenticationv1.SelfSubjectReview
+	err := json.Unmarshal(answer, &review)
+	return review.Status.UserInfo.Username, err
+}

@@ -1,0 +1,159 @@
+// Package client is the Go client of Parley. It writes to a session's spec, follows its status, and
+// reads its log and files through the live API. It needs nothing but a Kubernetes configuration.
+//
+// Any number of clients may write to one session at once. Each adds its own entries by server-side
+// apply, sends them again if another writer drops them, and removes them when they have finished.
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/rest"
+
+	"parley.dev/parley/api/live"
+	"parley.dev/parley/api/v1alpha1"
+)
+
+const (
+	// DefaultStallPatience is a new client's StallPatience.
+	DefaultStallPatience = 20 * time.Second
+	// cleanUpTime bounds what is undone after a caller's context has ended.
+	cleanUpTime = 10 * time.Second
+)
+
+// Client works with the Agents and sessions of one namespace. It is safe for concurrent use.
+type Client struct {
+	// StallPatience is how long a wait puts up with a stalled session before it returns a *StalledError.
+	// A cause that often passes by itself, such as a pod that waits for a node, gets thirty times as long.
+	StallPatience time.Duration
+
+	namespace string
+	rest      *rest.RESTClient
+	http      *http.Client
+	server    *url.URL
+}
+
+// New returns a client for a namespace. Contexts bound its calls: the configuration's Timeout would cut
+// every stream, and is not used.
+func New(config *rest.Config, namespace string) (*Client, error) {
+	scheme := runtime.NewScheme()
+	if err := v1alpha1.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	metav1.AddToGroupVersion(scheme, metav1.Unversioned)
+	config = rest.CopyConfig(config)
+	config.GroupVersion, config.APIPath, config.Timeout, config.QPS = &v1alpha1.GroupVersion, "/apis", 0, cmp.Or(config.QPS, -1)
+	config.ContentType, config.AcceptContentTypes = runtime.ContentTypeJSON, runtime.ContentTypeJSON
+	config.NegotiatedSerializer, config.UserAgent = serializer.NewCodecFactory(scheme).WithoutConversion(), cmp.Or(config.UserAgent, "parley-client")
+
+	c := &Client{StallPatience: DefaultStallPatience, namespace: cmp.Or(namespace, metav1.NamespaceDefault)}
+	var err error
+	if c.server, _, err = rest.DefaultServerUrlFor(config); err != nil {
+		return nil, fmt.Errorf("finding the API server: %w", err)
+	}
+	if c.http, err = rest.HTTPClientFor(config); err != nil {
+		return nil, fmt.Errorf("configuring the connection: %w", err)
+	}
+	c.rest, err = rest.RESTClientForConfigAndClient(config, c.http)
+	return c, err
+}
+
+// Namespace is the namespace that the client works in.
+func (c *Client) Namespace() string { return c.namespace }
+
+func (c *Client) request(verb, resource string) *rest.Request {
+	return c.rest.Verb(verb).Namespace(c.namespace).Resource(resource)
+}
+
+// into keeps the kind, which decoding drops, so that a result can be printed as a manifest.
+func into[T any, Object interface {
+	*T
+	runtime.Object
+}](ctx context.Context, request *rest.Request, kind string) (Object, error) {
+	object := Object(new(T))
+	if err := request.Do(ctx).Into(object); err != nil {
+		return nil, typed(err)
+	}
+	object.GetObjectKind().SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind))
+	return object, nil
+}
+
+// Agent returns one Agent.
+func (c *Client) Agent(ctx context.Context, name string) (*v1alpha1.Agent, error) {
+	return into[v1alpha1.Agent](ctx, c.request(http.MethodGet, "agents").Name(name), "Agent")
+}
+
+// Agents lists the Agents.
+func (c *Client) Agents(ctx context.Context) (*v1alpha1.AgentList, error) {
+	return into[v1alpha1.AgentList](ctx, c.request(http.MethodGet, "agents"), "AgentList")
+}
+
+// Sessions lists the sessions.
+func (c *Client) Sessions(ctx context.Context) (*v1alpha1.AgentSessionList, error) {
+	return into[v1alpha1.AgentSessionList](ctx, c.request(http.MethodGet, sessions), "AgentSessionList")
+}
+
+// Create creates a session. One with no name is named after its agent. An Agent that does not exist,
+// or lacks a provider that the session names, is refused before anything is created.
+func (c *Client) Create(ctx context.Context, session *v1alpha1.AgentSession) (*Session, error) {
+	if err := c.checkAgent(ctx, session.Spec.AgentRef.Name, session.Spec.Providers); err != nil {
+		return nil, err
+	}
+	session = session.DeepCopy()
+	if session.Name == "" && session.GenerateName == "" {
+		session.GenerateName = strings.ToLower(session.Spec.AgentRef.Name) + "-"
+	}
+	created, err := into[v1alpha1.AgentSession](ctx, c.request(http.MethodPost, sessions).Body(session), sessionKind)
+	if err != nil {
+		return nil, err
+	}
+	return c.Session(created.Name), nil
+}
+
+// Run asks an agent one thing, in a session that it deletes afterwards.
+func (c *Client) Run(ctx context.Context, agent, prompt string) (*live.Turn, error) {
+	session, err := c.Create(ctx, &v1alpha1.AgentSession{Spec: v1alpha1.AgentSessionSpec{AgentRef: v1alpha1.AgentRef{Name: agent}}})
+	if err != nil {
+		return nil, err
+	}
+	result, err := session.Ask(ctx, prompt)
+	return result, errors.Join(err, cleanUp(ctx, session.Delete))
+}
+
+// checkAgent lets a caller through who may use an Agent without reading it.
+func (c *Client) checkAgent(ctx context.Context, name string, providers []string) error {
+	agent, err := c.Agent(ctx, name)
+	if errors.Is(err, ErrForbidden) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	offered := map[string]bool{}
+	var names []string
+	for _, provider := range agent.Spec.Providers {
+		offered[provider.Name], names = true, append(names, provider.Name)
+	}
+	for _, provider := range providers {
+		if !offered[provider] {
+			return failure(ErrNotFound, "agent %q has no provider %q, only %s", name, provider, strings.Join(names, ", "))
+		}
+	}
+	return nil
+}
+
+// cleanUp runs even if the context has ended.
+func cleanUp(ctx context.Context, undo func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTime)
+	defer cancel()
+	return undo(ctx)
+}

@@ -1,0 +1,102 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"parley.dev/parley/api/live"
+)
+
+// The kinds of error, for errors.Is. One that came from the API server also wraps its *StatusError.
+var (
+	// ErrNotFound is for a session, an Agent, a provider, a turn, an approval or a file.
+	ErrNotFound = errors.New("not found")
+	// ErrForbidden is for a caller who is not known, or not allowed.
+	ErrForbidden = errors.New("forbidden")
+	// ErrInvalid is for a value or an archive that was refused.
+	ErrInvalid = errors.New("invalid")
+	// ErrConflict is for a name that is taken, a decision already made, or an import into a used session.
+	ErrConflict = errors.New("conflict")
+	// ErrUnavailable is for an API server, a live API or a session's pod that cannot answer now.
+	ErrUnavailable = errors.New("unavailable")
+	// ErrClosed and ErrSuspended are for a session that takes no turn and no switch.
+	ErrClosed    = errors.New("the session is closed")
+	ErrSuspended = errors.New("the session is suspended")
+	// ErrNameReused is for a turn whose name was already used for another prompt.
+	ErrNameReused = errors.New("the turn's name was already used")
+	// ErrInboxFull is for a spec that is full of finished turns which no client added.
+	ErrInboxFull = errors.New("the session's inbox is full")
+)
+
+// TurnError is a turn that finished and did not complete.
+type TurnError struct {
+	Result *live.Turn
+}
+
+func (e *TurnError) Error() string {
+	return fmt.Sprintf("turn %q ended with %s: %s", e.Result.Name, e.Result.StopReason, e.Result.Message)
+}
+
+// StalledError is a session that cannot go on until someone acts. Message gives the cause and the fix.
+type StalledError struct {
+	Session, Reason, Message string
+}
+
+func (e *StalledError) Error() string {
+	return fmt.Sprintf("session %q is stalled (%s): %s", e.Session, e.Reason, e.Message)
+}
+
+// SwitchError is a switch that did not happen.
+type SwitchError struct {
+	Agent string
+	Cause error
+	// Restored is true if the spec was put back as it was.
+	Restored bool
+}
+
+func (e *SwitchError) Error() string {
+	if e.Restored {
+		return fmt.Sprintf("the switch to agent %q failed, and the session was put back as it was: %v", e.Agent, e.Cause)
+	}
+	return fmt.Sprintf("the switch to agent %q failed: %v", e.Agent, e.Cause)
+}
+
+func (e *SwitchError) Unwrap() error { return e.Cause }
+
+// kindError is an error of one of the kinds above, in its own words.
+type kindError struct{ kind, cause error }
+
+func (e *kindError) Error() string   { return e.cause.Error() }
+func (e *kindError) Unwrap() []error { return []error{e.kind, e.cause} }
+
+func failure(kind error, format string, args ...any) error {
+	return &kindError{kind, fmt.Errorf(format, args...)}
+}
+
+// typed gives an error of the API server its kind.
+func typed(err error) error {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok {
+		return err
+	}
+	switch code := status.ErrStatus.Code; {
+	case code == http.StatusNotFound || code == http.StatusGone:
+		return &kindError{ErrNotFound, err}
+	case code == http.StatusUnauthorized || code == http.StatusForbidden:
+		return &kindError{ErrForbidden, err}
+	case code == http.StatusConflict:
+		return &kindError{ErrConflict, err}
+	case code == http.StatusTooManyRequests || code >= http.StatusInternalServerError && code != http.StatusInsufficientStorage:
+		return &kindError{ErrUnavailable, err}
+	}
+	return &kindError{ErrInvalid, err}
+}
+
+// passing reports whether an error may go away by itself: the connection failed, or the server did.
+func passing(err error) bool {
+	_, answered := errors.AsType[*kindError](err)
+	return !answered || errors.Is(err, ErrUnavailable)
+}

@@ -1,0 +1,122 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"iter"
+	"net/http"
+	"net/url"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"parley.dev/parley/api/live"
+)
+
+// call makes a request of the live API. A session that has no pod is given one first.
+func (s *Session) call(ctx context.Context, method, route string, query url.Values, body io.Reader) (*http.Response, error) {
+	if slices.Contains(strings.Split(s.name+"/"+route, "/"), "..") || s.name == "" || strings.Contains(s.name, "/") {
+		return nil, failure(ErrInvalid, "%q is not a path inside session %q", route, s.name)
+	}
+	address := *s.client.server
+	address.Path = path.Join("/", address.Path, "apis", live.Group, live.Version, "namespaces", s.client.namespace, sessions, s.name, route)
+	address.RawQuery = query.Encode()
+	request, err := http.NewRequestWithContext(ctx, method, address.String(), body)
+	if err != nil {
+		return nil, err
+	}
+	response, err := s.client.http.Do(request)
+	if err != nil || response.StatusCode < http.StatusMultipleChoices {
+		return response, err
+	}
+	defer response.Body.Close()
+	answer, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10)) // what there is of it will do
+	return nil, refusal(answer)
+}
+
+// refusal reads a Status. Anything else comes from the API server, in place of the live API.
+func refusal(answer []byte) error {
+	var status metav1.Status
+	if err := json.Unmarshal(answer, &status); err == nil && status.Kind == "Status" {
+		return typed(&apierrors.StatusError{ErrStatus: status})
+	}
+	return failure(ErrUnavailable, "the live API did not answer (%.200s): see kubectl get apiservice %s.%s", strings.TrimSpace(string(answer)), live.Version, live.Group)
+}
+
+func read[T any](ctx context.Context, s *Session, route string, query url.Values) (*T, error) {
+	response, err := s.call(ctx, http.MethodGet, route, query, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.Header.Get("Content-Type") != "application/json" {
+		return nil, failure(ErrInvalid, "%s is a file, not a folder", strings.TrimPrefix(route, "files/"))
+	}
+	value := new(T)
+	if err := json.NewDecoder(response.Body).Decode(value); err != nil {
+		return nil, fmt.Errorf("reading %s: %w", route, err)
+	}
+	return value, nil
+}
+
+// Summary counts what the session's journal holds.
+func (s *Session) Summary(ctx context.Context) (*live.Summary, error) {
+	return read[live.Summary](ctx, s, "summary", nil)
+}
+
+// Transcript returns one page: up to limit messages after an event. A limit of 0 takes the default.
+func (s *Session) Transcript(ctx context.Context, after int64, limit int) (*live.Transcript, error) {
+	query := url.Values{"after": {strconv.FormatInt(after, 10)}}
+	if limit != 0 {
+		query.Set("limit", strconv.Itoa(limit))
+	}
+	return read[live.Transcript](ctx, s, "transcript", query)
+}
+
+// History yields every message of the conversation, oldest first.
+func (s *Session) History(ctx context.Context) iter.Seq2[*live.Message, error] {
+	return func(yield func(*live.Message, error) bool) {
+		for after, more := int64(0), true; more; more = after != 0 {
+			page, err := s.Transcript(ctx, after, 0)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for i := range page.Messages {
+				if !yield(&page.Messages[i], nil) {
+					return
+				}
+			}
+			after = page.Next
+		}
+	}
+}
+
+// ListFiles lists a folder. A path is relative to /workspace, or begins with it.
+func (s *Session) ListFiles(ctx context.Context, folder string) (*live.Directory, error) {
+	return read[live.Directory](ctx, s, "files/"+inWorkspace(folder), nil)
+}
+
+// OpenFile returns a file's content. It needs the right to get both agentsessions/files and
+// agentsessions/proxy, the only route that may take more than a minute.
+func (s *Session) OpenFile(ctx context.Context, file string) (io.ReadCloser, error) {
+	response, err := s.call(ctx, http.MethodGet, "proxy/files/"+inWorkspace(file), nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	if response.Header.Get("Content-Type") == "application/json" {
+		_ = response.Body.Close()
+		return nil, failure(ErrInvalid, "%s is a folder, not a file", file)
+	}
+	return response.Body, nil
+}
+
+func inWorkspace(name string) string {
+	return strings.TrimPrefix(name+"/", "/workspace/")
+}

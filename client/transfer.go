@@ -1,0 +1,130 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"parley.dev/parley/api/live"
+	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/internal/archive"
+)
+
+// Export writes an archive with the session's journal and workspace, and no key. It checks the archive
+// as it passes, so what was written is whole unless there is an error.
+func (s *Session) Export(ctx context.Context, w io.Writer) error {
+	response, err := s.call(ctx, http.MethodGet, "proxy/export", nil, nil)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	copied := &tee{Reader: response.Body, to: w}
+	reader, err := archive.NewReader(copied)
+	if err == nil {
+		err = reader.Verify()
+	}
+	if copied.err != nil {
+		return fmt.Errorf("writing the archive: %w", copied.err)
+	}
+	return err
+}
+
+// tee keeps an error of writing, which would pass for one of the archive.
+type tee struct {
+	io.Reader
+	to  io.Writer
+	err error
+}
+
+func (t *tee) Read(p []byte) (int, error) {
+	n, err := t.Reader.Read(p)
+	if _, t.err = t.to.Write(p[:n]); t.err != nil {
+		return 0, t.err
+	}
+	return n, err
+}
+
+// ImportOptions says how a new session differs from the one that it is a copy of.
+type ImportOptions struct {
+	// Name is made from the agent's if it is empty.
+	Name string
+	// Agent is the original's if it is empty. With another, the choice of providers does not carry over.
+	Agent string
+	// Adjust, if it is set, may change anything else before the session is created.
+	Adjust func(*v1alpha1.AgentSession)
+}
+
+// Import creates a session with an archive's history, files, agent, choice of providers and settings.
+// Turns that were unfinished are cancelled. If anything fails, no session is left. An archive that is
+// cut short, is from a newer version or has a path that escapes is ErrInvalid.
+func (c *Client) Import(ctx context.Context, r io.Reader, options ImportOptions) (*Session, error) {
+	var head bytes.Buffer
+	object, err := sessionOf(io.TeeReader(r, &head), options)
+	if err != nil {
+		return nil, err
+	}
+	session, err := c.Create(ctx, object)
+	if err != nil {
+		return nil, err
+	}
+	if err := session.fill(ctx, choice{object.Spec.AgentRef, object.Spec.Providers}, io.MultiReader(&head, r)); err != nil {
+		return nil, errors.Join(err, cleanUp(ctx, session.Delete))
+	}
+	return session, nil
+}
+
+func sessionOf(r io.Reader, options ImportOptions) (*v1alpha1.AgentSession, error) {
+	reader, err := archive.NewReader(r)
+	if err != nil {
+		return nil, &kindError{ErrInvalid, err}
+	}
+	var spec v1alpha1.AgentSessionSpec
+	if err := json.Unmarshal(reader.Manifest.Spec, &spec); err != nil {
+		return nil, failure(ErrInvalid, "%w: its spec is unreadable: %w", archive.ErrInvalid, err)
+	}
+	session := &v1alpha1.AgentSession{Spec: spec.Portable()}
+	if session.Name = options.Name; options.Agent != "" && options.Agent != spec.AgentRef.Name {
+		session.Spec.AgentRef.Name, session.Spec.Providers = options.Agent, nil
+	}
+	if options.Adjust != nil {
+		options.Adjust(session)
+	}
+	return session, nil
+}
+
+func (s *Session) fill(ctx context.Context, bound choice, archive io.Reader) error {
+	if err := s.awaitBound(ctx, 1, bound); err != nil {
+		return err
+	}
+	response, err := s.call(ctx, http.MethodPost, "proxy/import", nil, archive)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	var imported live.Summary
+	if err := json.NewDecoder(response.Body).Decode(&imported); err != nil {
+		return fmt.Errorf("reading the outcome of the import: %w", err)
+	}
+	return s.await(ctx, func(session *v1alpha1.AgentSession) (bool, error) {
+		return session.Status.TurnCount >= imported.Turns, nil
+	})
+}
+
+// Fork creates a session with a copy of this one's history and files, as an Export and an Import would.
+func (s *Session) Fork(ctx context.Context, options ImportOptions) (*Session, error) {
+	if options.Agent != "" {
+		if err := s.client.checkAgent(ctx, options.Agent, nil); err != nil {
+			return nil, err
+		}
+	}
+	response, err := s.call(ctx, http.MethodGet, "proxy/export", nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	return s.client.Import(ctx, response.Body, options)
+}

@@ -1,0 +1,148 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"net/http"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+
+	"parley.dev/parley/api/v1alpha1"
+)
+
+// Watch yields the session as it is now, and then at every change. Once it has reached the server it
+// reconnects by itself. It ends with an error when the session is deleted or the context ends.
+func (s *Session) Watch(ctx context.Context) iter.Seq2[*v1alpha1.AgentSession, error] {
+	return func(yield func(*v1alpha1.AgentSession, error) bool) {
+		var uid types.UID
+		wanted := true
+		err := reconnecting(ctx, func(connected func()) error {
+			return s.watchOnce(ctx, func(session *v1alpha1.AgentSession) (bool, error) {
+				connected()
+				if uid = cmp.Or(uid, session.UID); uid != session.UID {
+					return false, s.gone()
+				}
+				session.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(sessionKind))
+				wanted = yield(session, nil)
+				return wanted, nil
+			})
+		})
+		if wanted {
+			yield(nil, err)
+		}
+	}
+}
+
+func (s *Session) gone() error {
+	return typed(apierrors.NewNotFound(v1alpha1.GroupVersion.WithResource(sessions).GroupResource(), s.name))
+}
+
+// watchOnce returns nil only when visit has had enough.
+func (s *Session) watchOnce(ctx context.Context, visit func(*v1alpha1.AgentSession) (more bool, err error)) error {
+	byName := func() *rest.Request {
+		return s.client.request(http.MethodGet, sessions).Param("fieldSelector", fields.OneTermEqualSelector("metadata.name", s.name).String())
+	}
+	list, err := into[v1alpha1.AgentSessionList](ctx, byName(), "AgentSessionList")
+	if err != nil {
+		return err
+	}
+	if len(list.Items) == 0 {
+		return s.gone()
+	}
+	if more, err := visit(&list.Items[0]); !more {
+		return err
+	}
+	watcher, err := byName().Param("watch", "true").Param("resourceVersion", list.ResourceVersion).Watch(ctx)
+	if err != nil {
+		return typed(err)
+	}
+	defer watcher.Stop()
+	for event := range watcher.ResultChan() {
+		if session, ok := event.Object.(*v1alpha1.AgentSession); event.Type == watch.Deleted {
+			return s.gone()
+		} else if ok {
+			if more, err := visit(session); !more {
+				return err
+			}
+		}
+	}
+	return failure(ErrUnavailable, "the watch of session %q ended", s.name)
+}
+
+// reconnecting repeats an attempt whose error may pass, if any attempt has connected. So a wrong
+// address fails at once, and an outage is waited out.
+func reconnecting(ctx context.Context, attempt func(connected func()) error) error {
+	var delay wait.DelayFunc
+	for {
+		err := attempt(func() {
+			delay = wait.Backoff{Duration: 20 * time.Millisecond, Factor: 2, Jitter: 0.3, Cap: 3 * time.Second, Steps: 10}.DelayFunc()
+		})
+		if err != nil && ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if err == nil || delay == nil || !passing(err) {
+			return err
+		}
+		select {
+		case <-time.After(delay()):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// await watches until done says so or fails, or the session has been stalled for too long.
+func (s *Session) await(ctx context.Context, done func(*v1alpha1.AgentSession) (bool, error)) error {
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	var since time.Time
+	disarm := func() bool { return false }
+	defer func() { disarm() }()
+	for session, err := range s.Watch(ctx) {
+		if err != nil {
+			return err
+		}
+		if finished, err := done(session); finished || err != nil {
+			return err
+		}
+		disarm()
+		stall := stallOf(session)
+		if stall == nil || session.Status.Phase == v1alpha1.SessionRunning {
+			since = time.Time{}
+			continue
+		}
+		if since.IsZero() {
+			since = time.Now()
+		}
+		patience := s.client.StallPatience
+		if stall.mayPass() {
+			patience *= 30
+		}
+		disarm = time.AfterFunc(time.Until(since.Add(patience)), func() { giveUp(stall) }).Stop
+	}
+	return nil
+}
+
+// stallOf passes over a reused name, which stops no turn but its own.
+func stallOf(session *v1alpha1.AgentSession) *StalledError {
+	c := meta.FindStatusCondition(session.Status.Conditions, v1alpha1.ConditionStalled)
+	if c == nil || c.Status != metav1.ConditionTrue || c.Reason == v1alpha1.ReasonTurnNameReused {
+		return nil
+	}
+	return &StalledError{Session: session.Name, Reason: c.Reason, Message: c.Message}
+}
+
+func (e *StalledError) mayPass() bool {
+	return slices.Contains([]string{
+		v1alpha1.ReasonUnschedulable, v1alpha1.ReasonQuotaExceeded, v1alpha1.ReasonVolumePending, v1alpha1.ReasonCrashLoop, v1alpha1.ReasonRunnerUnreachable,
+	}, e.Reason)
+}

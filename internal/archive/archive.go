@@ -1,0 +1,122 @@
+// Package archive is the format of an exported session: a gzipped tar with, in this order,
+//
+//	parley.json        the Manifest
+//	journal/N.jsonl    the journal's events
+//	workspace/...      the files, folders and symbolic links of the workspace
+//	end.json           which shows that nothing is missing
+package archive
+
+import (
+	"archive/tar"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+)
+
+// Version is the format that this build writes, and the newest that it reads.
+const Version = 1
+
+const (
+	manifestName    = "parley.json"
+	journalPrefix   = "journal/"
+	workspacePrefix = "workspace/"
+	endName         = "end.json"
+
+	maxManifestBytes = 1 << 20
+	maxEventsBytes   = 64 << 20
+	// MaxFiles is the most entries that an archive's workspace may have.
+	MaxFiles = 5_000_000
+)
+
+// The errors of an archive that cannot be read.
+var (
+	ErrInvalid = errors.New("the archive is not valid")
+	ErrTooNew  = errors.New("the archive was written by a newer version of Parley")
+)
+
+// Manifest describes an archive.
+type Manifest struct {
+	Version int `json:"version"`
+	// JournalFormat is the version of the events.
+	JournalFormat int       `json:"journalFormat"`
+	Session       string    `json:"session"`
+	ExportedAt    time.Time `json:"exportedAt"`
+	// Spec is the portable part of the session's spec.
+	Spec json.RawMessage `json:"spec"`
+}
+
+// ending counts the entries before it. Error is why an export that had begun could not finish.
+type ending struct {
+	Entries int    `json:"entries"`
+	Error   string `json:"error,omitempty"`
+}
+
+// Writer writes an archive.
+type Writer struct {
+	zip     *gzip.Writer
+	tar     *tar.Writer
+	at      time.Time
+	entries int
+}
+
+// NewWriter starts an archive.
+func NewWriter(w io.Writer, manifest Manifest) (*Writer, error) {
+	zip, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // the level is valid
+	archive := &Writer{zip: zip, tar: tar.NewWriter(zip), at: manifest.ExportedAt}
+	manifest.Version = Version
+	return archive, writeJSON(archive, manifestName, manifest)
+}
+
+// Events adds the next lines of the journal.
+func (w *Writer) Events(lines []byte) error {
+	return w.write(fmt.Sprintf("%s%08d.jsonl", journalPrefix, w.entries), lines)
+}
+
+// File adds an entry of the workspace, whose name is relative to it.
+func (w *Writer) File(header *tar.Header, content io.Reader) error {
+	entry, err := checked(header, header.Name)
+	if err != nil {
+		return err
+	}
+	if w.entries++; w.entries > MaxFiles {
+		return fmt.Errorf("an archive holds at most %d files", MaxFiles)
+	}
+	entry.Name = workspacePrefix + entry.Name
+	if err := w.tar.WriteHeader(entry); err != nil {
+		return err
+	}
+	_, err = io.Copy(w.tar, content)
+	return err
+}
+
+// Close ends the archive. With a cause, it ends as one that every reader refuses, giving that cause.
+func (w *Writer) Close(cause error) error {
+	end := ending{Entries: w.entries}
+	if cause != nil {
+		end.Error = cause.Error()
+	}
+	if err := writeJSON(w, endName, end); err != nil {
+		return err
+	}
+	return errors.Join(w.tar.Close(), w.zip.Close())
+}
+
+func writeJSON[T Manifest | ending](w *Writer, name string, value T) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return w.write(name, data)
+}
+
+func (w *Writer) write(name string, data []byte) error {
+	w.entries++
+	if err := w.tar.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: int64(len(data)), ModTime: w.at}); err != nil {
+		return err
+	}
+	_, err := w.tar.Write(data)
+	return err
+}

@@ -59,8 +59,11 @@ func switchPending(session *v1alpha1.AgentSession) bool {
 	return bound == nil || bound.Name != session.Spec.AgentRef.Name || !slices.Equal(bound.Providers, session.Spec.Providers)
 }
 
+// runningTurn returns the turn that has started and not finished, or nil.
 func runningTurn(status *v1alpha1.AgentSessionStatus) *v1alpha1.TurnStatus {
-	if at := slices.IndexFunc(status.Turns, func(turn v1alpha1.TurnStatus) bool { return turn.Phase == v1alpha1.TurnRunning }); at >= 0 {
+	if at := slices.IndexFunc(status.Turns, func(turn v1alpha1.TurnStatus) bool {
+		return turn.Phase == v1alpha1.TurnRunning || turn.Phase == v1alpha1.TurnAwaitingApproval
+	}); at >= 0 {
 		return &status.Turns[at]
 	}
 	return nil

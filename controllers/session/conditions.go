@@ -87,6 +87,8 @@ func (p *pass) phase(isClosed, idle bool) v1alpha1.SessionPhase {
 		return v1alpha1.SessionClosed
 	case p.session.Spec.Suspend && (p.pod == nil || p.stored.Status.Phase == v1alpha1.SessionSuspended):
 		return v1alpha1.SessionSuspended
+	case len(status.PendingApprovals) > 0:
+		return v1alpha1.SessionAwaitingApproval
 	case runningTurn(status) != nil && (p.stall == nil || p.report != nil && p.report.Busy):
 		return v1alpha1.SessionRunning
 	case idle && status.Agent != nil:
@@ -109,6 +111,9 @@ func (p *pass) ready(bound verdict) verdict {
 	case bound.status != metav1.ConditionTrue:
 		return bound
 	case status.PodName == "" && !p.plan.start && p.plan.mode != link.Run && !p.session.Spec.Suspend && !p.session.Spec.Closed:
+		if status.Phase == v1alpha1.SessionAwaitingApproval {
+			return yes(v1alpha1.ReasonSleeping, "The session gave up its pod after idleTimeout. A decision or its deadline wakes it.")
+		}
 		return yes(v1alpha1.ReasonSleeping, "The session gave up its pod after idleTimeout. A new turn wakes it.")
 	}
 	return yes(v1alpha1.ReasonAwake, "The session takes turns.")

@@ -57,8 +57,10 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	for _, step := range []func(context.Context) error{
 		p.findPod,
 		p.absorbReport,
+		p.markAnswered,
 		p.resolveAgent,
 		p.findReaders,
+		p.keepSandbox,
 		p.makePlan,
 		p.keepVolume,
 		p.keepNetworkPolicy,

@@ -11,6 +11,7 @@ import (
 	"parley.dev/parley/controllers/session/children"
 	"parley.dev/parley/internal/link"
 	"parley.dev/parley/internal/link/dialer"
+	"parley.dev/parley/internal/tool"
 )
 
 const (
@@ -72,6 +73,7 @@ func (p *pass) desired() *link.Desired {
 		Stamp:      link.Stamp{Generation: p.session.Generation, Mode: p.plan.mode, JournalID: stored.JournalID},
 		SessionUID: string(p.session.UID), JournalSeq: stored.JournalSequence,
 		Limits: binding.Limits(spec.Limits), Halt: spec.TurnFailurePolicy == v1alpha1.TurnFailureHalt, BreakerReset: spec.BreakerReset,
+		Permissions: tool.Permissions(spec.Permissions), Approvals: p.approvals(),
 	}
 	if p.plan.bind && !p.plan.replace {
 		desired.Binding, desired.Stamp.Binding = p.binding, binding.Stamp(p.binding)

@@ -32,6 +32,10 @@ type situation struct {
 	misshapen, outdated bool
 	// timedOut is true when idleTimeout has passed since the last activity.
 	timedOut bool
+	// parked is true while a call waits, with no decision and time left.
+	parked bool
+	// closing is true while a close waits for a pod to end the turn in progress.
+	closing bool
 	// unreadable is true when the runner has no journal to show.
 	unreadable bool
 	// reading is true while a reader needs a pod, and lacksSandbox when this one will not do.
@@ -40,6 +44,7 @@ type situation struct {
 
 func (p *pass) makePlan(context.Context) error {
 	s := situation{hasPod: p.pod != nil, bindable: p.binding != nil, finishing: p.binding != p.asked, reading: p.reading}
+	s.parked, s.closing = p.parked(), p.closingNeedsPod()
 	if s.hasPod {
 		s.misshapen = p.pod.Annotations[children.AnnotationShape] != p.shape.Digest()
 		s.outdated = p.pod.Annotations[children.AnnotationRunnerImage] != p.platform.RunnerImage
@@ -54,8 +59,11 @@ func (p *pass) makePlan(context.Context) error {
 func decide(session *v1alpha1.AgentSession, s situation) plan {
 	status := &session.Status
 	// Work for an agent counts only when there is one; the journal can be kept without.
-	forAgent := unfinished(status) || switchPending(session)
-	work := forJournal(session) && (s.bindable || status.JournalID != "") || forAgent && s.bindable
+	// A parked turn holds up the turns behind it, and a switch.
+	forAgent := (unfinished(status) || switchPending(session)) && !s.parked
+	// The journal takes a decision, or the lack of one, with no agent.
+	due := len(status.PendingApprovals) > 0 && !s.parked
+	work := (forJournal(session) || due) && (s.bindable || status.JournalID != "") || forAgent && s.bindable
 	// A session stops first, and only then gets a pod for its readers, so that they hold up neither.
 	stopped := func(mode link.Mode, phase v1alpha1.SessionPhase) plan {
 		if s.reading && status.Phase == phase {
@@ -64,6 +72,8 @@ func decide(session *v1alpha1.AgentSession, s situation) plan {
 		return plan{mode: mode, stop: true}
 	}
 	switch {
+	case s.closing:
+		return plan{mode: link.Close, start: true}
 	case closed(session):
 		return stopped(link.Close, v1alpha1.SessionClosed)
 	case session.Spec.Suspend:

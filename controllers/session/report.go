@@ -46,9 +46,15 @@ func (p *pass) summary() *link.Summary {
 func absorb(status *v1alpha1.AgentSessionStatus, summary *link.Summary) {
 	status.JournalID, status.JournalSequence = summary.ID, summary.Seq
 	status.TurnCount, status.Usage, status.LastActivityAt = summary.TurnCount, usageOf(summary.Usage), timeOf(summary.LastActivity)
-	status.Turns = nil
+	status.Turns, status.PendingApprovals = nil, nil
 	for i := range summary.Turns {
-		status.Turns = append(status.Turns, turnOf(&summary.Turns[i]))
+		turn := &summary.Turns[i]
+		status.Turns = append(status.Turns, turnOf(turn))
+		if call := turn.Awaiting; call != nil {
+			status.PendingApprovals = append(status.PendingApprovals, v1alpha1.PendingApproval{
+				ID: call.ID, Turn: turn.Name, Tool: call.Tool, Input: call.Input, InputTruncated: call.InputTruncated, Deadline: metav1.NewTime(call.Deadline),
+			})
+		}
 	}
 
 	bound, chain := summary.Binding, summary.Chain
@@ -75,11 +81,15 @@ func turnOf(turn *link.TurnSummary) v1alpha1.TurnStatus {
 		Name: turn.Name, PromptDigest: turn.PromptDigest, StopReason: v1alpha1.StopReason(turn.Reason),
 		Message: turn.Message, Warnings: turn.Warnings, Agent: turn.Agent, Provider: turn.Provider,
 		Output: turn.Output, OutputTruncated: turn.OutputTruncated, StartedAt: timeOf(turn.StartedAt), FinishedAt: timeOf(turn.FinishedAt),
+		FilesTruncated: turn.Changed.Truncated,
+	}
+	for _, file := range turn.Changed.Files {
+		entry.Files = append(entry.Files, v1alpha1.FileChange{Path: file.Path, Change: v1alpha1.ChangeType(file.Change)})
 	}
 	if entry.StartedAt != nil {
 		entry.Usage = usageOf(turn.Usage)
 	}
-	entry.Phase = v1alpha1.TurnPhase(turn.Reason.Phase(entry.StartedAt != nil))
+	entry.Phase = v1alpha1.TurnPhase(turn.Reason.Phase(entry.StartedAt != nil, turn.Awaiting != nil))
 	return entry
 }
 

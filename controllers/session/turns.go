@@ -14,6 +14,7 @@ const (
 	nameReusedMessage = "This name was already used for another prompt, so nothing ran. Send the prompt under a new name."
 	closedMessage     = "The session is closed, so the turn did not run. Create a new session."
 	maxMessageBytes   = 8192
+	fileEntryBytes    = len(`{"path":"","change":"Modified"},`)
 )
 
 // tidyTurns makes status.turns fit the spec as it is now, which a session with no pod must do by
@@ -72,6 +73,7 @@ func hideReused(session *v1alpha1.AgentSession) (names []string) {
 // what is new is rejected.
 func closeTurns(session *v1alpha1.AgentSession, now time.Time) {
 	status := &session.Status
+	status.PendingApprovals = nil
 	for i := range status.Turns {
 		if entry := &status.Turns[i]; !entry.Phase.Finished() {
 			entry.Phase, entry.StopReason, entry.Message, entry.FinishedAt = v1alpha1.TurnCancelled, v1alpha1.StopCancelled, "The session was closed.", timeOf(now)
@@ -86,8 +88,8 @@ func closeTurns(session *v1alpha1.AgentSession, now time.Time) {
 	}
 }
 
-// fitText keeps all of status's text within a number of bytes. The newest turns are served first, and
-// the reason why a turn failed comes before any output.
+// fitText keeps all of status's text within a number of bytes. A call that awaits approval is served
+// first, then the newest turns. Of a turn, the reason why it failed comes first, and its files last.
 func fitText(session *v1alpha1.AgentSession, room int) {
 	status := &session.Status
 	for _, condition := range status.Conditions {
@@ -101,6 +103,13 @@ func fitText(session *v1alpha1.AgentSession, room int) {
 		room -= len(kept)
 		*truncated = *truncated || len(kept) < len(text)
 		return kept
+	}
+	for i := range status.PendingApprovals {
+		pending, limit := &status.PendingApprovals[i], link.MaxInputBytes
+		if session.Spec.StatusOutput == v1alpha1.StatusOutputOmit {
+			limit = 0
+		}
+		pending.Input = take(pending.Input, limit, &pending.InputTruncated)
 	}
 	for i := range slices.Backward(status.Turns) {
 		entry := &status.Turns[i]
@@ -116,5 +125,14 @@ func fitText(session *v1alpha1.AgentSession, room int) {
 			entry.Output, entry.OutputTruncated = "", false
 		}
 		entry.Output = take(entry.Output, link.MaxOutputBytes, &entry.OutputTruncated)
+		for at, file := range entry.Files {
+			// An entry's keys count too, or thousands of short paths would fit.
+			size := len(file.Path) + fileEntryBytes
+			if size > room {
+				entry.Files, entry.FilesTruncated = entry.Files[:at], true
+				break
+			}
+			room -= size
+		}
 	}
 }

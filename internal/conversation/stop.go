@@ -27,7 +27,7 @@ func (r StopReason) Known() bool {
 }
 
 // Phase returns the API's phase of a turn that has this reason, or none yet.
-func (r StopReason) Phase(started bool) string {
+func (r StopReason) Phase(started, awaiting bool) string {
 	switch {
 	case r == Done:
 		return "Completed"
@@ -35,6 +35,8 @@ func (r StopReason) Phase(started bool) string {
 		return "Cancelled"
 	case r != "":
 		return "Failed"
+	case awaiting:
+		return "AwaitingApproval"
 	case started:
 		return "Running"
 	}

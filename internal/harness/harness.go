@@ -4,19 +4,24 @@ package harness
 import (
 	"context"
 	"errors"
+	"time"
 
 	"parley.dev/parley/internal/conversation"
 	"parley.dev/parley/internal/journal"
+	"parley.dev/parley/internal/tool"
 )
 
 // ErrPaused means that a turn stopped where it can go on later.
 var ErrPaused = errors.New("the turn is paused")
 
+// ErrParked means that a turn stopped at a call that waits for a decision.
+var ErrParked = errors.New("the turn awaits approval")
+
 // Harness runs the turns of one binding.
 type Harness interface {
 	// Run takes a turn on from wherever the journal has it. It returns nil when the turn is done, a
-	// *conversation.StopError when it ended for a known reason, or ErrPaused. When the context ends it
-	// returns the cause. The runner, not the harness, records the turn's end.
+	// *conversation.StopError when it ended for a known reason, ErrPaused or ErrParked. When the context
+	// ends it returns the cause. The runner, not the harness, records the turn's end.
 	Run(ctx context.Context, turn Turn) error
 	// Close releases what the binding holds.
 	Close()
@@ -28,6 +33,11 @@ type Turn struct {
 	Journal *journal.Journal
 	// Limits returns the limits in force, which a session may lower as the turn runs.
 	Limits func() conversation.Limits
+	// Gate returns the gate in force, which a session may narrow as the turn runs.
+	Gate            func() tool.Gate
+	ApprovalTimeout time.Duration
+	// BeforeTool must have returned nil before any call starts.
+	BeforeTool func(context.Context) error
 	// Pausing is closed when the turn should pause at its next safe point.
 	Pausing <-chan struct{}
 }

@@ -43,6 +43,9 @@ var bodies = []func() Body{
 	func() Body { return &Snipped{} },
 	func() Body { return &Warning{} },
 	func() Body { return &Summarized{} },
+	func() Body { return &ApprovalRequested{} },
+	func() Body { return &ApprovalDecided{} },
+	func() Body { return &FilesChanged{} },
 }
 
 // SameKind reports whether two bodies are of one kind.

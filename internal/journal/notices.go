@@ -3,6 +3,7 @@ package journal
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"parley.dev/parley/internal/clip"
 	"parley.dev/parley/internal/conversation"
@@ -52,6 +53,18 @@ func (s *State) notice(e *Event) {
 		}
 	case *TurnResumed:
 		add(false, "TurnResumed", "Turn %q goes on.", e.Turn)
+	case *ApprovalRequested:
+		// Events have more readers than sessions do, so the call's input is left out.
+		if pending := s.byName[e.Turn].Pending; len(pending) > 0 {
+			add(false, "ApprovalRequested", "Turn %q waits for a decision on a call to %s, under the id %s, until %s.",
+				e.Turn, pending[0].Name, body.ID, body.Deadline.Format(time.RFC3339))
+		}
+	case *ApprovalDecided:
+		reason := "ApprovalDenied"
+		if body.Allowed {
+			reason = "ApprovalGranted"
+		}
+		add(body.By == "", reason, "Call %s of turn %q %s", body.ID, e.Turn, body.Describe())
 	case *Warning:
 		add(true, "TurnWarning", "Turn %q: %s", e.Turn, body.Message)
 	case *TurnFinished:

@@ -58,9 +58,20 @@ type Turn struct {
 	Output   string
 	Usage    conversation.Usage
 
+	// Changed lists the first of the files that the turn changed. The event ChangedSeq has all, with diffs.
+	Changed    FilesChanged
+	ChangedSeq int64
+
 	// Pending are the calls of the last reply that have no result. InFlight says that the first has started.
 	Pending  []conversation.ToolCall
 	InFlight bool
+	// Results counts the calls that have one, whether they ran or were refused.
+	Results int64
+	// Approval is nil unless the first pending call has asked, and has yet to start.
+	Approval *Approval
+	// Parked is true from a request until the turn's first step after the decision. Nothing runs
+	// meanwhile, so that time is not the turn's, and a runner that dies takes nothing from it.
+	Parked bool
 	// Answered is true once the model has given its final answer, and Cut while that is incomplete.
 	Answered, Cut bool
 	// Cuts counts the replies in a row that were cut.
@@ -139,10 +150,11 @@ func (s *State) apply(e *Event) {
 }
 
 func (s *State) applyToTurn(t *Turn, e *Event) {
-	if _, resumed := e.Body.(*TurnResumed); t.Started() && !resumed {
+	if _, resumed := e.Body.(*TurnResumed); t.Started() && !resumed && !t.Parked {
 		t.Ran += max(e.Time.Sub(t.lastEvent), 0)
 	}
-	t.lastEvent = e.Time
+	_, decided := e.Body.(*ApprovalDecided)
+	t.lastEvent, t.Parked = e.Time, t.Parked && decided
 
 	switch body := e.Body.(type) {
 	case *TurnStarted:
@@ -159,6 +171,7 @@ func (s *State) applyToTurn(t *Turn, e *Event) {
 		t.Reason, t.Message, t.FinishedAt, t.FinishSeq, t.Prompt = body.Reason, body.Message, e.Time, e.Seq, ""
 		// These come from deltas too, which are not read back for a finished turn.
 		t.Ran, t.streamed = 0, strings.Builder{}
+		t.Approval = nil
 		s.Queue, s.LastActivity = slices.DeleteFunc(s.Queue, func(queued *Turn) bool { return queued == t }), e.Time
 	case *TextDelta:
 		t.streamed.WriteString(body.Text)
@@ -171,11 +184,19 @@ func (s *State) applyToTurn(t *Turn, e *Event) {
 	case *Guidance:
 		t.Answered = false
 		s.say(e, conversation.Message{Role: conversation.User, Text: body.Text})
+	case *ApprovalRequested:
+		t.takeRequest(body)
+		t.Parked, s.LastActivity = true, e.Time
+	case *ApprovalDecided:
+		t.takeDecision(body)
+	case *FilesChanged:
+		t.Changed, t.ChangedSeq = body.Listing(maxListedBytes), e.Seq
 	case *ToolStarted:
-		t.InFlight = true
+		t.InFlight, t.Approval = true, nil
 		s.spend(t, conversation.Usage{ToolCalls: 1})
 	case *ToolFinished:
-		t.InFlight = false
+		t.InFlight, t.Approval = false, nil
+		t.Results++
 		t.Pending = slices.DeleteFunc(t.Pending, func(call conversation.ToolCall) bool { return call.ID == body.CallID })
 		s.say(e, conversation.Message{Role: conversation.Tool, CallID: body.CallID, Text: body.Output, IsError: body.IsError})
 	case *Snipped:

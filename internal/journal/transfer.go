@@ -107,6 +107,12 @@ func plausible(e *Event) bool {
 		return valid && body.Reason.Known()
 	case *Replied:
 		return valid && name(body.Provider) && usage(body.Usage)
+	case *ApprovalRequested:
+		return valid && body.ID != "" && name(body.ID) && body.Deadline.Year() >= 2000
+	case *ApprovalDecided:
+		return valid && body.ID != "" && name(body.ID) && (body.By != "" || !body.Allowed)
+	case *FilesChanged:
+		return valid && !slices.ContainsFunc(body.Files, func(file FileChange) bool { return !file.plausible() })
 	case *ReplyDiscarded:
 		return valid && name(body.Provider) && usage(body.Usage)
 	}

@@ -13,6 +13,7 @@ import (
 	"parley.dev/parley/internal/journal"
 	"parley.dev/parley/internal/provider"
 	"parley.dev/parley/internal/provider/chain"
+	"parley.dev/parley/internal/tool"
 )
 
 const (
@@ -26,6 +27,8 @@ const (
 
 	// MaxOutputBytes is how much of one turn's output status holds.
 	MaxOutputBytes = 16 << 10
+	// MaxInputBytes is how much it holds of the input of a call that awaits approval.
+	MaxInputBytes = 8 << 10
 	// MaxTextBytes is how much text it holds in all.
 	MaxTextBytes = 64 << 10
 	// MaxQueue is how many unfinished turns a session holds. Further turns wait in the spec.
@@ -78,6 +81,19 @@ type Desired struct {
 	Limits       conversation.Limits `json:"limits,omitzero"`
 	Halt         bool                `json:"halt,omitempty"`
 	BreakerReset string              `json:"breakerReset,omitempty"`
+	// Permissions are the session's own, which can only narrow the binding's.
+	Permissions tool.Permissions `json:"permissions,omitempty"`
+	Approvals   []Approval       `json:"approvals,omitempty"`
+}
+
+// Approval is a person's decision.
+type Approval struct {
+	ID     string `json:"id"`
+	Allow  bool   `json:"allow,omitempty"`
+	By     string `json:"by"`
+	Reason string `json:"reason,omitempty"`
+	// InTime says that the manager saw it before the deadline, so that it holds after it too.
+	InTime bool `json:"inTime,omitempty"`
 }
 
 // Binding is an Agent as one session uses it.
@@ -88,6 +104,8 @@ type Binding struct {
 	BreakerThreshold int32               `json:"breakerThreshold,omitempty"`
 	Workspace        bool                `json:"workspace,omitempty"`
 	Limits           conversation.Limits `json:"limits"`
+	Policy           tool.Policy         `json:"policy,omitzero"`
+	ApprovalTimeout  time.Duration       `json:"approvalTimeout,omitempty"`
 }
 
 // Turn is an entry of the inbox.
@@ -139,4 +157,17 @@ type TurnSummary struct {
 	Usage           conversation.Usage      `json:"usage,omitzero"`
 	StartedAt       time.Time               `json:"startedAt,omitzero"`
 	FinishedAt      time.Time               `json:"finishedAt,omitzero"`
+	// Awaiting is nil unless the turn waits for a decision.
+	Awaiting *PendingApproval `json:"awaiting,omitempty"`
+	// Changed has no diffs.
+	Changed journal.FilesChanged `json:"changed,omitzero"`
+}
+
+// PendingApproval is a call that waits for a decision.
+type PendingApproval struct {
+	ID             string    `json:"id"`
+	Tool           string    `json:"tool"`
+	Input          string    `json:"input,omitempty"`
+	InputTruncated bool      `json:"inputTruncated,omitempty"`
+	Deadline       time.Time `json:"deadline"`
 }

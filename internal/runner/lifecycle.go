@@ -21,6 +21,8 @@ const (
 func beginning(state *journal.State, turn *journal.Turn, desired *link.Desired, now time.Time) []journal.Event {
 	agent := desired.Binding.Identity.Agent
 	switch {
+	case turn.Parked:
+		return nil
 	case turn.Started() && !turn.Paused && turn.Crashes+1 >= maxCrashes && (!turn.Answered || turn.Cut):
 		return finishing(state, turn, conversation.Stop(conversation.RuntimeError,
 			"The runner died %d times during this turn, so it is not tried again. See kubectl logs --previous for the runner; "+
@@ -64,11 +66,14 @@ func finishing(state *journal.State, turn *journal.Turn, stop *conversation.Stop
 }
 
 // ending returns a turn's last events. It leaves the history fit for the next turn: text that had
-// arrived is kept, and every call has a result.
+// arrived is kept, every request has a decision, and every call a result.
 func ending(turn *journal.Turn, stop *conversation.StopError) []journal.Event {
 	var bodies []journal.Body
 	if text := turn.Streamed(); text != "" {
 		bodies = append(bodies, &journal.Replied{Message: conversation.Message{Role: conversation.Assistant, Text: text}, Cut: true})
+	}
+	if request := turn.Awaiting(); request != nil {
+		bodies = append(bodies, &journal.ApprovalDecided{ID: request.ID, Reason: "the turn ended first."})
 	}
 	for i, call := range turn.Pending {
 		result := &journal.ToolFinished{CallID: call.ID, Output: notRun, IsError: true}

@@ -53,6 +53,10 @@ func summarize(state *journal.State, inbox []link.Turn) *link.Summary {
 		}
 		entry := summarizeTurn(turn, min(room, link.MaxOutputBytes))
 		room -= len(entry.Output)
+		entry.Changed = turn.Changed.Listing(room)
+		for _, file := range entry.Changed.Files {
+			room -= len(file.Path)
+		}
 		summary.Turns = append(summary.Turns, entry)
 	}
 	slices.Reverse(summary.Turns)
@@ -63,6 +67,12 @@ func summarizeTurn(turn *journal.Turn, outputBytes int) link.TurnSummary {
 	entry := link.TurnSummary{
 		Name: turn.Name, PromptDigest: turn.PromptDigest, Agent: turn.Agent, Provider: turn.Provider, Reason: turn.Reason, Message: turn.Message,
 		Warnings: slices.Clone(turn.Warnings), Usage: turn.Usage, StartedAt: turn.StartedAt, FinishedAt: turn.FinishedAt,
+	}
+	if request := turn.Awaiting(); request != nil {
+		input := clip.Head(request.Input, link.MaxInputBytes)
+		entry.Awaiting = &link.PendingApproval{
+			ID: request.ID, Tool: request.Tool, Input: input, InputTruncated: len(input) < len(request.Input), Deadline: request.Deadline,
+		}
 	}
 	// What a model says between its calls is not yet an answer.
 	if turn.Finished() {

@@ -58,20 +58,22 @@ func (r *Runner) Run(ctx context.Context) error {
 		if r.Sandbox != nil {
 			_, sandboxChanged = r.Sandbox.Connected()
 		}
-		var retry <-chan time.Time
+		var retry, due <-chan time.Time
 		if desired != nil {
 			err := r.step(ctx, desired)
 			if err != nil && r.unreadable == nil {
 				retry = time.After(retryEvery)
+			} else if err == nil {
+				due = r.approvalDue(desired)
 			}
 			r.report(desired, r.problemOf(err))
 		}
-		r.wait(ctx, asked, sandboxChanged, retry)
+		r.wait(ctx, asked, sandboxChanged, retry, due)
 	}
 	return r.shutDown()
 }
 
-func (r *Runner) wait(ctx context.Context, asked, sandboxChanged <-chan struct{}, retry <-chan time.Time) {
+func (r *Runner) wait(ctx context.Context, asked, sandboxChanged <-chan struct{}, retry, due <-chan time.Time) {
 	var ended, progressed <-chan struct{}
 	if r.active != nil && retry == nil {
 		ended = r.active.ended
@@ -89,6 +91,7 @@ func (r *Runner) wait(ctx context.Context, asked, sandboxChanged <-chan struct{}
 		case <-sandboxChanged:
 		case <-ended:
 		case <-retry:
+		case <-due:
 		}
 		return
 	}
@@ -106,6 +109,9 @@ func (r *Runner) step(ctx context.Context, desired *link.Desired) error {
 		return err
 	}
 	if err := r.takeInbox(desired); err != nil {
+		return err
+	}
+	if err := r.journal.Update(func(state *journal.State) []journal.Event { return deciding(state, desired, time.Now()) }); err != nil {
 		return err
 	}
 	if r.active != nil {

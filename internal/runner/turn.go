@@ -11,6 +11,7 @@ import (
 	"parley.dev/parley/internal/harness"
 	"parley.dev/parley/internal/journal"
 	"parley.dev/parley/internal/link"
+	"parley.dev/parley/internal/tool"
 )
 
 // activeTurn is the turn that is running in this process.
@@ -57,7 +58,7 @@ func (r *Runner) advance(ctx context.Context, desired *link.Desired) error {
 		if !mayProceed(head, desired) {
 			return nil
 		}
-		if ready, err := r.bind(ctx, desired.Binding); !ready || head == nil {
+		if ready, err := r.bind(ctx, desired.Binding); !ready || head == nil || head.Awaiting() != nil {
 			return err
 		}
 		if err := r.journal.Update(func(state *journal.State) []journal.Event { return beginning(state, head, desired, time.Now()) }); err != nil {
@@ -97,15 +98,23 @@ func (r *Runner) launch(ctx context.Context, turn *journal.Turn, desired *link.D
 	r.active = active
 
 	slog.Info("turn running", "turn", turn.Name, "agent", turn.Agent)
-	run := r.binding.harness.Run
+	run, policy := r.binding.harness.Run, r.binding.Policy
+	work := harness.Turn{
+		Name: turn.Name, Journal: r.journal, Pausing: pausing, ApprovalTimeout: r.binding.ApprovalTimeout, BeforeTool: func(context.Context) error { return nil },
+		Limits: func() conversation.Limits {
+			current, _ := r.Desired.Get()
+			return granted.Meet(current.Limits)
+		},
+		Gate: func() tool.Gate {
+			current, _ := r.Desired.Get()
+			return tool.Gate{Agent: policy, Session: current.Permissions}
+		},
+	}
 	go func() {
 		defer close(active.ended)
 		defer detach()
 		defer stop(nil)
-		active.outcome = run(turnCtx, harness.Turn{Name: active.name, Journal: r.journal, Pausing: pausing, Limits: func() conversation.Limits {
-			current, _ := r.Desired.Get()
-			return granted.Meet(current.Limits)
-		}})
+		active.outcome = run(turnCtx, work)
 	}()
 }
 
@@ -121,6 +130,11 @@ func (r *Runner) collect(desired *link.Desired) error {
 	}
 	r.active.limit(0)
 	name, outcome, full := r.active.name, r.active.outcome, r.journal.VolumeFull()
+	if errors.Is(outcome, harness.ErrParked) {
+		slog.Info("turn awaits approval", "turn", name)
+		r.active = nil
+		return nil
+	}
 	stop, known := errors.AsType[*conversation.StopError](outcome)
 	if outcome == nil {
 		stop = &conversation.StopError{Reason: conversation.Done}

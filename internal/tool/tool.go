@@ -1,5 +1,6 @@
-// Package tool holds the tools that an agent may call: what the model is told of each, the checks on
-// its arguments, and where it runs. Whatever a model gets wrong comes back to it as a result.
+// Package tool holds the tools that an agent may call: what the model is told of each, the gate that
+// every call passes, the checks on its arguments, and where it runs. Whatever a model gets wrong comes
+// back to it as a result.
 package tool
 
 import (
@@ -7,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -28,7 +30,8 @@ func Failure(format string, args ...any) Result {
 
 // Tool is one tool.
 type Tool struct {
-	Spec conversation.ToolSpec
+	Spec    conversation.ToolSpec
+	subject Subject
 	// ready waits until the tool can run.
 	ready  func(context.Context) error
 	schema *jsonschema.Resolved
@@ -36,14 +39,14 @@ type Tool struct {
 }
 
 // describe makes a tool whose arguments are those of a struct.
-func describe[Input any](name, description string) (*Tool, error) {
+func describe[Input any](name string, class Class, description string) (*Tool, error) {
 	schema, err := jsonschema.For[Input](nil)
 	if err != nil {
 		return nil, fmt.Errorf("describing %s: %w", name, err)
 	}
 	// Models add arguments that they know from other tools, and some servers refuse the keyword.
 	schema.AdditionalProperties = nil
-	t := &Tool{Spec: conversation.ToolSpec{Name: name, Description: description}}
+	t := &Tool{Spec: conversation.ToolSpec{Name: name, Description: description}, subject: Subject{Names: []string{name}, Class: class}}
 	if t.Spec.Schema, err = json.Marshal(schema); err != nil {
 		return nil, fmt.Errorf("describing %s: %w", name, err)
 	}
@@ -83,26 +86,54 @@ func (s Set) Await(ctx context.Context, call conversation.ToolCall) error {
 	return nil
 }
 
-// Run checks a call and runs it, passing on its output as it comes.
+// Offered returns the tools that a gate does not deny.
+func (s Set) Offered(gate Gate) Set {
+	return slices.DeleteFunc(slices.Clone(s), func(t *Tool) bool { return gate.Judge(t.subject).Rule == Denied })
+}
+
+// Judge returns what becomes of a call. One that could not run is denied, so that nobody is asked
+// about it. The reason for a denial is worded for the model.
+func (s Set) Judge(gate Gate, call conversation.ToolCall) Verdict {
+	var verdict Verdict
+	if t := s.find(call.Name); t != nil {
+		if verdict = gate.Judge(t.subject); verdict.Rule == Denied {
+			return Verdict{Denied, fmt.Sprintf("the tool %s is not permitted, because %s.", call.Name, verdict.Why)}
+		}
+	}
+	if _, _, fault := s.Offered(gate).check(call); fault != "" {
+		return Verdict{Denied, fault}
+	}
+	return verdict
+}
+
+// Run runs a call that Judge has let through, passing on its output as it comes.
 func (s Set) Run(ctx context.Context, call conversation.ToolCall, stream func(string)) Result {
-	t := s.find(call.Name)
-	switch {
+	t, args, fault := s.check(call)
+	if fault != "" {
+		return Failure("%s", fault)
+	}
+	return t.run(ctx, args, stream)
+}
+
+// check returns a call's tool and arguments, or what the model got wrong.
+func (s Set) check(call conversation.ToolCall) (t *Tool, args json.RawMessage, fault string) {
+	switch t = s.find(call.Name); {
 	case t == nil && len(s) == 0:
-		return Failure("unknown tool %q. This agent has no tools.", call.Name)
+		return nil, nil, fmt.Sprintf("unknown tool %q. This agent has no tools.", call.Name)
 	case t == nil:
 		var names []string
 		for _, spec := range s.Specs() {
 			names = append(names, spec.Name)
 		}
-		return Failure("unknown tool %q. The tools are: %s.", call.Name, strings.Join(names, ", "))
+		return nil, nil, fmt.Sprintf("unknown tool %q. The tools are: %s.", call.Name, strings.Join(names, ", "))
 	case call.Broken != "":
-		return Failure("the call was not run: %s.", call.Broken)
+		return nil, nil, fmt.Sprintf("the call was not run: %s.", call.Broken)
 	}
 	args, err := t.validate(call.Arguments)
 	if err != nil {
-		return Failure("bad arguments for %s: %s", call.Name, clip.Ellipsis(err.Error(), 1024))
+		return nil, nil, fmt.Sprintf("bad arguments for %s: %s", call.Name, clip.Ellipsis(err.Error(), 1024))
 	}
-	return t.run(ctx, args, stream)
+	return t, args, ""
 }
 
 // validate returns the arguments as they were checked, in which an integer written as 2.0 has become 2.

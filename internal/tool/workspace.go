@@ -13,6 +13,13 @@ import (
 // sandboxWait outlasts the first few restarts of a container, whose back-off doubles from ten seconds.
 const sandboxWait = 3 * time.Minute
 
+// BuiltIn returns the names of the built-in tools, whether or not an agent has them.
+func BuiltIn() []string {
+	return []string{
+		sandbox.ToolReadFile, sandbox.ToolWriteFile, sandbox.ToolEditFile, sandbox.ToolListDir, sandbox.ToolGlobSearch, sandbox.ToolGrepSearch, sandbox.ToolBash,
+	}
+}
+
 // Workspace returns the file and shell tools, which run in the sandbox as one agent.
 func Workspace(box *sandbox.Client, agent string) (Set, error) {
 	var set Set
@@ -27,13 +34,13 @@ func Workspace(box *sandbox.Client, agent string) (Set, error) {
 		}
 		set = append(set, t)
 	}
-	add(describe[sandbox.ReadFile](sandbox.ToolReadFile, "Read a text file. A long one comes in pages of about 32 KiB."))
-	add(describe[sandbox.WriteFile](sandbox.ToolWriteFile, "Create or replace a file, and any folders above it."))
-	add(describe[sandbox.EditFile](sandbox.ToolEditFile, "Replace exact text in a file."))
-	add(describe[sandbox.ListDir](sandbox.ToolListDir, "List a folder. The names of folders end in a slash."))
-	add(describe[sandbox.GlobSearch](sandbox.ToolGlobSearch, "Find files by name."))
-	add(describe[sandbox.GrepSearch](sandbox.ToolGrepSearch, "Find lines in text files. Each match is shown as path:line:text."))
-	add(describe[sandbox.Bash](sandbox.ToolBash, "Run a shell command, with bash if the image has it and otherwise with sh. "+
+	add(describe[sandbox.ReadFile](sandbox.ToolReadFile, ClassRead, "Read a text file. A long one comes in pages of about 32 KiB."))
+	add(describe[sandbox.WriteFile](sandbox.ToolWriteFile, ClassWrite, "Create or replace a file, and any folders above it."))
+	add(describe[sandbox.EditFile](sandbox.ToolEditFile, ClassWrite, "Replace exact text in a file."))
+	add(describe[sandbox.ListDir](sandbox.ToolListDir, ClassRead, "List a folder. The names of folders end in a slash."))
+	add(describe[sandbox.GlobSearch](sandbox.ToolGlobSearch, ClassRead, "Find files by name."))
+	add(describe[sandbox.GrepSearch](sandbox.ToolGrepSearch, ClassRead, "Find lines in text files. Each match is shown as path:line:text."))
+	add(describe[sandbox.Bash](sandbox.ToolBash, ClassExecute, "Run a shell command, with bash if the image has it and otherwise with sh. "+
 		"There is no terminal and no input. Long output keeps its first and last 16 KiB. Background processes outlive the call."))
 	return set, errors.Join(errs...)
 }

@@ -27,6 +27,9 @@ var shown = []struct {
 	{&journal.ToolStarted{}, live.ToolStarted},
 	{&journal.ToolDelta{}, live.ToolDelta},
 	{&journal.ToolFinished{}, live.ToolResult},
+	{&journal.ApprovalRequested{}, live.ApprovalRequested},
+	{&journal.ApprovalDecided{}, live.ApprovalDecided},
+	{&journal.FilesChanged{}, live.FilesChanged},
 	{&journal.Bound{}, live.AgentChanged},
 	{&journal.ChainChanged{}, live.ProviderChanged},
 	{&journal.Snipped{}, live.ContextReduced},
@@ -70,6 +73,16 @@ func (l *Log) Event(e *journal.Event) (out *live.Event, err error) {
 	case *journal.ToolFinished:
 		out.Call, err = l.call(e.Seq, body.CallID)
 		out.Text, out.IsError = body.Output, body.IsError
+	case *journal.ApprovalRequested:
+		out.Call, err = l.call(e.Seq, body.CallID)
+		out.Approval = &live.Approval{ID: body.ID, Deadline: body.Deadline}
+	case *journal.ApprovalDecided:
+		out.Approval = &live.Approval{ID: body.ID, Decision: "Deny", By: body.By, Reason: body.Reason}
+		if body.Allowed {
+			out.Approval.Decision = "Allow"
+		}
+	case *journal.FilesChanged:
+		out.Files = filesOf(body)
 	case *journal.Bound:
 		out.Agent, out.Provider = body.Identity.Agent, providerOf(body.Chain)
 	case *journal.ChainChanged:

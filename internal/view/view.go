@@ -12,22 +12,35 @@ import (
 
 // Turn returns the whole of a turn, or nil if the journal has none of that name.
 func Turn(j *journal.Journal, name string) (result *live.Turn, err error) {
-	var accepted int64
+	var accepted, changed int64
 	j.View(func(state *journal.State) {
 		if turn := state.Turn(name); turn != nil {
-			result, accepted = turnOf(turn), turn.AcceptSeq
+			result, accepted, changed = turnOf(turn), turn.AcceptSeq, turn.ChangedSeq
 		}
 	})
 	if result == nil {
 		return nil, nil
 	}
-	result.Prompt, err = promptAt(j, accepted)
+	if result.Prompt, err = promptAt(j, accepted); err != nil || changed == 0 {
+		return result, err
+	}
+	report, err := journal.Latest[journal.FilesChanged](j, changed)
+	if report != nil {
+		result.Files, result.FilesTruncated = filesOf(report), report.Truncated
+	}
 	return result, err
+}
+
+func filesOf(report *journal.FilesChanged) (files []live.FileChange) {
+	for _, file := range report.Files {
+		files = append(files, live.FileChange(file))
+	}
+	return files
 }
 
 func turnOf(turn *journal.Turn) *live.Turn {
 	result := &live.Turn{
-		Name: turn.Name, Phase: turn.Reason.Phase(turn.Started()), StopReason: string(turn.Reason), Message: turn.Message,
+		Name: turn.Name, Phase: turn.Reason.Phase(turn.Started(), turn.Awaiting() != nil), StopReason: string(turn.Reason), Message: turn.Message,
 		Warnings: slices.Clone(turn.Warnings), Agent: turn.Agent, Provider: turn.Provider, Usage: usageOf(turn.Usage),
 		StartedAt: turn.StartedAt, FinishedAt: turn.FinishedAt,
 	}

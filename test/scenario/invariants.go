@@ -29,6 +29,7 @@ func Broken(before, after *v1alpha1.AgentSession) []string {
 	var r rules
 	r.conditions(after)
 	r.turns(&after.Status)
+	r.approvals(&after.Status)
 	r.provider(&after.Status)
 	if before.UID == after.UID {
 		r.transition(&before.Status, &after.Status)
@@ -65,7 +66,7 @@ func unfinished(turn v1alpha1.TurnStatus) bool { return !turn.Phase.Finished() }
 func (r *rules) turns(status *v1alpha1.AgentSessionStatus) {
 	running, text, queued := 0, 0, false
 	for _, turn := range status.Turns {
-		if turn.Phase == v1alpha1.TurnRunning {
+		if turn.Phase == v1alpha1.TurnRunning || turn.Phase == v1alpha1.TurnAwaitingApproval {
 			running++
 			r.must(!queued, "turns run in order")
 		}
@@ -74,15 +75,36 @@ func (r *rules) turns(status *v1alpha1.AgentSessionStatus) {
 		for _, warning := range turn.Warnings {
 			text += len(warning)
 		}
+		paths := map[string]bool{}
+		for _, file := range turn.Files {
+			text, paths[file.Path] = text+len(file.Path), true
+		}
+		r.must(len(paths) == len(turn.Files), "a file is listed once")
+		r.must(implies(len(turn.Files) > 0, turn.Phase.Finished()), "only a finished turn lists files")
 		r.must(turn.Phase.Finished() == (turn.StopReason != ""), "a turn has a stop reason when it has finished")
 		r.must((turn.Phase == v1alpha1.TurnCompleted) == (turn.StopReason == v1alpha1.StopDone), "only Done is Completed")
 		r.must(implies(turn.Phase.Finished() && turn.Phase != v1alpha1.TurnCompleted, turn.Message != "" || turn.MessageTruncated), "a turn that did not complete says why")
 		r.must(len(turn.Output) <= 16<<10, "one output is at most 16 KiB")
 	}
+	for _, pending := range status.PendingApprovals {
+		text += len(pending.Input)
+	}
 	r.must(running <= 1, "one turn runs at a time")
 	r.must(implies(status.Phase == v1alpha1.SessionRunning, running == 1), "a running session has a running turn")
 	r.must(implies(running > 0, status.JournalID != ""), "no turn runs before the journal is recorded")
 	r.must(text <= 64<<10, "all text is at most 64 KiB")
+}
+
+func (r *rules) approvals(status *v1alpha1.AgentSessionStatus) {
+	for _, turn := range status.Turns {
+		asks := slices.ContainsFunc(status.PendingApprovals, func(pending v1alpha1.PendingApproval) bool { return pending.Turn == turn.Name })
+		r.must(asks == (turn.Phase == v1alpha1.TurnAwaitingApproval), "a turn awaits approval when it has a pending call")
+	}
+	for _, pending := range status.PendingApprovals {
+		r.must(status.Turn(pending.Turn) != nil, "a pending call is of a listed turn")
+	}
+	r.must(status.Phase == v1alpha1.SessionSuspended || (status.Phase == v1alpha1.SessionAwaitingApproval) == (len(status.PendingApprovals) > 0),
+		"a session that is not suspended awaits approval when it has a pending call")
 }
 
 func (r *rules) provider(status *v1alpha1.AgentSessionStatus) {
@@ -108,6 +130,11 @@ func (r *rules) transition(before, after *v1alpha1.AgentSessionStatus) {
 	r.must(implies(before.Phase == v1alpha1.SessionClosed, after.Phase == v1alpha1.SessionClosed), "a closed session stays closed")
 	if was, is := before.Usage, after.Usage; was != nil {
 		r.must(is != nil && was.TotalTokens <= is.TotalTokens && decimal.RequireFromString(was.Cost).LessThanOrEqual(decimal.RequireFromString(is.Cost)), "usage never falls")
+	}
+	for _, was := range before.PendingApprovals {
+		r.must(!slices.ContainsFunc(after.PendingApprovals, func(is v1alpha1.PendingApproval) bool {
+			return is.ID == was.ID && (is.Turn != was.Turn || is.Tool != was.Tool || !is.Deadline.Equal(&was.Deadline))
+		}), "an id stands for one call")
 	}
 	for _, was := range before.Turns {
 		is := after.Turn(was.Name)

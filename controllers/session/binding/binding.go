@@ -10,6 +10,7 @@ import (
 
 	"github.com/shopspring/decimal"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"parley.dev/parley/api/v1alpha1"
@@ -26,6 +27,9 @@ const (
 	defaultThreshold = 5
 )
 
+// defaultApprovalTimeout is the schema's, for an Agent that has not been through the API server.
+const defaultApprovalTimeout = 24 * time.Hour
+
 // Resolve returns the binding of a session to an Agent with a choice of its providers, or why there
 // can be none.
 func Resolve(agent *v1alpha1.Agent, spec *v1alpha1.AgentSessionSpec, choice []string) (*link.Binding, *link.Problem) {
@@ -38,6 +42,11 @@ func Resolve(agent *v1alpha1.Agent, spec *v1alpha1.AgentSessionSpec, choice []st
 		BreakerThreshold: ptr.Deref(agent.Spec.Breaker.Threshold, defaultThreshold),
 		Workspace:        agent.Spec.Workspace != nil,
 		Limits:           limits,
+		Policy:           policy(&agent.Spec),
+		ApprovalTimeout:  ptr.Deref(agent.Spec.ApprovalTimeout, metav1.Duration{Duration: defaultApprovalTimeout}).Duration,
+	}
+	if problem := checkTools(agent); problem != nil {
+		return nil, problem
 	}
 	if len(choice) > 0 {
 		offered := b.Providers

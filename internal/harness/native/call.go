@@ -13,7 +13,7 @@ import (
 var _ chain.Session = (*loop)(nil)
 
 func (l *loop) Request() (provider.Request, error) {
-	request := provider.Request{Instructions: l.Instructions, Tools: l.Tools.Specs()}
+	request := provider.Request{Instructions: l.Instructions, Tools: l.Tools.Offered(l.Gate()).Specs()}
 	var spent conversation.Usage
 	l.Journal.View(func(state *journal.State) { request.Messages, spent = state.History, state.Usage })
 	switch limits := l.Limits(); {

@@ -67,7 +67,7 @@ func (l *loop) next() (step func(context.Context) error) {
 	l.Journal.View(func(state *journal.State) {
 		switch turn := state.Turn(l.Name); {
 		case len(turn.Pending) > 0:
-			call, made := turn.Pending[0], turn.Usage.ToolCalls
+			call, made := turn.Pending[0], turn.Results
 			step = func(ctx context.Context) error { return l.runTool(ctx, call, made) }
 		case !turn.Answered:
 			step = l.askModel
@@ -88,9 +88,19 @@ func (l *loop) runTool(ctx context.Context, call conversation.ToolCall, made int
 		return conversation.Stop(conversation.MaxToolCalls,
 			"The turn used its %d tool calls and the model asked for another. Send a new turn to go on, or raise limits.turn.toolCalls.", limit)
 	}
+	if admitted, err := l.Admit(l.Tools, call); !admitted {
+		return err
+	}
 	waiting, cancel := l.untilPaused(ctx, 0)
 	defer cancel()
 	if err := l.Tools.Await(waiting, call); err != nil {
+		return err
+	}
+	if err := l.BeforeTool(waiting); err != nil {
+		return err
+	}
+	// The session may have narrowed the gate during those waits.
+	if admitted, err := l.Admit(l.Tools, call); !admitted {
 		return err
 	}
 	if err := l.record(&journal.ToolStarted{CallID: call.ID}); err != nil {

@@ -43,6 +43,7 @@ func TestCallThatWaitsForItsSandboxIsNotRecordedAsStarted(t *testing.T) {
 		require.NoError(t, err)
 		h, pausing := &Harness{Tools: tools}, make(chan struct{})
 		turn := harness.Turn{Name: "one", Journal: j, Pausing: pausing, Limits: func() conversation.Limits { return conversation.Limits{} }}
+		turn.Gate = func() tool.Gate { return tool.Gate{} }
 
 		assert.ErrorContains(t, h.Run(t.Context(), turn), "the sandbox has been away")
 		time.AfterFunc(time.Second, func() { close(pausing) })

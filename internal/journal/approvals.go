@@ -1,0 +1,72 @@
+package journal
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+)
+
+// ApprovalRequested parks a turn until its next call has a decision.
+type ApprovalRequested struct {
+	// ID is random, so that no decision can be given before its call is known.
+	ID       string    `json:"id"`
+	CallID   string    `json:"callID"`
+	Deadline time.Time `json:"deadline"`
+}
+
+// ApprovalDecided answers a request. Each request has exactly one, before its call starts or fails.
+type ApprovalDecided struct {
+	ID      string `json:"id"`
+	Allowed bool   `json:"allowed,omitempty"`
+	// By is empty when no person decided.
+	By     string `json:"by,omitempty"`
+	Reason string `json:"reason,omitempty"`
+}
+
+func (*ApprovalRequested) kind() string { return "approval_requested" }
+func (*ApprovalDecided) kind() string   { return "approval_decided" }
+
+// Describe returns the decision as the end of a sentence about the call.
+func (d *ApprovalDecided) Describe() string {
+	text := "was denied"
+	if d.Allowed {
+		text = "was allowed"
+	}
+	if d.By != "" {
+		text += fmt.Sprintf(" by %q", d.By)
+	}
+	if d.Reason == "" {
+		return text + "."
+	}
+	return text + ": " + d.Reason
+}
+
+// Approval is the request for a turn's first pending call.
+type Approval struct {
+	ApprovalRequested
+	// Tool and Input are the call's.
+	Tool, Input string
+	// Decision is nil until there is one.
+	Decision *ApprovalDecided
+}
+
+// Awaiting returns the request that the turn waits on, or nil.
+func (t *Turn) Awaiting() *Approval {
+	if t.Approval == nil || t.Approval.Decision != nil {
+		return nil
+	}
+	return t.Approval
+}
+
+func (t *Turn) takeRequest(request *ApprovalRequested) {
+	if len(t.Pending) > 0 && t.Pending[0].ID == request.CallID {
+		t.Approval = &Approval{ApprovalRequested: *request, Tool: t.Pending[0].Name, Input: t.Pending[0].Arguments}
+	}
+}
+
+// takeDecision lets the first decision stand.
+func (t *Turn) takeDecision(decision *ApprovalDecided) {
+	if t.Approval != nil && t.Approval.ID == decision.ID {
+		t.Approval.Decision = cmp.Or(t.Approval.Decision, decision)
+	}
+}

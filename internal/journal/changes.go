@@ -1,0 +1,46 @@
+package journal
+
+import "slices"
+
+// A turn's state keeps as many of its files as status can list.
+const (
+	maxListedFiles = 100
+	maxListedBytes = 16 << 10
+	maxPathBytes   = 4096
+)
+
+// FilesChanged is what a turn changed in the workspace. It is committed with the turn's final event.
+type FilesChanged struct {
+	Files []FileChange `json:"files"`
+	// Truncated says that there were more.
+	Truncated bool `json:"truncated,omitempty"`
+}
+
+func (*FilesChanged) kind() string { return "files_changed" }
+
+// FileChange is one file that a turn changed.
+type FileChange struct {
+	Path string `json:"path"`
+	// Change is Created, Modified or Deleted.
+	Change string `json:"change"`
+	// Diff is a unified diff. Where there is none, NoDiff says why.
+	Diff   string `json:"diff,omitempty"`
+	NoDiff string `json:"noDiff,omitempty"`
+}
+
+func (f FileChange) plausible() bool {
+	return f.Path != "" && slices.Contains([]string{"Created", "Modified", "Deleted"}, f.Change)
+}
+
+// Listing returns the first files, without their diffs, whose paths fit in a number of bytes.
+func (c *FilesChanged) Listing(room int) FilesChanged {
+	var listing FilesChanged
+	for _, file := range c.Files {
+		if room -= len(file.Path); room < 0 || len(file.Path) > maxPathBytes || len(listing.Files) == maxListedFiles {
+			break
+		}
+		listing.Files = append(listing.Files, FileChange{Path: file.Path, Change: file.Change})
+	}
+	listing.Truncated = c.Truncated || len(listing.Files) < len(c.Files)
+	return listing
+}

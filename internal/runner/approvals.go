@@ -1,0 +1,46 @@
+package runner
+
+import (
+	"slices"
+	"time"
+
+	"parley.dev/parley/internal/journal"
+	"parley.dev/parley/internal/link"
+)
+
+// awaited returns the turn that waits for a decision, or nil.
+func awaited(state *journal.State) *journal.Turn {
+	if len(state.Queue) == 0 || state.Queue[0].Awaiting() == nil {
+		return nil
+	}
+	return state.Queue[0]
+}
+
+// deciding returns the decision on the call that waits, if it has one by now.
+func deciding(state *journal.State, desired *link.Desired, now time.Time) []journal.Event {
+	turn := awaited(state)
+	if turn == nil || cancellation(turn.Name, desired) != nil {
+		return nil
+	}
+	request := turn.Awaiting()
+	open := now.Before(request.Deadline)
+	at := slices.IndexFunc(desired.Approvals, func(given link.Approval) bool { return given.ID == request.ID })
+	switch {
+	case at >= 0 && (open || desired.Approvals[at].InTime):
+		given := desired.Approvals[at]
+		return journal.For(turn.Name, &journal.ApprovalDecided{ID: request.ID, Allowed: given.Allow, By: given.By, Reason: given.Reason})
+	case !open:
+		return journal.For(turn.Name, &journal.ApprovalDecided{ID: request.ID, Reason: "nobody answered within approvalTimeout."})
+	}
+	return nil
+}
+
+// approvalDue fires at the deadline of the call that waits. It is nil if there is none.
+func (r *Runner) approvalDue(desired *link.Desired) (due <-chan time.Time) {
+	r.journal.View(func(state *journal.State) {
+		if turn := awaited(state); turn != nil && cancellation(turn.Name, desired) == nil {
+			due = time.After(time.Until(turn.Awaiting().Deadline))
+		}
+	})
+	return due
+}

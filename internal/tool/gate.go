@@ -1,0 +1,101 @@
+package tool
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Class is what a tool can do, as far as permissions care. Only ClassRead and ClassWrite are ever
+// granted by name, so a tool of any other class, or of none, is held to the rules of the shell.
+type Class string
+
+// The classes of the built-in tools.
+const (
+	ClassRead    Class = "Read"
+	ClassWrite   Class = "Write"
+	ClassExecute Class = "Execute"
+)
+
+// Permissions is a level of trust. The values are those of the API, and the empty one sets no limit.
+type Permissions string
+
+// The values of Permissions.
+const (
+	ReadOnly Permissions = "ReadOnly"
+	Ask      Permissions = "Ask"
+	Edit     Permissions = "Edit"
+	Full     Permissions = "Full"
+)
+
+// Rule is what becomes of a call. Where two rules meet, the lower holds.
+type Rule int
+
+// The values of Rule.
+const (
+	Denied Rule = iota
+	MustAsk
+	Allowed
+)
+
+func (p Permissions) rule(class Class) Rule {
+	switch {
+	case p == Full, p == "":
+		return Allowed
+	case p == ReadOnly && class == ClassRead, p == Ask && class == ClassRead:
+		return Allowed
+	case p == Edit && (class == ClassRead || class == ClassWrite):
+		return Allowed
+	case p == Ask:
+		return MustAsk
+	}
+	return Denied
+}
+
+// Policy is what an Agent grants.
+type Policy struct {
+	Permissions Permissions `json:"permissions,omitempty"`
+	Allowed     []string    `json:"allowed,omitempty"`
+	Disabled    []string    `json:"disabled,omitempty"`
+	AlwaysAsk   []string    `json:"alwaysAsk,omitempty"`
+}
+
+// Gate decides on every tool call, from what the Agent grants and what the session narrows that to.
+type Gate struct {
+	Agent   Policy
+	Session Permissions
+}
+
+// Subject is a tool as the gate sees it.
+type Subject struct {
+	// Names holds the tool's name, and then that of any tool that it stands for. A rule for one of them
+	// is a rule for all, so that an alias is no way round it.
+	Names []string
+	Class Class
+}
+
+// Verdict is the gate's answer. Why is set for a denial.
+type Verdict struct {
+	Rule Rule
+	Why  string
+}
+
+// Judge returns what becomes of any call to a tool.
+func (g Gate) Judge(subject Subject) Verdict {
+	in := func(list []string) bool {
+		return slices.ContainsFunc(subject.Names, func(name string) bool { return slices.Contains(list, name) })
+	}
+	granted, narrowed := g.Agent.Permissions.rule(subject.Class), g.Session.rule(subject.Class)
+	switch {
+	case in(g.Agent.Disabled):
+		return Verdict{Denied, "it is in the agent's tools.disabled"}
+	case len(g.Agent.Allowed) > 0 && !in(g.Agent.Allowed):
+		return Verdict{Denied, "it is not in the agent's tools.allowed"}
+	case granted == Denied:
+		return Verdict{Denied, fmt.Sprintf("the agent's permissions are %s", g.Agent.Permissions)}
+	case narrowed == Denied:
+		return Verdict{Denied, fmt.Sprintf("the session's permissions are %s", g.Session)}
+	case in(g.Agent.AlwaysAsk):
+		return Verdict{Rule: MustAsk}
+	}
+	return Verdict{Rule: min(granted, narrowed)}
+}

@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// maxReplyBytes allows for output in which JSON escapes every byte.
-	maxReplyBytes = 8 * MaxOutputBytes
+	// maxReplyBytes allows for a change that takes up the whole of its report.
+	maxReplyBytes = MaxReportBytes + 1024
 	// maxResultBytes allows for the notes that the sandbox adds to capped output.
 	maxResultBytes = MaxOutputBytes + 1024
 	// cancelGrace is how long a cancelled call may take to answer.
@@ -127,6 +127,17 @@ func (c *Client) Connected() (bool, <-chan struct{}) {
 // Do sends a request and returns its result, passing on output as it comes. When the context ends it
 // stops the call, and returns what the call had written.
 func (c *Client) Do(ctx context.Context, request Request, stream func(string)) (Reply, error) {
+	room := MaxStreamBytes
+	return c.exchange(ctx, request, func(piece Reply) {
+		if text := clip.Head(piece.Output, room); text != "" {
+			stream(text)
+		}
+		room = max(room-len(piece.Output), 0)
+	})
+}
+
+// exchange sends a request and returns its result. It passes on each reply before that as it comes.
+func (c *Client) exchange(ctx context.Context, request Request, piece func(Reply)) (Reply, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	p, _ := c.peer.Get()
@@ -142,7 +153,6 @@ func (c *Client) Do(ctx context.Context, request Request, stream func(string)) (
 	go p.send(ctx, request, ended)
 	go p.watch(ctx, request.Timeout, ended)
 
-	room := MaxStreamBytes
 	for reply := range p.replies {
 		switch {
 		case reply.ID != request.ID:
@@ -150,10 +160,7 @@ func (c *Client) Do(ctx context.Context, request Request, stream func(string)) (
 			reply.Output = clip.Head(reply.Output, maxResultBytes)
 			return reply, nil
 		default:
-			if text := clip.Head(reply.Output, room); text != "" {
-				stream(text)
-			}
-			room = max(room-len(reply.Output), 0)
+			piece(reply)
 		}
 	}
 	return Reply{}, ErrGone

@@ -37,6 +37,10 @@ const (
 	OpCancel Op = "cancel"
 	// OpReset kills every process that tools have started.
 	OpReset Op = "reset"
+	// OpBeginTurn records the workspace as the baseline of a turn.
+	OpBeginTurn Op = "beginTurn"
+	// OpChanges asks how the workspace differs from that baseline. Each change is a reply of its own.
+	OpChanges Op = "changes"
 )
 
 // Request is a message from the runner.
@@ -48,6 +52,8 @@ type Request struct {
 	// Agent names the folder under the homes that is HOME for the call.
 	Agent   string        `json:"agent,omitempty"`
 	Timeout time.Duration `json:"timeout,omitempty"`
+	// Turn is for OpBeginTurn and OpChanges.
+	Turn string `json:"turn,omitempty"`
 }
 
 // Reply is a message from the sandbox: a piece of a call's output or, with Done, its result.
@@ -56,4 +62,7 @@ type Reply struct {
 	Output  string `json:"output,omitempty"`
 	Done    bool   `json:"done,omitempty"`
 	IsError bool   `json:"isError,omitempty"`
+	// Change is a piece of the answer to OpChanges, and Truncated is on its result.
+	Change    *Change `json:"change,omitempty"`
+	Truncated bool    `json:"truncated,omitempty"`
 }

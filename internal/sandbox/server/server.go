@@ -15,6 +15,7 @@ import (
 
 	"parley.dev/parley/internal/frame"
 	"parley.dev/parley/internal/sandbox"
+	"parley.dev/parley/internal/sandbox/changes"
 )
 
 const (
@@ -28,6 +29,7 @@ var errTimeout = errors.New("timed out")
 type server struct {
 	workspace, homes string
 	processes        *processes
+	tracker          *changes.Tracker
 }
 
 // call is one run of a tool.
@@ -47,7 +49,7 @@ func Run(ctx context.Context, socket, workspace, homes string) error {
 	if err != nil {
 		return err
 	}
-	s := &server{workspace, homes, processes}
+	s := &server{workspace, homes, processes, changes.NewTracker(workspace, homes)}
 	for ctx.Err() == nil {
 		if conn, err := new(net.Dialer).DialContext(ctx, "unix", socket); err == nil {
 			slog.Info("runner disconnected", "cause", s.serve(ctx, conn))
@@ -90,31 +92,51 @@ func (s *server) serve(ctx context.Context, conn net.Conn) error {
 		calls.Go(func() {
 			defer cancel()
 			// A write that fails also fails the read above.
-			reply := s.answer(callCtx, request, func(text string) { _ = frame.Write(conn, sandbox.Reply{ID: request.ID, Output: text}) })
-			_ = frame.Write(conn, reply)
+			send := func(reply sandbox.Reply) {
+				reply.ID = request.ID
+				_ = frame.Write(conn, reply)
+			}
+			send(s.answer(callCtx, request, send))
 		})
 	}
 }
 
-func (s *server) answer(ctx context.Context, request sandbox.Request, stream func(string)) sandbox.Reply {
+func (s *server) answer(ctx context.Context, request sandbox.Request, send func(sandbox.Reply)) sandbox.Reply {
 	out := &output{}
 	if request.Tool == sandbox.ToolBash {
-		out.stream = stream
+		out.stream = func(text string) { send(sandbox.Reply{Output: text}) }
 	}
-	err := s.run(ctx, request, out)
+	var truncated bool
+	var err error
+	switch request.Op {
+	case sandbox.OpReset:
+		err = s.processes.killAll(ctx)
+	case sandbox.OpBeginTurn:
+		err = s.tracker.Begin(ctx, request.Turn)
+	case sandbox.OpChanges:
+		truncated, err = s.sendChanges(ctx, request.Turn, send)
+	default:
+		err = s.run(ctx, request, out)
+	}
 	if err != nil && ctx.Err() != nil {
 		err = errors.New("stopped before it ended")
 		if errors.Is(context.Cause(ctx), errTimeout) {
 			err = fmt.Errorf("timed out after %s, and was stopped", request.Timeout)
 		}
 	}
-	return sandbox.Reply{ID: request.ID, Done: true, IsError: err != nil, Output: out.result(err)}
+	return sandbox.Reply{Done: true, IsError: err != nil, Output: out.result(err), Truncated: truncated}
+}
+
+func (s *server) sendChanges(ctx context.Context, turn string, send func(sandbox.Reply)) (truncated bool, err error) {
+	list, truncated, err := s.tracker.Changes(ctx, turn)
+	for i := 0; i < len(list) && err == nil; i++ {
+		send(sandbox.Reply{Change: &list[i]})
+		err = ctx.Err()
+	}
+	return truncated, err
 }
 
 func (s *server) run(ctx context.Context, request sandbox.Request, out *output) error {
-	if request.Op == sandbox.OpReset {
-		return s.processes.killAll(ctx)
-	}
 	root, err := os.OpenRoot(s.workspace)
 	if err != nil {
 		return err

@@ -2,10 +2,12 @@ package journal
 
 import "slices"
 
-// A turn's state keeps as many of its files as status can list.
+// MaxListedBytes is how much of the paths of its files a turn's state keeps.
+const MaxListedBytes = 16 << 10
+
+// These are the bounds of a turn's files in status.
 const (
 	maxListedFiles = 100
-	maxListedBytes = 16 << 10
 	maxPathBytes   = 4096
 )
 

@@ -190,7 +190,7 @@ func (s *State) applyToTurn(t *Turn, e *Event) {
 	case *ApprovalDecided:
 		t.takeDecision(body)
 	case *FilesChanged:
-		t.Changed, t.ChangedSeq = body.Listing(maxListedBytes), e.Seq
+		t.Changed, t.ChangedSeq = body.Listing(MaxListedBytes), e.Seq
 	case *ToolStarted:
 		t.InFlight, t.Approval = true, nil
 		s.spend(t, conversation.Usage{ToolCalls: 1})

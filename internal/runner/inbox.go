@@ -1,6 +1,8 @@
 package runner
 
 import (
+	"context"
+	"errors"
 	"slices"
 
 	"parley.dev/parley/internal/conversation"
@@ -9,8 +11,8 @@ import (
 )
 
 // takeInbox brings the queue in line with the desired state. Cancellations come first, to make room.
-func (r *Runner) takeInbox(desired *link.Desired) error {
-	if err := r.cancel(desired); err != nil {
+func (r *Runner) takeInbox(ctx context.Context, desired *link.Desired) error {
+	if err := r.cancel(ctx, desired); err != nil {
 		return err
 	}
 	return r.journal.Update(func(state *journal.State) []journal.Event { return intake(state, desired) })
@@ -27,6 +29,9 @@ func adopt(state *journal.State, sessionUID string) []journal.Event {
 
 func takeOver(state *journal.State, sessionUID, why string) (events []journal.Event) {
 	for _, turn := range state.Queue {
+		if ranTools(turn) {
+			events = append(events, journal.For(turn.Name, unlisted(errors.New("another session ended it")))...)
+		}
 		events = append(events, ending(turn, conversation.Stop(conversation.Cancelled, "%s", why))...)
 	}
 	return append(events, journal.For("", &journal.Attached{SessionUID: sessionUID})...)
@@ -79,13 +84,15 @@ func cancellation(name string, desired *link.Desired) *conversation.StopError {
 }
 
 // cancel stops the running turn, and ends the others, that the desired state cancels.
-func (r *Runner) cancel(desired *link.Desired) error {
+func (r *Runner) cancel(ctx context.Context, desired *link.Desired) error {
 	return r.journal.Update(func(state *journal.State) (events []journal.Event) {
 		for _, turn := range state.Queue {
 			switch stop := cancellation(turn.Name, desired); {
 			case stop == nil:
 			case r.active != nil && r.active.name == turn.Name:
 				r.active.stop(stop)
+			case ranTools(turn):
+				r.windUp(ctx, turn.Name, stop)
 			default:
 				events = append(events, ending(turn, stop)...)
 			}

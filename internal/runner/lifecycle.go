@@ -17,16 +17,24 @@ const (
 	notRun = "Error: this call was not run, because the turn ended first."
 )
 
+// crashedOut returns why a turn that is not running must not be tried again, or nil.
+func crashedOut(turn *journal.Turn) *conversation.StopError {
+	if !turn.Started() || turn.Paused || turn.Parked || turn.Crashes+1 < maxCrashes || turn.Answered && !turn.Cut {
+		return nil
+	}
+	return conversation.Stop(conversation.RuntimeError,
+		"The runner died %d times during this turn, so it is not tried again. See kubectl logs --previous for the runner; "+
+			"if it ran out of memory, raise the Agent's pod.resources.", maxCrashes)
+}
+
 // beginning returns the events that start or resume a turn, or that end it instead.
 func beginning(state *journal.State, turn *journal.Turn, desired *link.Desired, now time.Time) []journal.Event {
 	agent := desired.Binding.Identity.Agent
 	switch {
 	case turn.Parked:
 		return nil
-	case turn.Started() && !turn.Paused && turn.Crashes+1 >= maxCrashes && (!turn.Answered || turn.Cut):
-		return finishing(state, turn, conversation.Stop(conversation.RuntimeError,
-			"The runner died %d times during this turn, so it is not tried again. See kubectl logs --previous for the runner; "+
-				"if it ran out of memory, raise the Agent's pod.resources.", maxCrashes), desired)
+	case crashedOut(turn) != nil:
+		return finishing(state, turn, crashedOut(turn), desired)
 	case turn.Started():
 		bodies := []journal.Body{&journal.TurnResumed{}}
 		if turn.InFlight {

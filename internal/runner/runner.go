@@ -46,6 +46,8 @@ type Runner struct {
 	readable atomic.Pointer[journal.Journal]
 	binding  *binding
 	active   *activeTurn
+	// sandboxSeen is true once the sandbox has been connected.
+	sandboxSeen atomic.Bool
 }
 
 // Run works until the context ends. It then pauses the running turn, and closes the journal.
@@ -56,7 +58,10 @@ func (r *Runner) Run(ctx context.Context) error {
 		desired, asked := r.Desired.Get()
 		var sandboxChanged <-chan struct{}
 		if r.Sandbox != nil {
-			_, sandboxChanged = r.Sandbox.Connected()
+			var connected bool
+			if connected, sandboxChanged = r.Sandbox.Connected(); connected {
+				r.sandboxSeen.Store(true)
+			}
 		}
 		var retry, due <-chan time.Time
 		if desired != nil {
@@ -108,14 +113,14 @@ func (r *Runner) step(ctx context.Context, desired *link.Desired) error {
 	if err := r.collect(desired); err != nil {
 		return err
 	}
-	if err := r.takeInbox(desired); err != nil {
+	if err := r.takeInbox(ctx, desired); err != nil {
 		return err
 	}
 	if err := r.journal.Update(func(state *journal.State) []journal.Event { return deciding(state, desired, time.Now()) }); err != nil {
 		return err
 	}
 	if r.active != nil {
-		r.active.limit(r.binding.Limits.Meet(desired.Limits).Timeout)
+		r.active.limit(r.active.granted.Meet(desired.Limits).Timeout)
 		if desired.Mode == link.Pause {
 			r.active.pause()
 		}

@@ -14,14 +14,19 @@ import (
 	"parley.dev/parley/internal/tool"
 )
 
+// errUntouched is the outcome of a turn that is left as it was found, for the next pod to end.
+var errUntouched = errors.New("the turn is as it was")
+
 // activeTurn is the turn that is running in this process.
 type activeTurn struct {
 	name  string
 	stop  context.CancelCauseFunc
 	pause func()
-	// ended is closed once outcome holds what the harness returned.
+	// ended is closed once outcome holds what the harness returned, and report what the turn changed.
 	ended   chan struct{}
 	outcome error
+	report  changeReport
+	granted conversation.Limits
 	// origin is when the turn would have started had it never been interrupted.
 	origin time.Time
 	timer  *time.Timer
@@ -61,12 +66,16 @@ func (r *Runner) advance(ctx context.Context, desired *link.Desired) error {
 		if ready, err := r.bind(ctx, desired.Binding); !ready || head == nil || head.Awaiting() != nil {
 			return err
 		}
+		if stop := crashedOut(head); stop != nil && ranTools(head) {
+			r.windUp(ctx, head.Name, stop)
+			return nil
+		}
 		if err := r.journal.Update(func(state *journal.State) []journal.Event { return beginning(state, head, desired, time.Now()) }); err != nil {
 			return err
 		}
 		if !head.Finished() {
 			r.launch(ctx, head, desired)
-		} else if err := r.takeInbox(desired); err != nil {
+		} else if err := r.takeInbox(ctx, desired); err != nil {
 			return err
 		}
 	}
@@ -93,6 +102,7 @@ func (r *Runner) launch(ctx context.Context, turn *journal.Turn, desired *link.D
 	pausing := make(chan struct{})
 	active := &activeTurn{
 		name: turn.Name, stop: stop, pause: sync.OnceFunc(func() { close(pausing) }), ended: make(chan struct{}), origin: time.Now().Add(-turn.Ran),
+		granted: granted,
 	}
 	active.limit(granted.Meet(desired.Limits).Timeout)
 	r.active = active
@@ -100,7 +110,7 @@ func (r *Runner) launch(ctx context.Context, turn *journal.Turn, desired *link.D
 	slog.Info("turn running", "turn", turn.Name, "agent", turn.Agent)
 	run, policy := r.binding.harness.Run, r.binding.Policy
 	work := harness.Turn{
-		Name: turn.Name, Journal: r.journal, Pausing: pausing, ApprovalTimeout: r.binding.ApprovalTimeout, BeforeTool: func(context.Context) error { return nil },
+		Name: turn.Name, Journal: r.journal, Pausing: pausing, ApprovalTimeout: r.binding.ApprovalTimeout, BeforeTool: r.baseline(turn.Name),
 		Limits: func() conversation.Limits {
 			current, _ := r.Desired.Get()
 			return granted.Meet(current.Limits)
@@ -115,6 +125,25 @@ func (r *Runner) launch(ctx context.Context, turn *journal.Turn, desired *link.D
 		defer detach()
 		defer stop(nil)
 		active.outcome = run(turnCtx, work)
+		if errors.Is(active.outcome, harness.ErrPaused) || errors.Is(active.outcome, harness.ErrParked) {
+			return
+		}
+		// The next pod comes to the same end from the journal, and has a sandbox to ask.
+		if active.report = r.scan(ctx, active.name); active.report.err != nil && ctx.Err() != nil {
+			active.outcome = harness.ErrPaused
+		}
+	}()
+}
+
+// windUp ends a turn that ran tools and is not running now. It is active while its changes are listed.
+func (r *Runner) windUp(ctx context.Context, name string, stop *conversation.StopError) {
+	active := &activeTurn{name: name, stop: func(error) {}, pause: func() {}, ended: make(chan struct{}), outcome: stop}
+	r.active = active
+	go func() {
+		defer close(active.ended)
+		if active.report = r.scan(ctx, name); active.report.err != nil && ctx.Err() != nil {
+			active.outcome = errUntouched
+		}
 	}()
 }
 
@@ -130,8 +159,8 @@ func (r *Runner) collect(desired *link.Desired) error {
 	}
 	r.active.limit(0)
 	name, outcome, full := r.active.name, r.active.outcome, r.journal.VolumeFull()
-	if errors.Is(outcome, harness.ErrParked) {
-		slog.Info("turn awaits approval", "turn", name)
+	if errors.Is(outcome, harness.ErrParked) || errors.Is(outcome, errUntouched) {
+		slog.Info("turn waiting", "turn", name, "cause", outcome)
 		r.active = nil
 		return nil
 	}
@@ -142,15 +171,24 @@ func (r *Runner) collect(desired *link.Desired) error {
 		stop = conversation.Stop(conversation.RuntimeError, "The turn could not go on: %v.", outcome)
 	}
 	paused := errors.Is(outcome, harness.ErrPaused)
-	err := r.journal.Update(func(state *journal.State) (events []journal.Event) {
+	record := func(state *journal.State) (events []journal.Event) {
 		if paused {
 			return journal.For(name, &journal.TurnPaused{})
 		}
 		if full {
 			events = journal.For(name, &journal.Warning{Message: link.VolumeFullAdvice})
 		}
+		events = append(events, journal.For(name, r.active.report.bodies()...)...)
 		return append(events, finishing(state, state.Turn(name), stop, desired)...)
-	})
+	}
+	// The journal's reserve is for cleaning up, and diffs would use it up.
+	if full {
+		r.active.report.shrink()
+	}
+	err := r.journal.Update(record)
+	for err != nil && r.active.report.shrink() {
+		err = r.journal.Update(record)
+	}
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,121 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"parley.dev/parley/internal/journal"
+)
+
+const (
+	// scanPatience bounds how long the list of a turn's changes holds up its end.
+	scanPatience = 2 * time.Minute
+	// A sandbox that has never connected may still be pulling its image. One that has gone gets the
+	// time of its first restart.
+	sandboxStart   = 90 * time.Second
+	sandboxRestart = 15 * time.Second
+
+	noRoomForDiff = "no room in the journal"
+)
+
+// changeReport is what a turn changed in the workspace, or why that is not known.
+type changeReport struct {
+	changed journal.FilesChanged
+	err     error
+}
+
+// ranTools reports whether a turn may have changed the workspace.
+func ranTools(turn *journal.Turn) bool { return turn.Usage.ToolCalls > 0 }
+
+// baseline returns a turn's BeforeTool, which has the sandbox record the workspace as it is. It is
+// asked once in each run, and keeps the first record of a turn.
+func (r *Runner) baseline(name string) func(context.Context) error {
+	asked := r.Sandbox == nil
+	return func(ctx context.Context) error {
+		if asked {
+			return nil
+		}
+		asked = true
+		err := r.Sandbox.BeginTurn(ctx, name)
+		switch {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case err != nil:
+			return r.journal.Append(journal.For(name, unlisted(err))...)
+		}
+		return nil
+	}
+}
+
+func unlisted(cause error) *journal.Warning {
+	return &journal.Warning{Message: fmt.Sprintf("The turn may have changed files that are not listed: %v.", cause)}
+}
+
+// scan asks the sandbox what a turn has changed. It may take long, so the turn's goroutine calls it.
+func (r *Runner) scan(ctx context.Context, name string) (report changeReport) {
+	var needed bool
+	r.journal.View(func(state *journal.State) { needed = ranTools(state.Turn(name)) })
+	if !needed {
+		return report
+	}
+	ctx, cancel := context.WithTimeout(ctx, scanPatience)
+	defer cancel()
+	if report.err = r.awaitSandbox(ctx); report.err != nil {
+		return report
+	}
+	changes, truncated, err := r.Sandbox.Changes(ctx, name)
+	report.changed.Truncated, report.err = truncated, err
+	for _, change := range changes {
+		report.changed.Files = append(report.changed.Files, journal.FileChange{Path: change.Path, Change: change.Kind, Diff: change.Diff, NoDiff: change.NoDiff})
+	}
+	return report
+}
+
+func (r *Runner) awaitSandbox(ctx context.Context) error {
+	if r.Sandbox == nil {
+		return errors.New("the pod has no sandbox")
+	}
+	patience := sandboxStart
+	if r.sandboxSeen.Load() {
+		patience = sandboxRestart
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for {
+		connected, changed := r.Sandbox.Connected()
+		if connected {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return errors.New("the sandbox is not running")
+		}
+	}
+}
+
+func (c *changeReport) bodies() []journal.Body {
+	switch {
+	case c.err != nil:
+		return []journal.Body{unlisted(c.err)}
+	case len(c.changed.Files) > 0 || c.changed.Truncated:
+		return []journal.Body{new(c.changed)}
+	}
+	return nil
+}
+
+// shrink gives up the diffs, and then the files past those that status lists, so that a report never
+// keeps its turn from ending. It reports whether there was anything to give up.
+func (c *changeReport) shrink() (shrank bool) {
+	for i := range c.changed.Files {
+		if file := &c.changed.Files[i]; file.Diff != "" {
+			file.Diff, file.NoDiff, shrank = "", noRoomForDiff, true
+		}
+	}
+	if kept := len(c.changed.Listing(journal.MaxListedBytes).Files); !shrank && kept < len(c.changed.Files) {
+		c.changed, shrank = journal.FilesChanged{Files: c.changed.Files[:kept], Truncated: true}, true
+	}
+	return shrank
+}

@@ -1,0 +1,287 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"parley.dev/parley/api/live"
+	"parley.dev/parley/internal/cli/safe"
+)
+
+// How many lines of each are shown, unless a Feed is Whole.
+const (
+	outputLines = 6
+	diffLines   = 40
+	listedFiles = 20
+	// tailBytes is how much is kept of a running tool's output, and of reasoning.
+	tailBytes = 4 << 10
+)
+
+// Sink is where lines go.
+type Sink struct {
+	Style func() Style
+	Print func(lines ...string)
+}
+
+// Feed shows a session's events as they come.
+type Feed struct {
+	// Answers takes the model's words, and Notes all else. Without Answers, words that turn out not to
+	// be the answer go to Notes, and the answer goes nowhere.
+	Answers *Sink
+	Notes   Sink
+	// Conversation shows prompts and every outcome too, and Whole shortens nothing.
+	Conversation, Whole bool
+	// Spaced sets an empty line between blocks.
+	Spaced bool
+	// Asking, if it is set, returns the lines that say how to decide on a call.
+	Asking func(approval *live.Approval) []string
+
+	prompts map[string]string
+	reply   *reply
+	// held are replies that are whole, and may be the answer.
+	held     string
+	activity string
+	// tail is the end of a tool's output or of reasoning, and shown the call that is on the screen.
+	tail, shown string
+	// previewed are the files whose changes the turn's calls have shown. A command may change any.
+	previewed map[string]bool
+	provider  live.Provider
+	printed   bool
+}
+
+// Event takes the next event.
+func (f *Feed) Event(e *live.Event) {
+	switch style := f.Notes.Style(); e.Type {
+	case live.TurnAccepted:
+		if f.prompts == nil {
+			f.prompts = map[string]string{}
+		}
+		f.prompts[e.Turn] = e.Text
+	case live.TurnStarted:
+		f.prompt(e.Turn)
+		f.activity, f.previewed = "Thinking", map[string]bool{}
+	case live.ReasoningDelta, live.ToolDelta:
+		f.tail += e.Text
+		f.tail = f.tail[max(len(f.tail)-tailBytes, 0):]
+	case live.TextDelta:
+		f.write(e.Text)
+	case live.Reply:
+		f.replied(e.Text)
+	case live.ReplyDiscarded:
+		f.discard()
+	case live.ToolStarted, live.ToolResult, live.ApprovalRequested:
+		if e.Call != nil {
+			f.tool(e, style)
+		}
+	case live.FilesChanged:
+		f.files(e.Files, style)
+	case live.TurnFinished:
+		f.finished(e, style)
+	default:
+		f.notice(e, style)
+	}
+}
+
+func (f *Feed) notice(e *live.Event, style Style) {
+	switch {
+	case e.Type == live.Warning:
+		f.Block(style.Notice(Yellow, "! ", safe.Text(e.Text)))
+	case e.Type == live.ContextReduced, e.Type == live.Guidance && f.Whole:
+		f.Block(style.Notice(Dim, "· ", safe.Text(e.Text)))
+	case e.Type == live.TurnPaused:
+		f.activity = "Paused"
+		f.Block(style.Notice(Dim, "· ", "The turn is paused until the session has a pod."))
+	case e.Type == live.TurnResumed:
+		f.activity = "Thinking"
+		f.Block(style.Notice(Dim, "· ", "The turn goes on after an interruption."))
+	case e.Type == live.ApprovalDecided && e.Approval != nil:
+		ink, verdict := Red, "Denied"
+		if e.Approval.Decision == "Allow" {
+			ink, verdict = Green, "Allowed"
+		}
+		if e.Approval.By != "" {
+			verdict += " by " + e.Approval.By
+		}
+		f.Notes.Print(style.Notice(ink, "  ", safe.Line(strings.TrimSuffix(verdict+": "+e.Approval.Reason, ": ")))...)
+	case e.Type == live.AgentChanged && e.Provider != nil:
+		f.provider = *e.Provider
+		f.Block(style.Notice(Dim, "· ", safe.Line(fmt.Sprintf("Agent %s, on %s (%s)", e.Agent, e.Provider.Name, e.Provider.Model))))
+	case e.Type == live.ProviderChanged && e.Provider != nil:
+		f.providerChanged(*e.Provider, style)
+	}
+}
+
+func (f *Feed) providerChanged(now live.Provider, style Style) {
+	before := f.provider
+	switch f.provider = now; {
+	case now.BreakerOpen && !before.BreakerOpen:
+		f.Block(style.Notice(Yellow, "! ", "The breaker is open."))
+	case now.Fallback && now.Name != before.Name:
+		f.Block(style.Notice(Yellow, "! ", safe.Text(fmt.Sprintf("Falling back to %s (%s): %s", now.Name, now.Model, now.Error))))
+	case before.Fallback && !now.Fallback:
+		f.Block(style.Notice(Dim, "· ", safe.Line(fmt.Sprintf("Back on %s (%s)", now.Name, now.Model))))
+	}
+}
+
+func (f *Feed) prompt(turn string) {
+	text, known := f.prompts[turn]
+	delete(f.prompts, turn)
+	if style := f.Notes.Style(); known && f.Conversation {
+		f.Block(style.shorten(style.Notice(Bold, "> ", safe.Text(text)), f.limit(diffLines)))
+	}
+}
+
+func (f *Feed) write(text string) {
+	if f.reply == nil {
+		f.reply = &reply{style: cmp.Or(f.Answers, &f.Notes).Style()}
+	}
+	f.reply.source.WriteString(text)
+	f.activity, f.tail = "Writing", ""
+}
+
+func (f *Feed) replied(text string) {
+	f.write("")
+	rest, continues := strings.CutPrefix(text, f.reply.source.String())
+	if !continues {
+		f.reply, rest = nil, text
+	}
+	if f.write(rest); f.Answers == nil {
+		f.held += text
+	} else {
+		f.say(f.reply.finish())
+	}
+	f.reply, f.activity = nil, "Thinking"
+}
+
+func (f *Feed) discard() {
+	if f.reply != nil && f.reply.given > 0 {
+		f.Block(f.Notes.Style().Notice(Yellow, "! ", "The reply above broke off, and was discarded."))
+	}
+	f.reply, f.tail, f.activity = nil, "", "Thinking"
+}
+
+func (f *Feed) say(lines []string) {
+	if len(lines) == 0 {
+		return
+	}
+	if f.reply.given == len(lines) {
+		f.space()
+	}
+	f.Answers.Print(lines...)
+}
+
+func (f *Feed) tool(e *live.Event, style Style) {
+	f.release()
+	_, _, written := style.describe(e.Call)
+	switch {
+	case e.Type == live.ApprovalRequested && e.Approval != nil:
+		f.Block(style.Call(e.Call))
+		if f.activity = "Waiting for approval"; f.Asking != nil {
+			f.Notes.Print(f.Asking(e.Approval)...)
+		}
+	case f.shown != e.Call.ID:
+		f.Block(style.shorten(style.Call(e.Call), f.limit(diffLines)))
+	}
+	switch f.shown, f.tail = e.Call.ID, ""; e.Type {
+	case live.ToolStarted:
+		if f.activity = "Running " + safe.Line(e.Call.Name); e.Call.Name == "bash" {
+			f.previewed = nil
+		}
+	case live.ToolResult:
+		f.Notes.Print(style.output(e.Text, e.IsError, f.limit(outputLines))...)
+		if f.shown, f.activity = "", "Thinking"; f.previewed != nil && !e.IsError {
+			f.previewed[written] = true
+		}
+	}
+}
+
+func (f *Feed) files(files []live.FileChange, style Style) {
+	var lines []string
+	for i := range files {
+		if i == listedFiles && !f.Whole {
+			lines = append(lines, style.Paint(Dim, "… "+Count(len(files)-i, "more file")))
+			break
+		}
+		lines = append(lines, style.change(&files[i]))
+		if f.Whole || f.Answers != nil && !f.previewed[files[i].Path] && len(lines) < 3*diffLines {
+			lines = append(lines, style.shorten(prefixed("  ", style.Diff(hunks(files[i].Diff))), f.limit(diffLines))...)
+		}
+	}
+	f.Block(lines)
+}
+
+func (f *Feed) finished(e *live.Event, style Style) {
+	f.prompt(e.Turn)
+	if e.Result == nil {
+		return
+	}
+	if e.Result.Completed() {
+		f.held = ""
+	}
+	// A turn that never started can end while another runs.
+	if !e.Result.StartedAt.IsZero() {
+		f.Flush()
+	}
+	if f.Conversation || e.Result.Completed() {
+		f.Block(style.Outcome(e.Result))
+	}
+}
+
+// release shows the replies that were held, now that they are known not to be the answer.
+func (f *Feed) release() {
+	f.Block(f.Notes.Style().Markdown(f.held))
+	f.held = ""
+}
+
+// Flush shows what there is of a reply that will not be finished.
+func (f *Feed) Flush() {
+	if f.reply != nil {
+		f.replied(f.reply.source.String())
+	}
+	f.release()
+	f.activity, f.tail = "", ""
+}
+
+// Draft prints the lines of a reply that have become final, and returns those that may yet change.
+func (f *Feed) Draft() (lines []string) {
+	style := f.Notes.Style()
+	if f.reply != nil && f.Answers != nil {
+		f.say(f.reply.settle())
+	}
+	switch {
+	case f.reply == nil:
+		lines = style.output(f.tail, false, 1<<30)
+		return lines[max(len(lines)-outputLines, 0):]
+	case f.reply.style.Width == 0:
+		return nil
+	case f.reply.given == 0 && f.printed && f.Spaced:
+		lines = []string{""}
+	}
+	return append(lines, f.reply.unsettled()...)
+}
+
+// Activity is what the running turn is doing, or "" if none is running.
+func (f *Feed) Activity() string { return f.activity }
+
+// Block prints lines as a block of their own.
+func (f *Feed) Block(lines []string) {
+	if len(lines) > 0 {
+		f.space()
+		f.Notes.Print(lines...)
+	}
+}
+
+func (f *Feed) space() {
+	if f.printed && f.Spaced {
+		f.Notes.Print("")
+	}
+	f.printed = true
+}
+
+func (f *Feed) limit(lines int) int {
+	if f.Whole {
+		return 0
+	}
+	return lines
+}

@@ -22,7 +22,7 @@ down: ## Remove the demo cluster.
 	@hack/cluster.sh down
 
 test: ## Run the unit tests, and the envtest tests with real runner processes.
-	@hack/tools.sh envtest
+	@hack/tools.sh test
 	$(NO_PROVIDERS) go test -count=1 -timeout=15m $$(go list ./... | grep -v /test/e2e)
 
 e2e: ## Run the end-to-end tests on real pods, in the demo cluster. RUN=REGEXP picks some.
@@ -42,5 +42,5 @@ verify: ## Lint, vet, and check that generated files are up to date.
 generate: ## Write the CRDs, the manager's role and the deep-copy functions.
 	@hack/generate.sh .
 
-dist: ## Write dist/install.yaml and dist/images/*.tar.
+dist: ## Write dist/install.yaml, dist/images/*.tar and dist/kubectl-parley.
 	@hack/dist.sh

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
+	"strconv"
 
 	"parley.dev/parley/api/live"
 	"parley.dev/parley/api/v1alpha1"
@@ -63,7 +65,11 @@ type ImportOptions struct {
 // cut short, is from a newer version or has a path that escapes is ErrInvalid.
 func (c *Client) Import(ctx context.Context, r io.Reader, options ImportOptions) (*Session, error) {
 	var head bytes.Buffer
-	object, err := sessionOf(io.TeeReader(r, &head), options)
+	reader, err := archive.NewReader(io.TeeReader(r, &head))
+	if err != nil {
+		return nil, &kindError{ErrInvalid, err}
+	}
+	object, err := sessionOf(&reader.Manifest, options)
 	if err != nil {
 		return nil, err
 	}
@@ -71,19 +77,15 @@ func (c *Client) Import(ctx context.Context, r io.Reader, options ImportOptions)
 	if err != nil {
 		return nil, err
 	}
-	if err := session.fill(ctx, choice{object.Spec.AgentRef, object.Spec.Providers}, io.MultiReader(&head, r)); err != nil {
+	if err := session.fill(ctx, choice{object.Spec.AgentRef, object.Spec.Providers}, reader.Manifest.Workspace, io.MultiReader(&head, r)); err != nil {
 		return nil, errors.Join(err, cleanUp(ctx, session.Delete))
 	}
 	return session, nil
 }
 
-func sessionOf(r io.Reader, options ImportOptions) (*v1alpha1.AgentSession, error) {
-	reader, err := archive.NewReader(r)
-	if err != nil {
-		return nil, &kindError{ErrInvalid, err}
-	}
+func sessionOf(manifest *archive.Manifest, options ImportOptions) (*v1alpha1.AgentSession, error) {
 	var spec v1alpha1.AgentSessionSpec
-	if err := json.Unmarshal(reader.Manifest.Spec, &spec); err != nil {
+	if err := json.Unmarshal(manifest.Spec, &spec); err != nil {
 		return nil, failure(ErrInvalid, "%w: its spec is unreadable: %w", archive.ErrInvalid, err)
 	}
 	session := &v1alpha1.AgentSession{Spec: spec.Portable()}
@@ -96,11 +98,11 @@ func sessionOf(r io.Reader, options ImportOptions) (*v1alpha1.AgentSession, erro
 	return session, nil
 }
 
-func (s *Session) fill(ctx context.Context, bound choice, archive io.Reader) error {
+func (s *Session) fill(ctx context.Context, bound choice, workspace bool, archive io.Reader) error {
 	if err := s.awaitBound(ctx, 1, bound); err != nil {
 		return err
 	}
-	response, err := s.call(ctx, http.MethodPost, "proxy/import", nil, archive)
+	response, err := s.call(ctx, http.MethodPost, "proxy/import", url.Values{"workspace": {strconv.FormatBool(workspace)}}, archive)
 	if err != nil {
 		return err
 	}

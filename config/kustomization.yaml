@@ -5,6 +5,7 @@ resources:
 - crd/parley.dev_agentsessions.yaml
 - manager/namespace.yaml
 - manager/deployment.yaml
+- manager/live.yaml
 - rbac/role.yaml
 - rbac/manager.yaml
 - rbac/users.yaml

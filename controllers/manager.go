@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -29,6 +30,8 @@ import (
 	"parley.dev/parley/controllers/session/children"
 	"parley.dev/parley/internal/latest"
 	"parley.dev/parley/internal/link/authority"
+	"parley.dev/parley/internal/link/dialer"
+	"parley.dev/parley/internal/live"
 )
 
 // Options configures a manager.
@@ -39,6 +42,7 @@ type Options struct {
 	Namespaces   []string
 	RunnerImage  string
 	ProbeAddress string
+	LiveAddress  string
 	LeaderElect  bool
 	Workers      int
 }
@@ -76,13 +80,32 @@ func NewManager(cluster *rest.Config, options Options) (ctrl.Manager, error) {
 		return nil, fmt.Errorf("adding the link's CA: %w", err)
 	}
 	platform := children.Platform{RunnerImage: options.RunnerImage, ManagerNamespace: options.Namespace}
-	if err := session.Add(manager, platform, ca, options.Workers); err != nil {
+	links := &dialer.Dialer{Authority: ca, Review: reviewWith(manager.GetClient())}
+	if err := session.Add(manager, platform, links, options.Workers); err != nil {
 		return nil, fmt.Errorf("adding the session controller: %w", err)
+	}
+	if err := addLiveAPI(manager, options.LiveAddress, links); err != nil {
+		return nil, fmt.Errorf("adding the live API: %w", err)
 	}
 	if err := manager.AddHealthzCheck("ping", healthz.Ping); err != nil {
 		return nil, err
 	}
 	return manager, manager.AddReadyzCheck("caches", cachesSynced(manager.GetCache()))
+}
+
+func addLiveAPI(manager ctrl.Manager, address string, links *dialer.Dialer) error {
+	if address == "0" {
+		return nil
+	}
+	cluster, err := kubernetes.NewForConfigAndClient(manager.GetConfig(), manager.GetHTTPClient())
+	if err != nil {
+		return err
+	}
+	server := &live.Server{
+		Address: address, Authority: links.Authority, Cluster: cluster, Live: manager.GetAPIReader(), Cache: manager.GetClient(),
+		Runners: links, Wake: session.Wake(manager.GetClient()),
+	}
+	return errors.Join(manager.Add(server), manager.AddReadyzCheck("live", server.Ready))
 }
 
 // cacheOptions keeps the caches to what Parley made, and to the one Secret that it may read.
@@ -94,6 +117,7 @@ func cacheOptions(options Options) cache.Options {
 			&corev1.Pod{}:                   ours,
 			&corev1.PersistentVolumeClaim{}: ours,
 			&networkingv1.NetworkPolicy{}:   ours,
+			linkca.APIService():             {Field: fields.OneTermEqualSelector("metadata.name", linkca.APIServiceName)},
 			&corev1.Secret{}: {
 				Namespaces: map[string]cache.Config{options.Namespace: {}},
 				Field:      fields.OneTermEqualSelector("metadata.name", linkca.SecretName),

@@ -84,6 +84,7 @@ install() {
     [[ -z $before ]] || quietly kubectl -n "${deployment%/*}" rollout restart "deployment/${deployment#*/}"
     quietly kubectl -n "${deployment%/*}" rollout status "deployment/${deployment#*/}" --timeout=3m
   done
+  retry 60 kubectl get --raw /apis/live.parley.dev/v1alpha1
 }
 
 up() {

@@ -2,7 +2,7 @@
 # Fetches tools into bin/tools: from their makers' downloads where those are reachable, and otherwise
 # from conda-forge. The one-node cluster and buildah also need packages of the system, from Debian.
 #
-#   tools.sh envtest | kubectl | kind | lint | node | buildah
+#   tools.sh envtest | test | kubectl | kind | lint | node | buildah
 # shellcheck source=hack/lib.sh
 source "$(dirname "$0")/lib.sh"
 
@@ -77,6 +77,12 @@ envtest)
   fetch "https://github.com/kubernetes-sigs/controller-tools/releases/download/envtest-v$ENVTEST/envtest-v$ENVTEST-$OS-$ARCH.tar.gz" \
     "kubernetes-server=$KUBERNETES etcd" kube-apiserver etcd
   ;;
+test)
+  hack/tools.sh envtest
+  have tmux || fetch "" tmux tmux
+  have git || fetch "" git git
+  have patch || fetch "" patch patch
+  ;;
 kind)
   hack/tools.sh kubectl
   fetch "https://github.com/kubernetes-sigs/kind/releases/download/v$KIND/kind-$OS-$ARCH" kubernetes-kind kind
@@ -97,6 +103,6 @@ buildah)
   debian buildah mmdebstrap
   ;;
 *)
-  die "usage: $0 envtest | kubectl | kind | lint | node | buildah"
+  die "usage: $0 envtest | test | kubectl | kind | lint | node | buildah"
   ;;
 esac

@@ -43,6 +43,7 @@ func run() error {
 		return nil
 	})
 	flag.StringVar(&options.ProbeAddress, "probe-address", ":8081", "the `address` of /healthz and /readyz, or 0 for none")
+	flag.StringVar(&options.LiveAddress, "live-address", ":8443", "the `address` of the live API, or 0 for none")
 	flag.BoolVar(&options.LeaderElect, "leader-elect", true, "act only while holding the lease")
 	flag.IntVar(&options.Workers, "workers", 16, "how many sessions to reconcile at once, from 1 to 1024")
 	flag.Parse()

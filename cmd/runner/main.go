@@ -17,8 +17,10 @@ import (
 
 	"parley.dev/parley/internal/latest"
 	"parley.dev/parley/internal/link"
+	"parley.dev/parley/internal/reads"
 	"parley.dev/parley/internal/runner"
 	"parley.dev/parley/internal/sandbox"
+	"parley.dev/parley/internal/sandbox/files"
 )
 
 func main() {
@@ -56,7 +58,12 @@ func run() error {
 		return fmt.Errorf("listening for the manager: %w", err)
 	}
 	slog.Info("listening", "address", listener.Addr().String())
+	readers := &reads.Server{Session: r, StateDir: r.StateDir}
+	server.Reads = readers.Handler()
 	if *shared != "" {
+		if readers.Files, err = files.Listen(outer, filepath.Join(*shared, files.SocketName)); err != nil {
+			return err
+		}
 		if r.Sandbox, err = sandbox.Listen(outer, filepath.Join(*shared, sandbox.SocketName)); err != nil {
 			return err
 		}

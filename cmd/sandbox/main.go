@@ -8,8 +8,10 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 
+	"parley.dev/parley/internal/sandbox/files"
 	"parley.dev/parley/internal/sandbox/server"
 )
 
@@ -31,5 +33,6 @@ func run() error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
+	go files.Serve(ctx, filepath.Join(filepath.Dir(*socket), files.SocketName), *workspace)
 	return server.Run(ctx, *socket, *workspace, *homes)
 }

@@ -4,7 +4,7 @@ metadata:
   name: parley-manager
   namespace: parley-system
 spec:
-  replicas: 1
+  replicas: 2
   selector:
     matchLabels:
       app.kubernetes.io/name: parley-manager
@@ -15,6 +15,13 @@ spec:
         app.kubernetes.io/name: parley-manager
     spec:
       serviceAccountName: parley-manager
+      topologySpreadConstraints:
+      - maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector:
+          matchLabels:
+            app.kubernetes.io/name: parley-manager
       securityContext:
         runAsNonRoot: true
         seccompProfile:
@@ -31,6 +38,8 @@ spec:
             fieldRef:
               fieldPath: metadata.namespace
         ports:
+        - name: live
+          containerPort: 8443
         - name: probes
           containerPort: 8081
         livenessProbe:

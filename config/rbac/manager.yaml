@@ -13,7 +13,8 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: parley-m
 subjects:
 - {kind: ServiceAccount, name: parley-manager, namespace: parley-system}
 ---
-# What has no namespace: reviewing a runner's token, and explaining a claim that stays unbound.
+# What has no namespace: reviewing a runner's token and a reader's rights, explaining a claim that stays
+# unbound, and keeping the live API's CA.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -21,6 +22,8 @@ metadata:
 rules:
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
 - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get]}
+- {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+- {apiGroups: [apiregistration.k8s.io], resources: [apiservices], resourceNames: [v1alpha1.live.parley.dev], verbs: [get, list, watch, patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -49,5 +52,15 @@ metadata:
   name: parley-manager
   namespace: parley-system
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: parley-manager}
+subjects:
+- {kind: ServiceAccount, name: parley-manager, namespace: parley-system}
+---
+# How the API server vouches for the live API's callers.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: parley-manager
+  namespace: kube-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: extension-apiserver-authentication-reader}
 subjects:
 - {kind: ServiceAccount, name: parley-manager, namespace: parley-system}

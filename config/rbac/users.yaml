@@ -1,4 +1,4 @@
-# Reads Agents and sessions, prompts and answers included.
+# Reads Agents and sessions, with their prompts, answers and logs, but not their files.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -7,6 +7,9 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
 - {apiGroups: [parley.dev], resources: [agents, agentsessions], verbs: [get, list, watch]}
+- apiGroups: [live.parley.dev]
+  resources: [agentsessions/log, agentsessions/transcript, agentsessions/turns, agentsessions/summary]
+  verbs: [get]
 ---
 # Holds conversations with the namespace's Agents, and cannot change them.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -17,9 +20,25 @@ rules:
 - {apiGroups: [parley.dev], resources: [agents], verbs: [get, list, watch, use]}
 - {apiGroups: [parley.dev], resources: [agentsessions], verbs: [get, list, watch, create, update, patch, delete]}
 - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [get, list, watch]}
+- apiGroups: [live.parley.dev]
+  resources: [agentsessions/log, agentsessions/transcript, agentsessions/turns, agentsessions/summary, agentsessions/files, agentsessions/export, agentsessions/proxy]
+  verbs: [get]
+- {apiGroups: [live.parley.dev], resources: [agentsessions/import, agentsessions/proxy], verbs: [create]}
 ---
-# Also writes Agents. An Agent can send any Secret of its namespace to any URL, so this role goes only
-# with the built-in roles that can read Secrets anyway.
+# Decides approvals. A decision is a patch of the session, so this can send turns too.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: parley-approver
+rules:
+- {apiGroups: [parley.dev], resources: [agentsessions], verbs: [get, list, watch, patch, approve]}
+- apiGroups: [live.parley.dev]
+  resources: [agentsessions/log, agentsessions/transcript, agentsessions/turns, agentsessions/summary]
+  verbs: [get]
+---
+# Does all of that, and writes Agents.
+# An Agent can send any Secret of its namespace to any URL, so this role goes only with the built-in
+# roles that can read Secrets anyway.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -29,7 +48,12 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
 - {apiGroups: [parley.dev], resources: [agents], verbs: [use]}
+- {apiGroups: [parley.dev], resources: [agentsessions], verbs: [approve]}
 - apiGroups: [parley.dev]
   resources: [agents, agentsessions]
   verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [get, list, watch]}
+- apiGroups: [live.parley.dev]
+  resources: [agentsessions/log, agentsessions/transcript, agentsessions/turns, agentsessions/summary, agentsessions/files, agentsessions/export, agentsessions/proxy]
+  verbs: [get]
+- {apiGroups: [live.parley.dev], resources: [agentsessions/import, agentsessions/proxy], verbs: [create]}

@@ -1,4 +1,5 @@
-// Package linkca keeps the link's CA in a Secret in the manager's namespace. It makes a new one when
+// Package linkca keeps the link's CA in a Secret in the manager's namespace, and in the live API's
+// APIService. It makes a new one when
 // the Secret is missing, unusable or near its end, so deleting the Secret rotates the CA.
 package linkca
 
@@ -14,6 +15,8 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"parley.dev/parley/internal/latest"
@@ -23,7 +26,11 @@ import (
 // SecretName is the Secret that holds the CA.
 const SecretName = "parley-link-ca"
 
-const caKey = "ca.crt"
+const (
+	caKey, servingCertificateKey, servingKeyKey = "ca.crt", "serving.crt", "serving.key"
+	// serviceName is the Service of the live API.
+	serviceName = "parley-live"
+)
 
 type reconciler struct {
 	client  client.Client
@@ -36,7 +43,10 @@ func Add(manager ctrl.Manager, secret types.NamespacedName, current *latest.Valu
 		queue.Add(ctrl.Request{NamespacedName: secret})
 		return nil
 	})
-	return ctrl.NewControllerManagedBy(manager).Named("linkca").For(&corev1.Secret{}).WatchesRawSource(atStart).
+	toSecret := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request { return []ctrl.Request{{NamespacedName: secret}} })
+	// Every replica serves the live API, and so needs the CA. Of two that make one, only one can store it.
+	return ctrl.NewControllerManagedBy(manager).Named("linkca").For(&corev1.Secret{}).Watches(APIService(), toSecret).WatchesRawSource(atStart).
+		WithOptions(controller.Options{NeedLeaderElection: new(false)}).
 		Complete(&reconciler{manager.GetClient(), current})
 }
 
@@ -48,20 +58,27 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	now := time.Now()
 	stored, err := authority.Parse(authority.Files{
 		CA: secret.Data[caKey], Certificate: secret.Data[corev1.TLSCertKey], Key: secret.Data[corev1.TLSPrivateKeyKey],
+		ServingCertificate: secret.Data[servingCertificateKey], ServingKey: secret.Data[servingKeyKey],
 	}, now)
 	if err == nil && now.Before(stored.RenewAt()) {
 		if published, _ := r.current.Get(); published == nil || published.CA != stored.CA {
 			r.current.Set(stored)
 		}
+		if err := r.keepBundle(ctx, stored.CA); err != nil {
+			return ctrl.Result{}, err
+		}
 		return ctrl.Result{RequeueAfter: stored.RenewAt().Sub(now)}, nil
 	}
 
 	// The new CA is published when the watch brings it back, so that only a stored one is ever used.
-	files, err := authority.Generate(now)
+	files, err := authority.Generate(now, serviceName+"."+request.Namespace+".svc")
 	if err != nil {
 		return ctrl.Result{}, fmt.Errorf("making a CA: %w", err)
 	}
-	secret.Data = map[string][]byte{caKey: files.CA, corev1.TLSCertKey: files.Certificate, corev1.TLSPrivateKeyKey: files.Key}
+	secret.Data = map[string][]byte{
+		caKey: files.CA, corev1.TLSCertKey: files.Certificate, corev1.TLSPrivateKeyKey: files.Key,
+		servingCertificateKey: files.ServingCertificate, servingKeyKey: files.ServingKey,
+	}
 	if secret.ResourceVersion == "" {
 		err = r.client.Create(ctx, secret)
 	} else {

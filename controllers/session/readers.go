@@ -46,3 +46,30 @@ func (p *pass) findReaders(ctx context.Context) error {
 func hasSandbox(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == v1alpha1.ContainerSandbox })
 }
+
+// readersKeep is how long a mark keeps a pod. It is renewed once a third of that has passed.
+const readersKeep = time.Minute
+
+// Wake returns the function by which the live API, in any replica, leaves its marks.
+func Wake(c client.Client) func(context.Context, *v1alpha1.AgentSession, bool) error {
+	return func(ctx context.Context, session *v1alpha1.AgentSession, transfer bool) error {
+		annotation := children.AnnotationReadUntil
+		if transfer {
+			annotation = children.AnnotationTransferUntil
+		}
+		var claim corev1.PersistentVolumeClaim
+		if err := c.Get(ctx, types.NamespacedName{Namespace: session.Namespace, Name: children.Name(session)}, &claim); err != nil {
+			return client.IgnoreNotFound(err)
+		}
+		until, _ := time.Parse(time.RFC3339, claim.Annotations[annotation]) // the zero time if there is none
+		if time.Until(until) > readersKeep*2/3 || claim.Annotations[children.AnnotationSessionUID] != string(session.UID) {
+			return nil
+		}
+		before := claim.DeepCopy()
+		claim.Annotations[annotation] = time.Now().Add(readersKeep).UTC().Format(time.RFC3339)
+		if err := c.Patch(ctx, &claim, client.MergeFrom(before)); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("asking for the session's pod: %w", err)
+		}
+		return nil
+	}
+}

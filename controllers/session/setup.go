@@ -2,12 +2,9 @@ package session
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -20,9 +17,6 @@ import (
 
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/controllers/session/children"
-	"parley.dev/parley/internal/latest"
-	"parley.dev/parley/internal/link"
-	"parley.dev/parley/internal/link/authority"
 	"parley.dev/parley/internal/link/dialer"
 )
 
@@ -32,12 +26,11 @@ const byAgent = "agent"
 type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
 
 // Add adds the session controller to a manager.
-func Add(manager ctrl.Manager, platform children.Platform, ca *latest.Value[*authority.Authority], workers int) error {
+func Add(manager ctrl.Manager, platform children.Platform, links *dialer.Dialer, workers int) error {
 	r := &reconciler{
 		client: manager.GetClient(), live: manager.GetAPIReader(), recorder: manager.GetEventRecorder("parley-manager"),
-		platform: platform, ca: ca, now: time.Now,
+		platform: platform, links: links, ca: links.Authority, now: time.Now,
 	}
-	r.links = &dialer.Dialer{Authority: ca, Review: r.reviewToken}
 	if err := manager.Add(r.links); err != nil {
 		return err
 	}
@@ -112,17 +105,4 @@ func (r *reconciler) watchLinks(ctx context.Context, queue queue) error {
 		}
 	}()
 	return nil
-}
-
-// reviewToken returns the UID of the pod that a runner's token is bound to.
-func (r *reconciler) reviewToken(ctx context.Context, token string) (types.UID, error) {
-	review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: []string{link.Audience}}}
-	if err := r.client.Create(ctx, review); err != nil {
-		return "", err
-	}
-	uid := review.Status.User.Extra["authentication.kubernetes.io/pod-uid"]
-	if !review.Status.Authenticated || !slices.Contains(review.Status.Audiences, link.Audience) || len(uid) != 1 {
-		return "", errors.New("it is not a pod's token for the audience " + link.Audience)
-	}
-	return types.UID(uid[0]), nil
 }

@@ -44,6 +44,8 @@ type Manifest struct {
 	JournalFormat int       `json:"journalFormat"`
 	Session       string    `json:"session"`
 	ExportedAt    time.Time `json:"exportedAt"`
+	// Workspace is false if there are no files, so that an import needs no sandbox.
+	Workspace bool `json:"workspace"`
 	// Spec is the portable part of the session's spec.
 	Spec json.RawMessage `json:"spec"`
 }

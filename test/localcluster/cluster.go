@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -40,6 +41,8 @@ type Cluster struct {
 	Scripted model.Server
 	Model    model.Remote
 	Manager  *Manager
+	// LiveAddress is where the manager serves the live API to the API server.
+	LiveAddress string
 
 	// root is the repository, and dir holds all that the cluster writes.
 	root, dir string
@@ -53,9 +56,6 @@ type Cluster struct {
 // Start builds Parley from the repository that holds the working directory, and starts a cluster.
 func Start(ctx context.Context, options Options) (_ *Cluster, err error) {
 	c := &Cluster{}
-	if c.root, err = build(ctx); err != nil {
-		return nil, err
-	}
 	if c.dir, err = os.MkdirTemp("", "parley-"); err != nil {
 		return nil, err
 	}
@@ -66,6 +66,9 @@ func Start(ctx context.Context, options Options) (_ *Cluster, err error) {
 			err = errors.Join(err, c.Stop())
 		}
 	}()
+	if err := c.build(ctx); err != nil {
+		return nil, err
+	}
 	if err := c.startControlPlane(); err != nil {
 		return nil, fmt.Errorf("starting the control plane: %w", err)
 	}
@@ -81,7 +84,7 @@ func Start(ctx context.Context, options Options) (_ *Cluster, err error) {
 	if err := c.startManager(lifetime); err != nil {
 		return nil, fmt.Errorf("starting the manager: %w", err)
 	}
-	return c, nil
+	return c, c.AwaitLiveAPI(ctx)
 }
 
 // Stop ends every process of the cluster, and removes its files.
@@ -101,20 +104,32 @@ func (c *Cluster) bin(path ...string) string {
 	return filepath.Join(c.root, "bin", filepath.Join(path...))
 }
 
-// build writes the three programs to bin/local, and returns the repository's root.
-func build(ctx context.Context) (string, error) {
+// program is the cluster's own copy of one of Parley's programs.
+func (c *Cluster) program(name string) string { return filepath.Join(c.dir, "bin", name) }
+
+// build keeps the programs in bin/local, so that they are linked only when they change. Each cluster
+// then takes a copy, because the next one may build while it runs.
+func (c *Cluster) build(ctx context.Context) error {
 	module, err := exec.CommandContext(ctx, "go", "env", "GOMOD").Output()
 	if err != nil {
-		return "", fmt.Errorf("finding the repository: %w", err)
+		return fmt.Errorf("finding the repository: %w", err)
 	}
-	root := filepath.Dir(strings.TrimSpace(string(module)))
+	c.root = filepath.Dir(strings.TrimSpace(string(module)))
+	lock, err := os.Open(c.root)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return err
+	}
 	for _, name := range []string{"manager", "runner", "sandbox"} {
-		cmd := exec.CommandContext(ctx, "go", "build", "-C", root, "-ldflags=-s", "-o", "bin/local/parley-"+name, "./cmd/"+name)
+		cmd := exec.CommandContext(ctx, "go", "build", "-C", c.root, "-ldflags=-s", "-o", "bin/local/parley-"+name, "./cmd/"+name)
 		if err := run(cmd); err != nil {
-			return "", fmt.Errorf("building the %s: %w", name, err)
+			return fmt.Errorf("building the %s: %w", name, err)
 		}
 	}
-	return root, nil
+	return os.CopyFS(c.program(""), os.DirFS(c.bin("local")))
 }
 
 func run(cmd *exec.Cmd) error {
@@ -133,6 +148,9 @@ func (c *Cluster) startControlPlane() (err error) {
 	c.plane.ControlPlane.GetAPIServer().Configure().
 		Set("disable-admission-plugins", "StorageObjectInUseProtection").
 		Set("enable-admission-plugins", "OwnerReferencesPermissionEnforcement")
+	if err := c.configureAggregation(); err != nil {
+		return err
+	}
 	if c.Config, err = c.plane.Start(); err != nil {
 		return err
 	}

@@ -61,16 +61,20 @@ func (c *Cluster) install(ctx context.Context, options Options) error {
 		{"apply", "--server-side", "-f", "-"},
 		{"wait", "--for=condition=Established", "crd", "--all"},
 	} {
-		cmd := exec.CommandContext(ctx, c.Kubectl(), append(args, "--kubeconfig", c.Kubeconfig, "--cache-dir", filepath.Join(c.dir, "cache"))...)
-		cmd.Stdin = strings.NewReader(extras)
-		if err := run(cmd); err != nil {
+		if err := c.kubectl(ctx, extras, args...); err != nil {
 			return err
 		}
 	}
-	if options.AllowHostShell {
-		return nil
+	if err := c.routeLiveAPI(ctx); err != nil || options.AllowHostShell {
+		return err
 	}
 	return c.awaitHostShellPolicy(ctx)
+}
+
+func (c *Cluster) kubectl(ctx context.Context, stdin string, args ...string) error {
+	cmd := exec.CommandContext(ctx, c.Kubectl(), append(args, "--kubeconfig", c.Kubeconfig, "--cache-dir", filepath.Join(c.dir, "cache"))...)
+	cmd.Stdin = strings.NewReader(stdin)
+	return run(cmd)
 }
 
 // awaitHostShellPolicy covers the second or so that the API server takes to enforce a new policy.

@@ -59,7 +59,9 @@ func (c *Cluster) startManager(ctx context.Context) error {
 	m.flags.Store(new([]string))
 	m.command = func() []string {
 		// With a lease, each killed manager would hold up the next for 15 s.
-		usual := []string{c.bin("local", "parley-manager"), "-kubeconfig=" + kubeconfig, "-runner-image=local", "-probe-address=0", "-leader-elect=false"}
+		usual := []string{
+			c.program("parley-manager"), "-kubeconfig=" + kubeconfig, "-runner-image=local", "-probe-address=0", "-leader-elect=false", "-live-address=" + c.LiveAddress,
+		}
 		return append(usual, *m.flags.Load()...)
 	}
 	c.Manager = m

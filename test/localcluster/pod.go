@@ -92,7 +92,7 @@ func (k *kubelet) prepare(ctx context.Context, pod *corev1.Pod, container *corev
 		command = append(command, rewrite(arg))
 	}
 	if strings.HasPrefix(command[0], "parley-") {
-		command[0] = k.bin("local", command[0])
+		command[0] = k.program(command[0])
 	}
 	return &process{
 		command: func() []string { return command }, env: env, dir: rewrite(container.WorkingDir),

@@ -97,7 +97,10 @@ type Case struct {
 // Parallel starts a test that can share the cluster with others.
 func (s *Suite) Parallel(t *testing.T) *Case {
 	t.Parallel()
-	return s.Alone(t)
+	// A test that ran alone may have left the manager starting.
+	c := s.Alone(t)
+	c.AwaitLiveAPI()
+	return c
 }
 
 // Alone starts a test that disturbs the whole cluster.

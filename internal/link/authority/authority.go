@@ -1,8 +1,9 @@
-// Package authority makes and reads the CA by which runners know the manager.
+// Package authority makes and reads the CA by which runners and the API server know the manager.
 package authority
 
 import (
-	"crypto/ed25519"
+	"crypto/ecdsa"
+	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
@@ -19,22 +20,19 @@ const (
 	skew = 24 * time.Hour
 )
 
-// Files is an authority in PEM. The CA's key signs the manager's certificate and is then thrown away.
-type Files struct{ CA, Certificate, Key []byte }
+// Files is an authority in PEM. The CA's key signs two certificates and is then thrown away: the one
+// that the manager shows to runners, and the one that it serves the live API with.
+type Files struct{ CA, Certificate, Key, ServingCertificate, ServingKey []byte }
 
-// Authority is the CA that runners trust, and the manager's certificate from it.
+// Authority is the CA that runners and the API server trust, and the manager's certificates from it.
 type Authority struct {
-	CA     string
-	Client tls.Certificate
+	CA              string
+	Client, Serving tls.Certificate
 }
 
-// Generate makes a new authority.
-func Generate(now time.Time) (Files, error) {
-	caPublic, caKey, err := ed25519.GenerateKey(rand.Reader)
-	if err != nil {
-		return Files{}, err
-	}
-	public, key, err := ed25519.GenerateKey(rand.Reader)
+// Generate makes a new authority, which serves under these names.
+func Generate(now time.Time, names ...string) (files Files, err error) {
+	key, err := newKey()
 	if err != nil {
 		return Files{}, err
 	}
@@ -42,35 +40,63 @@ func Generate(now time.Time) (Files, error) {
 		Subject: pkix.Name{CommonName: "parley-link-ca"}, NotBefore: now.Add(-skew), NotAfter: now.Add(lifetime),
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
 	}
-	caDER, err := x509.CreateCertificate(rand.Reader, ca, ca, caPublic, caKey)
+	der, err := x509.CreateCertificate(rand.Reader, ca, ca, key.Public(), key)
 	if err != nil {
 		return Files{}, err
 	}
-	clientDER, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
-		Subject: pkix.Name{CommonName: "parley-manager"}, NotBefore: ca.NotBefore, NotAfter: ca.NotAfter,
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
-	}, ca, public, caKey)
-	if err != nil {
+	files.CA = encode("CERTIFICATE", der)
+	if files.Certificate, files.Key, err = issue(ca, key, x509.ExtKeyUsageClientAuth, nil); err != nil {
 		return Files{}, err
 	}
-	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-	encode := func(kind string, der []byte) []byte { return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}) }
-	return Files{encode("CERTIFICATE", caDER), encode("CERTIFICATE", clientDER), encode("PRIVATE KEY", keyDER)}, err
+	files.ServingCertificate, files.ServingKey, err = issue(ca, key, x509.ExtKeyUsageServerAuth, names)
+	return files, err
 }
 
-// Parse reads an authority, and checks that a runner would accept it.
-func Parse(files Files, now time.Time) (*Authority, error) {
-	client, err := tls.X509KeyPair(files.Certificate, files.Key)
+func issue(ca *x509.Certificate, caKey *ecdsa.PrivateKey, usage x509.ExtKeyUsage, names []string) (certificate, key []byte, err error) {
+	private, err := newKey()
 	if err != nil {
-		return nil, fmt.Errorf("reading the manager's certificate: %w", err)
+		return nil, nil, err
+	}
+	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
+		Subject: pkix.Name{CommonName: "parley-manager"}, DNSNames: names, NotBefore: ca.NotBefore, NotAfter: ca.NotAfter,
+		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{usage},
+	}, ca, private.Public(), caKey)
+	if err != nil {
+		return nil, nil, err
+	}
+	keyDER, err := x509.MarshalPKCS8PrivateKey(private)
+	return encode("CERTIFICATE", der), encode("PRIVATE KEY", keyDER), err
+}
+
+func newKey() (*ecdsa.PrivateKey, error) { return ecdsa.GenerateKey(elliptic.P256(), rand.Reader) }
+
+func encode(kind string, der []byte) []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})
+}
+
+// Parse reads an authority, and checks that its certificates would be accepted.
+func Parse(files Files, now time.Time) (a *Authority, err error) {
+	a = &Authority{CA: string(files.CA)}
+	if a.Client, err = verified(files.CA, files.Certificate, files.Key, x509.ExtKeyUsageClientAuth, now); err != nil {
+		return nil, err
+	}
+	if a.Serving, err = verified(files.CA, files.ServingCertificate, files.ServingKey, x509.ExtKeyUsageServerAuth, now); err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+func verified(ca, certificate, key []byte, usage x509.ExtKeyUsage, now time.Time) (tls.Certificate, error) {
+	pair, err := tls.X509KeyPair(certificate, key)
+	if err != nil {
+		return pair, fmt.Errorf("reading the manager's certificate: %w", err)
 	}
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(files.CA)
-	options := x509.VerifyOptions{Roots: roots, CurrentTime: now, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
-	if _, err := client.Leaf.Verify(options); err != nil {
-		return nil, fmt.Errorf("checking the manager's certificate: %w", err)
+	roots.AppendCertsFromPEM(ca)
+	if _, err := pair.Leaf.Verify(x509.VerifyOptions{Roots: roots, CurrentTime: now, KeyUsages: []x509.ExtKeyUsage{usage}}); err != nil {
+		return pair, fmt.Errorf("checking the manager's certificate: %w", err)
 	}
-	return &Authority{CA: string(files.CA), Client: client}, nil
+	return pair, nil
 }
 
 // RenewAt is when the authority should be replaced.

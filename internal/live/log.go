@@ -1,0 +1,155 @@
+package live
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"net/url"
+	"strconv"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	api "parley.dev/parley/api/live"
+	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/internal/frame"
+	"parley.dev/parley/internal/link"
+)
+
+const (
+	// heartbeatEvery keeps load balancers from closing a quiet stream, and shows its reader that it lives.
+	heartbeatEvery = 15 * time.Second
+	// watchEvery is how often a follower of a sleeping session looks for a pod.
+	watchEvery = 200 * time.Millisecond
+	// maxEventBytes is above the largest event, even if JSON escapes every byte of it.
+	maxEventBytes = 128 << 20
+)
+
+// stream is one reader of a log. It outlasts the session's pods: each is asked for what follows after.
+type stream struct {
+	*visit
+	after  int64
+	turn   string
+	follow bool
+
+	mu sync.Mutex
+	// begun is true once the headers are sent, and ended once nothing more may be.
+	begun, ended bool
+}
+
+func (v *visit) log() (err error) {
+	s := &stream{visit: v, turn: v.r.URL.Query().Get("turn")}
+	// A browser that reconnects sends its first URL again, so the header wins.
+	if s.after, err = number("after", cmp.Or(v.r.Header.Get("Last-Event-ID"), v.r.URL.Query().Get("after")), 0, 0, math.MaxInt64); err != nil {
+		return err
+	}
+	if s.follow, err = v.flag("follow", false); err != nil {
+		return err
+	}
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.ended = true
+	}()
+	switch err := s.run(); {
+	case err == nil:
+		s.write(true, "event: %s\ndata: {}\n\n", api.StreamEnd)
+	case !s.begun:
+		return err
+	default:
+		status, _ := json.Marshal(statusOf(err)) // it has nothing that JSON cannot hold
+		s.write(true, "event: %s\ndata: %s\n\n", api.StreamError, status)
+	}
+	return nil
+}
+
+func (s *stream) run() error {
+	for since := time.Now(); ; {
+		closed, behind := s.session.Status.Phase == v1alpha1.SessionClosed, s.behind()
+		query := url.Values{"after": {strconv.FormatInt(s.after, 10)}, "turn": {s.turn}, "follow": {strconv.FormatBool(s.follow && (!closed || s.turn != ""))}}
+		response, err := s.try(question{route: "log", query: query}, nil, behind)
+		switch {
+		case err == nil:
+			whole := s.copy(response.Body)
+			if _ = response.Body.Close(); whole {
+				return nil
+			}
+			since = time.Now()
+		case closed && s.begun && apierrors.IsGone(err):
+			return nil
+		case !errors.Is(err, errNotYet):
+			return err
+		case !s.follow && time.Since(since) > s.patience:
+			return refusal(http.StatusServiceUnavailable, "after %s, %v", s.patience, err)
+		case s.follow && !behind:
+			s.begin()
+		}
+		wait := watchEvery
+		if behind || s.session.Status.PodName != "" {
+			wait = lookEvery
+		}
+		if err := s.pause(wait); err != nil {
+			return err
+		}
+	}
+}
+
+// behind reports whether the journal may hold something for this reader. If not, a follower is no
+// reason for a session to have a pod.
+func (s *stream) behind() bool {
+	status := &s.session.Status
+	turn := status.Turn(s.turn)
+	return !s.follow || status.Phase == v1alpha1.SessionClosed || s.after < status.JournalSequence || s.turn != "" && (turn == nil || turn.Phase.Finished())
+}
+
+// copy passes on a runner's answer, and reports whether it was whole.
+func (s *stream) copy(answer io.Reader) bool {
+	s.begin()
+	for lines := frame.NewReader(answer, maxEventBytes); ; {
+		line, err := frame.Read[link.LogLine](lines)
+		if err != nil || line.End {
+			return err == nil
+		}
+		// A line with no event ends a page.
+		if s.after = line.Through; line.Event == nil {
+			s.write(true, "")
+		} else {
+			s.write(false, "id: %d\nevent: %s\ndata: %s\n\n", line.Through, line.Type, line.Event)
+		}
+	}
+}
+
+func (s *stream) begin() {
+	if s.begun {
+		return
+	}
+	s.begun = true
+	s.w.Header().Set("Content-Type", "text/event-stream")
+	s.w.Header().Set("Cache-Control", "no-store")
+	go func() {
+		for s.r.Context().Err() == nil {
+			s.write(true, ":\n\n")
+			select {
+			case <-time.After(heartbeatEvery):
+			case <-s.r.Context().Done():
+			}
+		}
+	}()
+}
+
+// write drops its errors: a reader that has gone ends the request's context.
+func (s *stream) write(flush bool, format string, args ...any) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ended {
+		return
+	}
+	if _, _ = fmt.Fprintf(s.w, format, args...); flush {
+		_ = http.NewResponseController(s.w).Flush()
+	}
+}

@@ -1,0 +1,133 @@
+package reads
+
+import (
+	"archive/tar"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"parley.dev/parley/internal/archive"
+	"parley.dev/parley/internal/journal"
+	"parley.dev/parley/internal/sandbox/files"
+)
+
+var errImporting = errors.New("another import into the session is under way")
+
+// export takes the manifest from the manager, which knows the spec.
+func (s *Server) export(w http.ResponseWriter, r *http.Request, j *journal.Journal) (err error) {
+	var manifest archive.Manifest
+	if err := json.NewDecoder(r.Body).Decode(&manifest); err != nil {
+		return err
+	}
+	manifest.JournalFormat = journal.Format()
+	eachFile := func(func(*tar.Header, io.Reader) error) error { return nil }
+	if manifest.Workspace {
+		if eachFile, err = s.Files.Pack(r.Context()); err != nil {
+			return err
+		}
+	}
+	w.Header().Set("Content-Type", "application/gzip")
+	out, err := archive.NewWriter(w, manifest)
+	if err == nil {
+		err = exportEvents(out, j)
+	}
+	if err == nil {
+		err = eachFile(out.File)
+	}
+	_ = out.Close(err) // an archive without its end is refused too
+	return nil
+}
+
+// exportEvents stops where the journal ended when it began. A commit is never split there.
+func exportEvents(out *archive.Writer, j *journal.Journal) error {
+	var end int64
+	j.View(func(state *journal.State) { end = state.Seq })
+	for after := int64(0); after < end; {
+		page, err := j.Read(after)
+		if err != nil {
+			return err
+		}
+		lines, err := journal.Encode(slices.DeleteFunc(page.Events, func(e journal.Event) bool { return e.Seq > end }))
+		if err := cmp.Or(err, out.Events(lines)); err != nil {
+			return err
+		}
+		after = page.Through
+	}
+	return nil
+}
+
+// readyToImport is asked first, because an archive can be sent only once.
+func (s *Server) readyToImport(_ http.ResponseWriter, r *http.Request, j *journal.Journal) (err error) {
+	j.View(func(state *journal.State) {
+		if len(state.Turns) > 0 {
+			err = journal.ErrNotEmpty
+		} else if state.Binding == nil {
+			err = errNotYet
+		}
+	})
+	if err == nil && r.URL.Query().Get("workspace") == "true" {
+		_, err = s.Files.Read(r.Context(), ".")
+	}
+	return err
+}
+
+// take stages the journal and the files, and keeps neither until all of the archive has been checked.
+func (s *Server) take(w http.ResponseWriter, r *http.Request, j *journal.Journal) error {
+	if !s.importing.TryLock() {
+		return errImporting
+	}
+	defer s.importing.Unlock()
+	in, err := archive.NewReader(r.Body)
+	if err := cmp.Or(err, s.readyToImport(w, r, j)); err != nil {
+		return err
+	}
+	if format := in.Manifest.JournalFormat; format > journal.Format() {
+		return fmt.Errorf("%w: its journal has format %d, and this one reads up to %d", archive.ErrTooNew, format, journal.Format())
+	}
+	dir := filepath.Join(s.StateDir, "import")
+	if err := cmp.Or(os.RemoveAll(dir), os.Mkdir(dir, 0o700)); err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	stage, err := journal.NewStage(dir)
+	if err != nil {
+		return err
+	}
+	defer stage.Close()
+
+	var unpacking *files.Unpacking
+	err = in.Each(stage.Add, func(header *tar.Header, content io.Reader) (err error) {
+		if s.Files == nil {
+			return fmt.Errorf("%w here: it has files, and this session has nowhere to keep them", archive.ErrInvalid)
+		}
+		if unpacking == nil {
+			if unpacking, err = s.Files.Unpack(r.Context()); err != nil {
+				return err
+			}
+		}
+		return unpacking.Add(header, content)
+	})
+	if err == nil {
+		err = stage.Check()
+	}
+	if errors.Is(err, journal.ErrCorrupt) || errors.Is(err, journal.ErrTooNew) {
+		return fmt.Errorf("%w: %w", archive.ErrInvalid, err)
+	}
+	// A turn that came meanwhile keeps its session, files and all.
+	if err = cmp.Or(err, s.readyToImport(w, r, j)); err == nil && unpacking != nil {
+		err = unpacking.Commit()
+	}
+	if err == nil {
+		err = s.Session.Import(stage)
+	}
+	if err != nil {
+		return err
+	}
+	return serveSummary(w, r, j)
+}

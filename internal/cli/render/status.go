@@ -26,10 +26,16 @@ func Obstacle(session *v1alpha1.AgentSession) string {
 		return "The session is suspended."
 	case ready.Status != metav1.ConditionTrue && ready.Reason != v1alpha1.ReasonTurnNameReused:
 		return safe.Text(ready.Message)
-	case ready.Reason == v1alpha1.ReasonSleeping && session.Status.Phase != v1alpha1.SessionAwaitingApproval:
+	case Asleep(session) && session.Status.Phase != v1alpha1.SessionAwaitingApproval:
 		return "Waking the session."
 	}
 	return ""
+}
+
+// Asleep reports whether a session has given up its pod for want of work.
+func Asleep(session *v1alpha1.AgentSession) bool {
+	ready := meta.FindStatusCondition(session.Status.Conditions, v1alpha1.ConditionReady)
+	return ready != nil && ready.Reason == v1alpha1.ReasonSleeping
 }
 
 // Ahead says which turn a new one waits behind, or returns "".

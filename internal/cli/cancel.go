@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/client"
+)
+
+func (a *app) cancel() *cobra.Command {
+	cmd := a.printing(&cobra.Command{
+		Use:   "cancel SESSION [TURN]",
+		Short: "Stop a turn",
+		Long:  "Stop the running turn, or the one that is named, and wait until it has ended.",
+		Example: `  kubectl parley cancel fix-login
+  kubectl parley cancel fix-login --all`,
+		Args:              takes(1, 2),
+		ValidArgsFunction: a.completing(sessionNames, turnNames(func(phase v1alpha1.TurnPhase) bool { return !phase.Finished() })),
+	})
+	all := cmd.Flags().Bool("all", false, "cancel the queued turns too")
+	return a.verb(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		s, names := c.Session(args[0]), args[1:]
+		if *all && len(names) > 0 {
+			return usagef("give either a turn or --all")
+		}
+		session, err := s.Get(ctx)
+		if err != nil {
+			return err
+		}
+		if len(names) == 0 {
+			if names = unfinished(session); len(names) == 0 {
+				return a.done(ctx, s, "session "+s.Name()+" has no unfinished turn")
+			} else if !*all {
+				names = names[:1]
+			}
+		}
+		// The last goes first, so that none starts when the one before it ends.
+		for _, name := range slices.Backward(names) {
+			if err := s.Turn(name).Cancel(ctx); err != nil {
+				return err
+			}
+		}
+		outcomes := make([]string, len(names))
+		for i, name := range names {
+			if outcomes[i], err = awaitCancel(ctx, session, s.Turn(name)); err != nil {
+				return err
+			}
+		}
+		return a.done(ctx, s, strings.Join(outcomes, ", "))
+	})
+}
+
+// unfinished lists turns in the order that they run in.
+func unfinished(session *v1alpha1.AgentSession) (names []string) {
+	for i := range session.Status.Turns {
+		if turn := &session.Status.Turns[i]; !turn.Phase.Finished() {
+			names = append(names, turn.Name)
+		}
+	}
+	for _, turn := range session.Spec.Turns {
+		if session.Status.Turn(turn.Name) == nil && !turn.Cancel {
+			names = append(names, turn.Name)
+		}
+	}
+	return names
+}
+
+func awaitCancel(ctx context.Context, session *v1alpha1.AgentSession, turn *client.Turn) (outcome string, err error) {
+	if entry := session.Status.Turn(turn.Name()); session.Spec.Suspend && (entry == nil || !entry.Phase.Finished()) {
+		return "turn " + turn.Name() + " will be cancelled when the session is resumed", nil
+	}
+	result, err := turn.Wait(ctx)
+	switch {
+	case result == nil:
+		return "", fmt.Errorf("turn %q was asked to stop, and was not seen to: %w", turn.Name(), err)
+	case result.Phase == string(v1alpha1.TurnCancelled):
+		return "turn " + turn.Name() + " cancelled", nil
+	}
+	return "turn " + turn.Name() + " had already " + strings.ToLower(result.Phase), nil
+}

@@ -1,0 +1,86 @@
+package chat
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"parley.dev/parley/internal/cli/render"
+	"parley.dev/parley/internal/cli/screen"
+)
+
+// question is a call that waits for approval. It has an editor of its own and needs Enter, so that a
+// prompt which is being typed when it comes can neither answer it nor be lost.
+type question struct {
+	id, tool string
+	editor   screen.Editor
+	answered bool
+}
+
+func (c *chat) asking() bool { return c.question != nil && !c.question.answered && !c.cancelling }
+
+func (c *chat) focus() *screen.Editor {
+	if c.asking() {
+		return &c.question.editor
+	}
+	return &c.editor
+}
+
+func (c *chat) press(key screen.Key) {
+	editor, armed := c.focus(), c.armed
+	switch c.armed = false; {
+	case key.Action == screen.Interrupt && c.interrupt():
+	case key.Action == screen.Interrupt && editor.Text() != "":
+		editor.Set("")
+	case key.Action == screen.Interrupt && !armed:
+		c.armed = true
+	case key.Action == screen.Interrupt, key.Action == screen.EndOfInput && editor.Text() == "":
+		c.exit("")
+	case key.Action == screen.Redraw:
+		c.screen.Clear()
+	case key.Action == screen.Complete:
+		complete(editor)
+	default:
+		if text, sent := editor.Press(key); sent && strings.TrimSpace(text) != "" {
+			c.submit(strings.TrimRight(text, " \n"))
+		}
+	}
+}
+
+func (c *chat) submit(text string) {
+	switch {
+	case isCommand(text):
+		c.editor.Remember(text)
+		c.command(text)
+	case c.asking():
+		c.answer(c.question, text)
+	default:
+		c.editor.Remember(text)
+		c.send(text)
+	}
+}
+
+func (c *chat) answer(q *question, text string) {
+	word, reason, _ := strings.Cut(strings.TrimSpace(text), " ")
+	decide := c.session.Deny
+	switch word = strings.ToLower(strings.TrimRight(word, ",.:")); {
+	// "Yes, but first ..." is no consent to the call as it is.
+	case (word == "y" || word == "yes") && reason == "":
+		decide = c.session.Approve
+	case word != "n" && word != "no":
+		q.editor.Set(text)
+		c.screen.Print(c.style().Notice(render.Yellow, "  ", "Answer y to allow the call, or n and any reason to deny it.")...)
+		return
+	}
+	q.answered = true
+	c.errand(func(ctx context.Context) error { return decide(ctx, q.id, strings.TrimSpace(reason)) }, func(err error) {
+		c.complain(err)
+		q.answered = err == nil
+	})
+}
+
+func (c *chat) exit(string) {
+	if c.parting.IsZero() {
+		c.parting = time.Now()
+	}
+}

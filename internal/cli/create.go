@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/client"
+)
+
+// cleanUpTime bounds each thing that is undone after a signal or a timeout.
+const cleanUpTime = 10 * time.Second
+
+var permissionModes = []string{
+	string(v1alpha1.PermissionsReadOnly), string(v1alpha1.PermissionsAsk), string(v1alpha1.PermissionsEdit), string(v1alpha1.PermissionsFull),
+}
+
+// permissions is the value of --permissions.
+type permissions v1alpha1.Permissions
+
+func (p *permissions) String() string { return string(*p) }
+func (p *permissions) Type() string   { return "mode" }
+
+func (p *permissions) Set(value string) error {
+	for _, mode := range permissionModes {
+		if strings.EqualFold(mode, value) {
+			*p = permissions(mode)
+			return nil
+		}
+	}
+	return fmt.Errorf("use one of %s", strings.Join(permissionModes, ", "))
+}
+
+// newSession is the flags of a verb that creates a session from an Agent.
+type newSession struct {
+	name        string
+	providers   []string
+	permissions permissions
+	remove      bool
+}
+
+func (n *newSession) addFlags(a *app, cmd *cobra.Command) {
+	cmd.Flags().StringVar(&n.name, "name", "", "the new session's name (default: made from the agent's)")
+	cmd.Flags().StringSliceVar(&n.providers, "providers", nil, "which of the agent's providers to use, in order (default: all)")
+	cmd.Flags().Var(&n.permissions, "permissions", "narrow the agent's permissions to "+strings.Join(permissionModes, ", "))
+	cmd.Flags().BoolVar(&n.remove, "rm", false, "delete the new session at the end, whatever the outcome")
+	completeFlag(cmd, "permissions", cobra.FixedCompletions(permissionModes, cobra.ShellCompDirectiveNoFileComp))
+	completeFlag(cmd, "providers", a.from(func(ctx context.Context, c *client.Client, args []string) []string {
+		if len(args) == 0 {
+			return nil
+		}
+		return providersOf(ctx, c, args[0])
+	}))
+}
+
+// with creates the session, uses it, and deletes it if that was asked for.
+func (n *newSession) with(ctx context.Context, c *client.Client, agent string, use func(*client.Session) error) error {
+	session := &v1alpha1.AgentSession{Spec: v1alpha1.AgentSessionSpec{
+		AgentRef: v1alpha1.AgentRef{Name: agent}, Providers: n.providers, Permissions: v1alpha1.Permissions(n.permissions),
+	}}
+	session.Name = n.name
+	// A request that is cut short may still create a session, whose name would then be unknown.
+	creating, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(2*time.Second, cancel) })()
+	s, err := c.Create(creating, session)
+	if err != nil {
+		return err
+	}
+	if err = use(s); !n.remove {
+		return err
+	}
+	deleting, cancel := cleaningUp(ctx)
+	defer cancel()
+	if failed := s.Delete(deleting); failed != nil && !errors.Is(failed, client.ErrNotFound) {
+		return errors.Join(err, fmt.Errorf("deleting session %q: %w", s.Name(), failed))
+	}
+	return err
+}
+
+// cleaningUp returns a context that goes on after its parent has ended.
+func cleaningUp(ctx context.Context) (context.Context, func()) {
+	return context.WithTimeout(context.WithoutCancel(ctx), cleanUpTime)
+}

@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"parley.dev/parley/api/live"
+	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/client"
+	"parley.dev/parley/internal/cli/render"
+	"parley.dev/parley/internal/cli/safe"
+	"parley.dev/parley/internal/cli/screen"
+)
+
+// changes is what turns did to the workspace, in order.
+type changes struct {
+	Files     []live.FileChange `json:"files"`
+	Truncated bool              `json:"filesTruncated,omitempty"`
+}
+
+func (a *app) diff() *cobra.Command {
+	cmd := a.printing(&cobra.Command{
+		Use:   "diff SESSION [TURN]",
+		Short: "Print what a session or one turn changed, as a patch",
+		Long: `Print what a session's finished turns changed in the workspace, or what one of them did.
+
+A pipe or a file gets the exact bytes of a patch that git apply takes. A change that the patch lacks,
+such as that of a binary file, is named on standard error, and the exit status is then 8.`,
+		Example: `  kubectl parley diff fix-login
+  kubectl parley diff fix-login | git apply`,
+		Args: takes(1, 2), ValidArgsFunction: a.completing(sessionNames, turnNames(v1alpha1.TurnPhase.Finished)),
+	})
+	return a.verb(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		changed, err := changesOf(ctx, c.Session(args[0]), strings.Join(args[1:], ""))
+		if err != nil {
+			return err
+		} else if a.output != "" {
+			return printValue(a, changed)
+		}
+		patch, lacks := changed.patch()
+		if screen.IsTerminal(a.out) {
+			err = a.printLines(func(style render.Style) []string { return style.Diff(patch) })
+		} else {
+			_, err = io.WriteString(a.out, patch)
+		}
+		if len(lacks) > 0 {
+			return errors.Join(err, fmt.Errorf("the patch is %w. It lacks:\n  %s", errIncomplete, strings.Join(lacks, "\n  ")))
+		}
+		return err
+	})
+}
+
+func changesOf(ctx context.Context, s *client.Session, name string) (*changes, error) {
+	all := &changes{Files: []live.FileChange{}}
+	add := func(turn *live.Turn) {
+		all.Files, all.Truncated = append(all.Files, turn.Files...), all.Truncated || turn.FilesTruncated
+	}
+	if name != "" {
+		turn, err := s.Turn(name).Result(ctx)
+		if err != nil {
+			return nil, err
+		} else if !v1alpha1.TurnPhase(turn.Phase).Finished() {
+			return nil, fmt.Errorf("turn %q is %s, and its changes are known only when it has finished", name, turn.Phase)
+		}
+		add(turn)
+		return all, nil
+	}
+	for event, err := range s.Log(ctx, client.LogOptions{}) {
+		if err != nil {
+			return nil, err
+		} else if event.Type == live.TurnFinished && event.Result != nil {
+			add(event.Result)
+		}
+	}
+	return all, nil
+}
+
+// patch joins the diffs file by file, and says what it has to leave out.
+func (c *changes) patch() (patch string, lacks []string) {
+	var paths []string
+	histories := map[string][]live.FileChange{}
+	for _, file := range c.Files {
+		if histories[file.Path] == nil {
+			paths = append(paths, file.Path)
+		}
+		histories[file.Path] = append(histories[file.Path], file)
+	}
+	var out strings.Builder
+	for _, path := range paths {
+		history := histories[path]
+		gone := len(history) > 1 && history[len(history)-1].Change == string(v1alpha1.FileDeleted)
+		switch gap := slices.IndexFunc(history, func(file live.FileChange) bool { return file.Diff == "" }); {
+		// git apply removes files before it writes any, so it would keep one that is changed and then deleted.
+		case gone && history[0].Change == string(v1alpha1.FileCreated):
+		case gone:
+			lacks = append(lacks, safe.Line(path)+": changed in one turn and deleted in another")
+		case gap >= 0:
+			lacks = append(lacks, safe.Line(path+": "+history[gap].NoDiff))
+		default:
+			for _, file := range history {
+				out.WriteString(file.Diff)
+			}
+		}
+	}
+	if c.Truncated {
+		lacks = append(lacks, "the files of a turn that changed more than it could list")
+	}
+	return out.String(), lacks
+}

@@ -1,0 +1,28 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"parley.dev/parley/client"
+)
+
+func (a *app) fork() *cobra.Command {
+	cmd := a.printing(&cobra.Command{
+		Use:   "fork SESSION",
+		Short: "Create a session with a copy of another's history and files",
+		Long:  "Create a session with a copy of another's history and files, and print its name.",
+		Example: `  kubectl parley fork fix-login --name second-try
+  kubectl parley chat "$(kubectl parley fork fix-login --agent reviewer)"`,
+		Args: takes(1, 1), ValidArgsFunction: a.completing(sessionNames),
+	})
+	options := a.copyFlags(cmd)
+	return a.verb(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		s, err := c.Session(args[0]).Fork(ctx, *options)
+		if err != nil {
+			return err
+		}
+		return a.done(ctx, s, s.Name())
+	})
+}

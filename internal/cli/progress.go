@@ -1,0 +1,203 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"sync"
+	"time"
+
+	"parley.dev/parley/api/live"
+	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/client"
+	"parley.dev/parley/internal/cli/render"
+	"parley.dev/parley/internal/cli/safe"
+	"parley.dev/parley/internal/cli/screen"
+)
+
+// frameTime is how often a screen is redrawn.
+const frameTime = 50 * time.Millisecond
+
+// progress shows one turn while it is waited for.
+type progress struct {
+	app     *app
+	session string
+	quiet   bool
+	began   time.Time
+	halt    func()
+	running sync.WaitGroup
+
+	mu sync.Mutex
+	// out and notes are the same screen if both streams are terminals.
+	out, notes *screen.Screen
+	feed       render.Feed
+	status     *v1alpha1.AgentSession
+	name       string
+	// told is the last obstacle that was written as a line, and asked the approvals that were.
+	told  string
+	asked map[string]bool
+	// streamed is true if standard output has had the answer, and unseen if the log cannot be read.
+	streamed, unseen, stopping bool
+}
+
+// newProgress starts to draw. It calls abandon if standard output cannot be written to.
+func (a *app) newProgress(ctx context.Context, s *client.Session, flags *turnFlags, abandon func(error)) *progress {
+	p := &progress{app: a, session: s.Name(), quiet: flags.quiet, began: time.Now(), asked: map[string]bool{}}
+	p.out, p.notes = screen.New(a.out), screen.New(a.err)
+	if a.output == "" && (p.out.Live() || flags.stream) {
+		if p.feed.Answers = new(sink(p.out)); p.out.Live() && p.notes.Live() {
+			p.notes, p.feed.Spaced = p.out, true
+		}
+	}
+	if p.feed.Notes = sink(p.notes); p.quiet {
+		p.feed.Notes.Print = func(...string) {}
+	}
+	ctx, p.halt = context.WithCancel(context.WithoutCancel(ctx))
+	p.running.Go(func() {
+		for session, err := range s.Watch(ctx) {
+			if err == nil {
+				p.observe(session)
+			}
+		}
+	})
+	p.running.Go(func() {
+		for ticks := time.Tick(frameTime); ; {
+			select {
+			case <-ticks:
+				if err := p.draw(); err != nil {
+					abandon(err)
+				}
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	return p
+}
+
+func (p *progress) observe(session *v1alpha1.AgentSession) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.status = session
+	p.report()
+}
+
+// report writes what only status can tell.
+func (p *progress) report() {
+	if obstacle := p.obstacle(); obstacle != p.told && !p.notes.Live() {
+		if p.told = obstacle; obstacle != "" {
+			p.feed.Block(p.feed.Notes.Style().Notice(render.Dim, "· ", obstacle))
+		}
+	}
+	if p.status == nil {
+		return
+	}
+	for _, pending := range p.status.Status.PendingApprovals {
+		// The log shows this turn's own calls, but not one that holds up a turn ahead of it.
+		if p.name != "" && !p.asked[pending.ID] && (p.unseen || pending.Turn != p.name) && !pending.Answered {
+			p.notes.Print(pendingCall(render.StyleOf(p.notes), pending)...)
+			p.ask(pending.ID)
+		}
+	}
+}
+
+func (p *progress) obstacle() string {
+	return cmp.Or(render.Obstacle(p.status), render.Ahead(p.status, p.name))
+}
+
+func pendingCall(style render.Style, pending v1alpha1.PendingApproval) []string {
+	lines := style.Call(&live.ToolCall{Name: pending.Tool, Input: json.RawMessage(pending.Input)})
+	if pending.InputTruncated {
+		lines = append(lines, style.Notice(render.Yellow, "! ", "The input is cut short here. Read all of it with kubectl parley logs.")...)
+	}
+	return lines
+}
+
+func (p *progress) ask(id string) {
+	p.asked[id] = true
+	p.notes.Print(p.app.howToDecide(render.StyleOf(p.notes), p.session, id)...)
+}
+
+func (a *app) howToDecide(style render.Style, session, id string) []string {
+	return []string{
+		style.Paint(render.Yellow, "  This call waits for approval. Run one of:"),
+		"    " + a.command("approve", session, id),
+		"    " + a.command("deny", session, id),
+	}
+}
+
+func (p *progress) accepted(turn string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.name = turn
+	p.report()
+}
+
+func (p *progress) event(e *live.Event) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.out != p.notes && e.Type != live.TextDelta {
+		// Both may be on one terminal all the same, as with | tee.
+		p.notes.Draw(screen.Frame{})
+	}
+	switch p.feed.Event(e); {
+	case e.Type == live.TurnFinished:
+		p.streamed = p.feed.Answers != nil
+	case e.Type == live.ApprovalRequested && e.Call != nil && e.Approval != nil:
+		if p.quiet {
+			p.notes.Print(render.StyleOf(p.notes).Call(e.Call)...)
+		}
+		p.ask(e.Approval.ID)
+	}
+	return nil
+}
+
+// blind goes on from status alone.
+func (p *progress) blind(cause error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.unseen = true
+	p.feed.Block(p.feed.Notes.Style().Notice(render.Yellow, "! ", "The turn cannot be followed, so only its result will be shown: "+safe.Text(cause.Error())))
+	p.report()
+}
+
+// cancelling reports whether something holds the session up, so that the turn's end is not worth a wait.
+func (p *progress) cancelling() (heldUp bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.stopping = true
+	return render.Obstacle(p.status) != ""
+}
+
+func (p *progress) draw() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	draft := p.feed.Draft()
+	if p.feed.Answers != nil && p.out != p.notes {
+		// Only one of them can have a frame, and a pipe may lead to the terminal that it would be on.
+		p.out.Draw(screen.Frame{Lines: draft})
+		p.notes.Draw(screen.Frame{})
+		return p.out.Err()
+	}
+	if p.quiet && p.feed.Answers == nil {
+		draft = nil
+	} else if !p.quiet {
+		what := cmp.Or(p.obstacle(), p.feed.Activity(), "Waiting for the session")
+		if p.stopping {
+			what = "Cancelling the turn"
+		}
+		draft = append(draft, render.StyleOf(p.notes).Spinner(what, time.Since(p.began), "")...)
+	}
+	p.notes.Draw(screen.Frame{Lines: draft})
+	return p.out.Err()
+}
+
+// stop takes the frame away, and returns any error of writing the answer.
+func (p *progress) stop() error {
+	p.halt()
+	p.running.Wait()
+	p.feed.Flush()
+	p.out.Draw(screen.Frame{})
+	p.notes.Draw(screen.Frame{})
+	return p.out.Err()
+}

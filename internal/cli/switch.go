@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/client"
+)
+
+func (a *app) switchAgent() *cobra.Command {
+	cmd := a.printing(&cobra.Command{
+		Use:   "switch SESSION [AGENT]",
+		Short: "Give a session another agent or model",
+		Long: `Give a session another agent or model. The history and the files stay.
+
+An unknown agent or provider is refused before anything changes. The switch waits for a running turn.
+If it fails or is interrupted, the spec is put back and the session goes on as it was.`,
+		Example: `  kubectl parley switch fix-login reviewer
+  kubectl parley switch fix-login --providers local,openai`,
+		Args: takes(1, 2), ValidArgsFunction: a.completing(sessionNames, agentNames),
+	})
+	providers := cmd.Flags().StringSlice("providers", nil, "which of the agent's providers to use, in order (default: all)")
+	completeFlag(cmd, "providers", a.from(func(ctx context.Context, c *client.Client, args []string) []string {
+		if len(args) > 1 {
+			return providersOf(ctx, c, args[1])
+		}
+		return providersOf(ctx, c, sessionOf(ctx, c, args).Spec.AgentRef.Name)
+	}))
+	return a.verb(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		s, agent := c.Session(args[0]), strings.Join(args[1:], "")
+		if agent == "" && !cmd.Flags().Changed("providers") {
+			return usagef("name an agent, or choose providers with --providers")
+		}
+		stop := a.narrateBinding(ctx, s)
+		err := s.Switch(ctx, agent, *providers...)
+		if stop(); err != nil {
+			return err
+		}
+		session, err := s.Get(ctx)
+		if err != nil {
+			return err
+		}
+		line := fmt.Sprintf("session %s switched to agent %s", s.Name(), session.Spec.AgentRef.Name)
+		if provider := session.Status.Provider; provider != nil {
+			line += fmt.Sprintf(", on %s (%s)", provider.Name, provider.Model)
+		}
+		return a.done(ctx, s, line)
+	})
+}
+
+// narrateBinding says what a switch waits for, until stop is called.
+func (a *app) narrateBinding(ctx context.Context, s *client.Session) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		told := ""
+		for session, err := range s.Watch(ctx) {
+			if err != nil {
+				return
+			}
+			bound := meta.FindStatusCondition(session.Status.Conditions, v1alpha1.ConditionAgentBound)
+			if bound != nil && bound.Status != metav1.ConditionTrue && bound.Message != told {
+				told = bound.Message
+				a.note("· %s", told)
+			}
+		}
+	}()
+	return func() { cancel(); <-stopped }
+}

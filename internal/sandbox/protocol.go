@@ -52,6 +52,8 @@ type Request struct {
 	// Agent names the folder under the homes that is HOME for the call.
 	Agent   string        `json:"agent,omitempty"`
 	Timeout time.Duration `json:"timeout,omitempty"`
+	// Env holds NAME=VALUE entries for a bash call. They override the sandbox's own, and later ones earlier.
+	Env []string `json:"env,omitempty"`
 	// Turn is for OpBeginTurn and OpChanges.
 	Turn string `json:"turn,omitempty"`
 }

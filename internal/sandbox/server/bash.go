@@ -108,10 +108,15 @@ func (c *call) environment() []string {
 	home := filepath.Join(c.homes, filepath.Base(c.agent))
 	// On a full volume this fails, and the command that frees space must still run.
 	_ = os.MkdirAll(home, 0o770)
-	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "HOME=") })
+	env := os.Environ()
 	if os.Getenv("GIT_CONFIG_COUNT") == "" {
 		// The kubelet makes the workspace as root, and git refuses a repository that another user owns.
 		env = append(env, "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=safe.directory", "GIT_CONFIG_VALUE_0="+c.workspace)
 	}
-	return append(env, "HOME="+home)
+	// Programs differ on which of two entries with one name they take.
+	for _, entry := range append([]string{"HOME=" + home}, c.env...) {
+		name, _, _ := strings.Cut(entry, "=")
+		env = append(slices.DeleteFunc(env, func(old string) bool { return strings.HasPrefix(old, name+"=") }), entry)
+	}
+	return env
 }

@@ -36,6 +36,7 @@ type server struct {
 type call struct {
 	*server
 	agent string
+	env   []string
 	root  *os.Root
 	out   *output
 }
@@ -142,7 +143,7 @@ func (s *server) run(ctx context.Context, request sandbox.Request, out *output) 
 		return err
 	}
 	defer root.Close()
-	c := &call{server: s, agent: request.Agent, root: root, out: out}
+	c := &call{server: s, agent: request.Agent, env: request.Env, root: root, out: out}
 	switch request.Tool {
 	case sandbox.ToolReadFile:
 		return invoke(ctx, request.Args, c.readFile)

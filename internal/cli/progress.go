@@ -182,7 +182,7 @@ func (p *progress) draw() error {
 	if p.quiet && p.feed.Answers == nil {
 		draft = nil
 	} else if !p.quiet {
-		what := cmp.Or(p.obstacle(), p.feed.Activity(), "Waiting for the session")
+		what := cmp.Or(p.obstacle(), p.feed.Activity(), render.Offering)
 		if p.stopping {
 			what = "Cancelling the turn"
 		}

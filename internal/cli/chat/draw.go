@@ -59,7 +59,7 @@ func (c *chat) wait() (what, hint string) {
 		return cmp.Or(obstacle, safe.Line(c.jobs[0].what)), cancels
 	case len(c.waiting) > 0:
 		return cmp.Or(obstacle, "Waiting for the turn to start"), cancels
-	case render.Asleep(c.status):
+	case render.Asleep(c.status), c.status.Spec.Suspend:
 		return "", ""
 	}
 	return obstacle, ""
@@ -87,6 +87,8 @@ func (c *chat) footer() (lines []string) {
 	}
 	if render.Asleep(c.status) {
 		parts = append(parts, "asleep")
+	} else if c.status.Spec.Suspend {
+		parts = append(parts, "suspended")
 	}
 	return []string{strings.Join(parts, " · ")}
 }

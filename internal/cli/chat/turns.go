@@ -60,7 +60,7 @@ func (c *chat) send(text string) {
 	// The name is known before the log shows it, so the prompt is on the screen once from the start.
 	name := "t-" + strings.ToLower(rand.Text()[:12])
 	c.waiting = append(c.waiting, prompt{name, text})
-	c.enqueue(&job{what: "Sending", do: func(ctx context.Context) error {
+	c.enqueue(&job{what: render.Offering, do: func(ctx context.Context) error {
 		_, err := c.session.Send(ctx, v1alpha1.Turn{Name: name, Prompt: text})
 		if err != nil {
 			cleanUp, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingTime)

@@ -1,0 +1,152 @@
+package plugin
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+const (
+	// maxTools leaves room for an agent's own within the 128 tools that some providers allow.
+	maxTools = 64
+	maxChain = 8
+)
+
+// Refusal is a part of a manifest that Compose left out. Every error of Compose is one.
+type Refusal struct {
+	Manifest *Manifest
+	Cause    string
+}
+
+func (r *Refusal) Error() string { return r.Manifest.Source + ": " + r.Cause }
+
+// Compose works out what manifests mean for an agent whose tools are named in existing. What it refuses
+// is left out and the rest stands, and so does every block, even of a plugin that was refused.
+func Compose(manifests []*Manifest, existing []string) (*Set, []error) {
+	c := composer{set: &Set{}, owners: map[string]string{}, chains: map[string][]string{}}
+	for _, name := range existing {
+		c.owners[name], c.chains[name] = "one of the agent's tools", []string{name}
+	}
+	// The Agent's plugins are settled before the workspace's are looked at, so nothing in the workspace can
+	// take one of their names or become the target of one of their aliases.
+	for _, fromWorkspace := range []bool{false, true} {
+		var aliases []claim
+		for _, m := range manifests {
+			if m.FromWorkspace == fromWorkspace {
+				aliases = append(aliases, c.admit(m)...)
+			}
+		}
+		c.resolve(aliases)
+	}
+	c.findIdleRules()
+	return c.set, c.refusals
+}
+
+type composer struct {
+	set *Set
+	// owners says who took each name. A refused alias keeps its name, so that no other tool poses as it.
+	owners   map[string]string
+	chains   map[string][]string
+	added    int
+	refusals []error
+}
+
+// claim is an alias that has its name, and has yet to find its tool.
+type claim struct {
+	Alias
+	manifest *Manifest
+}
+
+func (c *composer) refuse(m *Manifest, format string, args ...any) {
+	c.refusals = append(c.refusals, &Refusal{m, fmt.Sprintf(format, args...)})
+}
+
+func (c *composer) admit(m *Manifest) (aliases []claim) {
+	c.set.blockers = append(c.set.blockers, m)
+	if i := slices.IndexFunc(c.set.manifests, func(other *Manifest) bool { return strings.EqualFold(other.Name, m.Name) }); i >= 0 {
+		c.refuse(m, "the plugin %s is left out, except for its blocks: %s has the same name", m.Name, c.set.manifests[i].Source)
+		return nil
+	}
+	c.set.manifests = append(c.set.manifests, m)
+	for _, tool := range m.VirtualTools {
+		if c.take(m, "virtual tool", tool.Name) {
+			c.chains[tool.Name] = []string{tool.Name}
+			c.set.virtual = append(c.set.virtual, ResolvedVirtual{m.Name, tool})
+		}
+	}
+	for _, alias := range m.ToolAliases {
+		if c.take(m, "alias", alias.Name) {
+			aliases = append(aliases, claim{alias, m})
+		}
+	}
+	return aliases
+}
+
+func (c *composer) take(m *Manifest, what, name string) bool {
+	if owner, taken := c.owners[name]; taken {
+		c.refuse(m, "the %s %s is left out: it would shadow %s", what, name, owner)
+		return false
+	}
+	if c.added == maxTools {
+		c.refuse(m, "the %s %s is left out: plugins may add %d tools in all", what, name, maxTools)
+		return false
+	}
+	c.added++
+	c.owners[name] = fmt.Sprintf("the %s of that name in %s", what, m.Source)
+	return true
+}
+
+func (c *composer) resolve(aliases []claim) {
+	bases := map[string]string{}
+	for _, alias := range aliases {
+		bases[alias.Name] = alias.BaseTool
+	}
+	for _, alias := range aliases {
+		chain, fault := c.follow(alias.Name, bases)
+		if fault != "" {
+			c.refuse(alias.manifest, "the alias %s is left out: %s", alias.Name, fault)
+			continue
+		}
+		c.chains[alias.Name] = chain
+		c.set.aliases = append(c.set.aliases, ResolvedAlias{alias.manifest.Name, alias.Name, alias.Description, chain})
+	}
+}
+
+func (c *composer) follow(name string, bases map[string]string) (chain []string, fault string) {
+	for c.chains[name] == nil {
+		if slices.Contains(chain, name) {
+			return nil, "it leads round a cycle, " + strings.Join(append(chain, name), " -> ")
+		}
+		base, ok := bases[name]
+		if !ok {
+			return nil, "there is no tool " + name + c.suggest(name)
+		}
+		chain, name = append(chain, name), base
+	}
+	if chain = append(chain, c.chains[name]...); len(chain) > maxChain {
+		return nil, fmt.Sprintf("it leads through more than %d names", maxChain)
+	}
+	return chain, ""
+}
+
+func (c *composer) suggest(name string) string {
+	if near := nearest(name, slices.Sorted(maps.Keys(c.chains))); near != "" {
+		return "; did you mean " + near + "?"
+	}
+	return ""
+}
+
+// findIdleRules warns of blocks and hooks that name no tool. They are not refused, since one plugin may
+// serve agents with different tools, but a misspelt block leaves the real tool free.
+func (c *composer) findIdleRules() {
+	for _, m := range c.set.blockers {
+		names := slices.AppendSeq(slices.Clone(m.BlockedTools), maps.Keys(m.ToolHooks))
+		slices.Sort(names)
+		for _, name := range slices.Compact(names) {
+			if c.chains[name] == nil {
+				c.set.warnings = append(c.set.warnings, fmt.Sprintf("%s: the block or hook on %s does nothing: the agent has no such tool%s", m.Source, name, c.suggest(name)))
+			}
+		}
+	}
+}

@@ -1,0 +1,177 @@
+package plugin
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"parley.dev/parley/internal/clip"
+)
+
+// credits are keys of other programs' manifests that only describe a plugin, so nothing is lost with them.
+var credits = []string{
+	"$schema", "author", "authors", "bugs", "category", "contributors", "displayname", "homepage", "icon",
+	"interface", "keywords", "license", "publisher", "repository", "tags",
+}
+
+// reader takes typed values from nodes, and keeps the first fault. A nil node is a key that was left out.
+type reader struct {
+	err      error
+	warnings []string
+}
+
+func (r *reader) fail(n *node, format string, args ...any) {
+	if r.err == nil {
+		r.err = fmt.Errorf("%s: %s", position(n.before), fmt.Sprintf(format, args...))
+	}
+}
+
+func (r *reader) warn(n *node, format string, args ...any) {
+	r.warnings = append(r.warnings, position(n.before)+": "+fmt.Sprintf(format, args...))
+}
+
+func (n *node) title() string { return cmp.Or(n.path, "the manifest") }
+
+func (r *reader) is(n *node, want kind) bool {
+	if n != nil && n.kind != want {
+		r.fail(n, "%s must be %s, not %s", n.title(), want, n.kind)
+	}
+	return n != nil && n.kind == want
+}
+
+// fields returns an object's values by their camelCase keys.
+func (r *reader) fields(n *node, keys ...string) map[string]*node {
+	if !r.is(n, anObject) {
+		return nil
+	}
+	fields, spelt := map[string]*node{}, map[string]string{}
+	for _, child := range n.children {
+		i := slices.IndexFunc(keys, func(key string) bool { return child.key == key || child.key == snakeCase(key) })
+		if i < 0 {
+			r.unknown(child, keys)
+			continue
+		}
+		if first, ok := spelt[keys[i]]; ok {
+			r.fail(child, "%s has both %s and %s, which are one key; keep one", n.title(), first, child.key)
+		}
+		if spelt[keys[i]] = child.key; child.kind != null {
+			fields[keys[i]] = child
+		}
+	}
+	return fields
+}
+
+func (r *reader) unknown(n *node, keys []string) {
+	if n.path == n.key && slices.Contains(credits, fold(n.key)) {
+		return
+	}
+	if key := nearest(n.key, keys); key != "" {
+		r.warn(n, "the key %q is ignored; did you mean %s?", n.path, key)
+		return
+	}
+	r.warn(n, "the key %q is ignored; Parley reads %s", n.path, strings.Join(keys, ", "))
+}
+
+func (r *reader) required(parent *node, fields map[string]*node, key string) *node {
+	n := fields[key]
+	if n == nil || n.kind == aString && strings.TrimSpace(n.text) == "" {
+		r.fail(parent, "%s needs a %s", parent.title(), key)
+	}
+	return n
+}
+
+func (r *reader) fewEnough(n *node) bool {
+	if len(n.children) > maxEntries {
+		r.fail(n, "%s has %d entries, and the most is %d", n.path, len(n.children), maxEntries)
+	}
+	return len(n.children) <= maxEntries
+}
+
+func (r *reader) list(n *node) []*node {
+	if !r.is(n, aList) || !r.fewEnough(n) {
+		return nil
+	}
+	return n.children
+}
+
+func (r *reader) text(n *node, limit int) string {
+	if !r.is(n, aString) {
+		return ""
+	}
+	if len(n.text) > limit {
+		r.fail(n, "%s has %d bytes, and the most is %d", n.path, len(n.text), limit)
+	}
+	return n.text
+}
+
+// label reads a text that is shown within a line, where a line break could pass for another plugin's words.
+func (r *reader) label(n *node) string {
+	text := strings.TrimSpace(r.text(n, maxName))
+	if strings.ContainsFunc(text, func(c rune) bool { return !unicode.IsGraphic(c) }) {
+		r.fail(n, "%s must be one line of visible characters", n.path)
+	}
+	return text
+}
+
+func (r *reader) tool(n *node) string {
+	if !r.is(n, aString) {
+		return ""
+	}
+	r.checkToolName(n, n.text)
+	return n.text
+}
+
+func (r *reader) checkToolName(n *node, name string) {
+	if !toolName.MatchString(name) {
+		r.fail(n, "%q in %s is not a tool name: use 1 to 64 ASCII letters, digits, _ and -, and begin with a letter or _",
+			clip.Ellipsis(name, 80), strings.TrimSuffix(n.path, "."+name))
+	}
+}
+
+func snakeCase(key string) string {
+	var b strings.Builder
+	for _, c := range key {
+		if unicode.IsUpper(c) {
+			b.WriteByte('_')
+		}
+		b.WriteRune(unicode.ToLower(c))
+	}
+	return b.String()
+}
+
+var separators = strings.NewReplacer("_", "", "-", "", " ", "")
+
+func fold(name string) string { return separators.Replace(strings.ToLower(name)) }
+
+// nearest returns the name that a misspelt one most likely stands for, or "".
+func nearest(misspelt string, names []string) string {
+	best, least := "", 3
+	misspelt = fold(clip.Ellipsis(misspelt, 2*maxName))
+	for _, name := range names {
+		if d := distance(misspelt, fold(name)); d < least {
+			best, least = name, d
+		}
+	}
+	return best
+}
+
+// distance counts the insertions, deletions and replacements that turn a into b.
+func distance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0]++
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}

@@ -1,0 +1,66 @@
+package skill
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const maxFrontMatterBytes = 16 << 10
+
+type frontMatter struct {
+	Name        string `yaml:"name"`
+	Description string `yaml:"description"`
+}
+
+// plainEntry matches a top-level key whose value begins on its line, neither quoted nor a block.
+var plainEntry = regexp.MustCompile(`^([\w-]+):[ \t]+([^\s"'|>#].*)$`)
+
+func splitFrontMatter(text string) (front frontMatter, body string, err error) {
+	lines := strings.Split(text, "\n")
+	isFence := func(line string) bool { return strings.TrimRight(line, " \t") == "---" }
+	first := slices.IndexFunc(lines, func(line string) bool { return strings.TrimSpace(line) != "" })
+	if first < 0 || !isFence(lines[first]) {
+		return front, "", errors.New("it must begin with front matter: a name and a description between two lines of ---")
+	}
+	// Blanking the fence keeps the line numbers in YAML's errors those of the file.
+	clear(lines[:first+1])
+	end := slices.IndexFunc(lines, isFence)
+	if end < 0 {
+		return front, "", errors.New("the front matter is not closed by a line of ---")
+	}
+	if len(strings.Join(lines[:end], "\n")) > maxFrontMatterBytes {
+		return front, "", fmt.Errorf("the front matter is larger than %d KiB", maxFrontMatterBytes>>10)
+	}
+	if err := yaml.Unmarshal([]byte(quoteProse(lines[:end])), &front); err != nil {
+		return front, "", fmt.Errorf("front matter: %.400s", oneLine(err.Error()))
+	}
+	return front, strings.Trim(strings.Join(lines[end+1:], "\n"), "\n"), nil
+}
+
+// quoteProse quotes the values that people write as prose and YAML does not take as such: "Use when: ..."
+// is an error there, and a description that mentions "PR #12" would end before the number.
+func quoteProse(lines []string) string {
+	lines = slices.Clone(lines)
+	for i := range lines {
+		entry := plainEntry.FindStringSubmatch(lines[i])
+		if entry == nil {
+			continue
+		}
+		end := i + 1
+		for end < len(lines) && (lines[end] == "" || lines[end][0] == ' ' || lines[end][0] == '\t') {
+			end++
+		}
+		if entry[1] != "description" && yaml.Unmarshal([]byte(strings.Join(lines[i:end], "\n")), new(yaml.Node)) == nil {
+			continue
+		}
+		value := oneLine(entry[2] + " " + strings.Join(lines[i+1:end], " "))
+		clear(lines[i:end])
+		lines[i] = entry[1] + ": '" + strings.ReplaceAll(value, "'", "''") + "'"
+	}
+	return strings.Join(lines, "\n")
+}

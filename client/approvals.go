@@ -6,13 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"parley.dev/parley/api/v1alpha1"
 )
 
-const approvalOwner = "parley-client/approval/"
+const (
+	approvalOwner = "parley-client/approval/"
+	// statusLag is how far status may be behind the log.
+	statusLag = 5 * time.Second
+)
 
 // Approve lets the call with this id in status.pendingApprovals run. It returns once the session has
 // taken the decision, or at once if the session is suspended.
@@ -29,9 +35,13 @@ func (s *Session) decide(ctx context.Context, decision v1alpha1.Approval) (err e
 	if decision.By, err = s.client.whoAmI(ctx); err != nil {
 		return err
 	}
+	// The log shows a request a moment before status does.
+	if err := s.awaitPending(ctx, decision.ID); err != nil {
+		return err
+	}
 	var generation int64
 	return s.await(ctx, func(session *v1alpha1.AgentSession) (bool, error) {
-		pending := slices.ContainsFunc(session.Status.PendingApprovals, func(p v1alpha1.PendingApproval) bool { return p.ID == decision.ID })
+		pending := isPending(session, decision.ID)
 		at := slices.IndexFunc(session.Spec.Approvals, func(a v1alpha1.Approval) bool { return a.ID == decision.ID })
 		switch {
 		case session.Generation < generation:
@@ -56,6 +66,23 @@ func (s *Session) decide(ctx context.Context, decision v1alpha1.Approval) (err e
 		}
 		return false, err
 	})
+}
+
+func isPending(session *v1alpha1.AgentSession, id string) bool {
+	return slices.ContainsFunc(session.Status.PendingApprovals, func(p v1alpha1.PendingApproval) bool { return p.ID == id })
+}
+
+// awaitPending gives status a while to list an id, if a turn is running that could have asked.
+func (s *Session) awaitPending(ctx context.Context, id string) error {
+	waiting, cancel := context.WithTimeout(ctx, statusLag)
+	defer cancel()
+	err := s.await(waiting, func(session *v1alpha1.AgentSession) (bool, error) {
+		return isPending(session, id) || meta.IsStatusConditionTrue(session.Status.Conditions, v1alpha1.ConditionIdle), nil
+	})
+	if waiting.Err() != nil && ctx.Err() == nil {
+		return nil
+	}
+	return err
 }
 
 // decidedMeanwhile reports whether another person's decision came first, which the watch then shows.

@@ -101,6 +101,8 @@ up() {
     install "$type"
   elif [[ $1 == pods ]]; then
     die "this takes real pods, and the demo cluster is the local one: run make down first."
+  else
+    hack/plugin.sh
   fi
 }
 

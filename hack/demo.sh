@@ -94,7 +94,8 @@ cat <<END
 
 Your own kubectl context is untouched. To try more:
 
-  export KUBECONFIG=$(printf %q "$KUBECONFIG") PATH=$(printf %q "$ROOT/bin/tools"):\$PATH
+  export KUBECONFIG=$(printf %q "$KUBECONFIG") PATH=$(printf %q "$ROOT/dist:$ROOT/bin/tools"):\$PATH
+  kubectl parley chat $agent
   kubectl apply -f config/samples/
   kubectl wait --for=condition=Succeeded agentsession/hello
   kubectl get agentsessions

@@ -6,4 +6,5 @@ source "$(dirname "$0")/lib.sh"
 hack/tools.sh kubectl
 hack/images.sh dist/images manager runner
 kubectl kustomize config | name_images >dist/install.yaml
-say "Wrote dist/install.yaml and dist/images"
+hack/plugin.sh
+say "Wrote dist/install.yaml, dist/images and dist/kubectl-parley"

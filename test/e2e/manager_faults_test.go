@@ -43,17 +43,12 @@ func TestTheManagerIsKilled(t *testing.T) {
 		before, pod := leader(c)
 		// The manager's image has no shell, so a container beside it sends the signal.
 		inSystem(c, "debug", pod, "--target=manager", "--profile=restricted", "--image="+runnerImage, "--", "sh", "-c", "kill -ABRT 1")
-		c.Until("the manager to come back", func() bool { now, _ := leader(c); return now != before })
+		c.Until("a manager to take the lease", func() bool { now, _ := leader(c); return now != before })
 	})
 }
 
 func TestTheLeaderChanges(t *testing.T) {
 	c := suite.Alone(t)
-	inSystem(c, "scale", "deployment/parley-manager", "--replicas=2")
-	defer func() {
-		inSystem(c, "scale", "deployment/parley-manager", "--replicas=1")
-		c.Until("one manager to be left", func() bool { return len(strings.Fields(inSystem(c, "get", "pods", "-o", "name"))) == 1 })
-	}()
 	inSystem(c, "rollout", "status", "deployment/parley-manager", "--timeout=3m")
 	undisturbed(c, func(*scenario.Session) {
 		_, before := leader(c)

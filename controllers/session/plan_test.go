@@ -15,10 +15,12 @@ func TestWhatBecomesOfThePod(t *testing.T) {
 	const (
 		newTurn = "turns: [{name: t, prompt: p}]"
 		running = "turns: [{name: t, phase: Running}]"
+		asking  = "turns: [{name: t, phase: AwaitingApproval}], pendingApprovals: [{id: a}]"
 	)
 	awake, asleep := situation{hasPod: true, bindable: true}, situation{bindable: true}
 	with := func(s situation, change func(*situation)) situation { change(&s); return s }
 	timedOut, outdated := with(awake, func(s *situation) { s.timedOut = true }), with(awake, func(s *situation) { s.outdated = true })
+	park := func(s *situation) { s.parked = true }
 	run := plan{mode: link.Run, bind: true}
 
 	for name, test := range map[string]struct {
@@ -37,6 +39,11 @@ func TestWhatBecomesOfThePod(t *testing.T) {
 		"a turn does not wake a suspended one":     {newTurn + ", suspend: true", "", asleep, plan{mode: link.Pause, stop: true}},
 		"closing beats suspending":                 {"closed: true, suspend: true", running, awake, plan{mode: link.Close, stop: true}},
 		"an idle session gives up its pod":         {"", "", timedOut, plan{mode: link.Finish, stop: true}},
+		"a parked turn gives up its pod":           {"", asking, with(timedOut, park), plan{mode: link.Finish, stop: true}},
+		"but not that of an Ephemeral session":     {"storage: {type: Ephemeral}", asking, with(timedOut, park), run},
+		"a switch does not wake a parked turn":     {"agentRef: {name: b}", asking, with(asleep, park), plan{}},
+		"a decision is taken even with no agent":   {"", asking, situation{}, plan{start: true}},
+		"a close gets a pod to list changes":       {"closed: true", running, situation{closing: true}, plan{mode: link.Close, start: true}},
 		"a long turn is not idle":                  {"", running, timedOut, run},
 		"a turn at the last moment keeps the pod":  {newTurn, "", timedOut, run},
 		"an upgrade lets the running turn finish":  {"", running, outdated, plan{mode: link.Finish, replace: true}},

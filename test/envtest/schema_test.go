@@ -64,7 +64,11 @@ func TestEveryFieldIsDocumentedAndBounded(t *testing.T) {
 }
 
 // A refusal is a spec that the API server must refuse: as it is, or as a patch of an earlier one.
-type refusal struct{ kind, name, before, spec, says string }
+type refusal struct {
+	kind, name, before, spec, says string
+	// prepare brings the earlier one into the state that the rule is about.
+	prepare func(*scenario.Session)
+}
 
 func agent(spec, says string) refusal { return refusal{kind: "Agent", spec: spec, says: says} }
 
@@ -78,7 +82,16 @@ func change(before, spec, says string) refusal {
 	return refusal{kind: "AgentSession", before: before, spec: spec, says: says}
 }
 
-func refusals() []refusal {
+// holdADecision leaves a decision that no runner has recorded.
+func holdADecision(s *scenario.Session) {
+	call := pendingCall(s, s.Send("run: true"))
+	s.Edit(scenario.Suspend(true))
+	s.AwaitPhase(v1alpha1.SessionSuspended)
+	decideCall(s, call.ID, v1alpha1.DecisionDeny)
+}
+
+func refusals(user string) []refusal {
+	decided := func(fields string) string { return fmt.Sprintf("approvals: [{id: a, by: %q, %s}]", user, fields) }
 	long := strings.Repeat("x", 200<<10)
 	list := []refusal{
 		{kind: "Agent", name: strings.Repeat("a", 64), says: "at most 63 characters"},
@@ -92,6 +105,9 @@ func refusals() []refusal {
 		agent("workspace: {env: [{name: HOME}]}", "set by Parley"),
 		agent("pod: {labels: {parley.dev/session: other}}", "set by Parley"),
 		agent("harness: {type: Natve}", `"Native"`),
+		agent("approvalTimeout: 1d", "a day is 24h"),
+		agent("permissions: Write", `"ReadOnly"`),
+		agent("tools: {disabled: ['bash*']}", "should match"),
 		provider("baseURL: 'https://user:password@h/v1'", "no user name"),
 		provider("baseURL: 'ftp://h'", "http://"),
 		provider("httpProxy: {url: 'proxy:3128'}", "http://"),
@@ -117,6 +133,10 @@ func refusals() []refusal {
 		change("closed: true", "closed: null", "cannot be opened"),
 		change("turns: [{name: a, prompt: a}]", "turns: [{name: a, prompt: b}]", "prompt cannot be changed"),
 		change("turns: [{name: a, prompt: a, agent: a}]", "turns: [{name: a, prompt: a, agent: b}]", "agent cannot be changed"),
+		session("approvals: [{id: a, decision: Allow}]", "by: Required"),
+		change(decided("decision: Deny"), decided("decision: Allow"), "decision cannot be changed"),
+		change(decided("decision: Deny"), decided("decision: Deny, reason: later"), "decision cannot be changed"),
+		{kind: "AgentSession", before: "agentRef: {name: asking}", prepare: holdADecision, spec: "approvals: null", says: "cannot be removed while"},
 		change("storage: {}", "storage: {type: Ephemeral}", "type cannot be changed"),
 		change("storage: {}", "storage: {existingClaimName: a}", "existingClaimName cannot"),
 		change("storage: {existingClaimName: a}", "storage: {existingClaimName: null}", "existingClaimName cannot"),
@@ -163,6 +183,9 @@ func (r refusal) try(c *scenario.Case, name string) error {
 	if strings.Contains(r.before, "real") {
 		(&scenario.Session{Case: c, Name: name}).Await("a journal and a volume", func(s *status) bool { return s.JournalID != "" && s.StorageSize != "" })
 	}
+	if r.prepare != nil {
+		r.prepare(&scenario.Session{Case: c, Name: name})
+	}
 	patch, err := yaml.YAMLToJSON([]byte("{spec: {" + r.spec + "}}"))
 	require.NoError(c.T, err)
 	return c.Client.Patch(c.T.Context(), o, client.RawPatch(types.MergePatchType, patch), client.DryRunAll)
@@ -171,8 +194,9 @@ func (r refusal) try(c *scenario.Case, name string) error {
 func TestEveryRuleRefusesWhatItShould(t *testing.T) {
 	c := suite.Parallel(t)
 	c.Agent("real", scenario.NoWorkspace)
+	c.Agent("asking", asksFirst)
 	var fired []string
-	for i, r := range refusals() {
+	for i, r := range refusals(ownUserName(c)) {
 		err := r.try(c, fmt.Sprint("case-", i))
 		if !assert.True(t, apierrors.IsInvalid(err), "%.100s: %v", r.spec, err) {
 			continue

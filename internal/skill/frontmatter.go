@@ -17,8 +17,8 @@ type frontMatter struct {
 	Description string `yaml:"description"`
 }
 
-// plainEntry matches a top-level key whose value begins on its line, neither quoted nor a block.
-var plainEntry = regexp.MustCompile(`^([\w-]+):[ \t]+([^\s"'|>#].*)$`)
+// plainEntry matches a top-level key whose value is not a block of text.
+var plainEntry = regexp.MustCompile(`^([\w-]+):(?:[ \t]+([^\s|>#].*)?)?$`)
 
 func splitFrontMatter(text string) (front frontMatter, body string, err error) {
 	lines := strings.Split(text, "\n")
@@ -55,10 +55,11 @@ func quoteProse(lines []string) string {
 		for end < len(lines) && (lines[end] == "" || lines[end][0] == ' ' || lines[end][0] == '\t') {
 			end++
 		}
-		if entry[1] != "description" && yaml.Unmarshal([]byte(strings.Join(lines[i:end], "\n")), new(yaml.Node)) == nil {
+		value := oneLine(entry[2] + " " + strings.Join(lines[i+1:end], " "))
+		prose := entry[1] == "description" && strings.IndexAny(value, `"'|>`) != 0
+		if !prose && yaml.Unmarshal([]byte(strings.Join(lines[i:end], "\n")), new(yaml.Node)) == nil {
 			continue
 		}
-		value := oneLine(entry[2] + " " + strings.Join(lines[i+1:end], " "))
 		clear(lines[i:end])
 		lines[i] = entry[1] + ": '" + strings.ReplaceAll(value, "'", "''") + "'"
 	}

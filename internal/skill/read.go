@@ -27,7 +27,7 @@ func (s *Skill) Read(file string) (string, error) {
 	if !fs.ValidPath(name) || len(name) > maxPath || slices.ContainsFunc(strings.Split(name, "/"), hidden) {
 		return "", fmt.Errorf("%.256q is not a file of the skill %s: give a path within its folder", file, s.Name)
 	}
-	text, more, err := readText(s.folder, name, maxSkillBytes)
+	text, more, err := s.readWithin(name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return "", fmt.Errorf("the skill %s has no file %q; load it with no file to list them", s.Name, name)
@@ -38,6 +38,13 @@ func (s *Skill) Read(file string) (string, error) {
 		return clip.Ellipsis(text, maxSkillBytes-len(note)) + note, nil
 	}
 	return text, nil
+}
+
+func (s *Skill) readWithin(name string) (text string, more bool, err error) {
+	if name, err = resolve(s.folder, name); err != nil {
+		return "", false, err
+	}
+	return readText(s.folder, name, maxSkillBytes)
 }
 
 // hidden covers .git, and the ..data and dated folders in which the kubelet keeps a ConfigMap's files.
@@ -72,7 +79,7 @@ func (s *Skill) files() (files []string, err error) {
 		for _, entry := range entries {
 			switch name := path.Join(folders[i], entry.Name()); {
 			case hidden(entry.Name()), name == skillFile, len(name) > maxPath:
-			case entry.IsDir():
+			case entry.IsDir(), isLink(entry) && mountedFolder(s.folder, name):
 				folders = append(folders, name)
 			case len(files) == maxListedFiles:
 				return files, fmt.Errorf("only %d files are listed", maxListedFiles)

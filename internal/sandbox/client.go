@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -35,6 +36,7 @@ type Client struct {
 	peer   latest.Value[*peer]
 	mu     sync.Mutex
 	lastID uint64
+	spares chan net.Conn
 }
 
 type peer struct {
@@ -64,13 +66,18 @@ func OpenSocket(ctx context.Context, path string) (*net.UnixListener, error) {
 	return listener, nil
 }
 
-// Listen opens the socket, and serves it until the context ends.
+// Listen opens the socket, and the stdio socket beside it, and serves them until the context ends.
 func Listen(ctx context.Context, path string) (*Client, error) {
 	listener, err := OpenSocket(ctx, path)
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{}
+	stdio, err := OpenSocket(ctx, filepath.Join(filepath.Dir(path), StdioSocketName))
+	if err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	c := &Client{spares: make(chan net.Conn)}
+	go acceptSpares(ctx, stdio, c.spares)
 	go func() {
 		// One at a time: a command that dials the socket cannot take the place of the live sandbox.
 		for ctx.Err() == nil {

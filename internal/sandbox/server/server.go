@@ -1,5 +1,5 @@
-// Package server is the sandbox's end of its socket: the file tools and the shell. It holds no key
-// and imports no Kubernetes or model library.
+// Package server is the sandbox's end of its sockets: the file tools, the shell and stdio programs. It
+// holds no key and imports no Kubernetes or model library.
 package server
 
 import (
@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -51,6 +52,7 @@ func Run(ctx context.Context, socket, workspace, homes string) error {
 		return err
 	}
 	s := &server{workspace, homes, processes, changes.NewTracker(workspace, homes)}
+	go s.serveStdio(ctx, filepath.Join(filepath.Dir(socket), sandbox.StdioSocketName))
 	for ctx.Err() == nil {
 		if conn, err := new(net.Dialer).DialContext(ctx, "unix", socket); err == nil {
 			slog.Info("runner disconnected", "cause", s.serve(ctx, conn))

@@ -1,0 +1,144 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"parley.dev/parley/internal/frame"
+	"parley.dev/parley/internal/sandbox"
+)
+
+// stalledInputWait is how often a program that takes no input has its connection checked.
+const stalledInputWait = 250 * time.Millisecond
+
+// serveStdio starts a program for each connection that the runner uses, until the context ends.
+func (s *server) serveStdio(ctx context.Context, socket string) {
+	for ctx.Err() == nil {
+		conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
+		if err != nil {
+			time.Sleep(redial)
+			continue
+		}
+		detach := context.AfterFunc(ctx, func() { _ = conn.Close() })
+		spawn, err := frame.Read[sandbox.Spawn](frame.NewReader(conn, 0))
+		go func() {
+			defer detach()
+			defer conn.Close()
+			if err == nil {
+				_ = frame.Write(conn, sandbox.Emission{End: s.host(conn, spawn).Error()}) // the runner may be why it ended
+			}
+		}()
+	}
+}
+
+// host runs a program until it or its connection ends, and returns why.
+func (s *server) host(conn net.Conn, spawn sandbox.Spawn) error {
+	// Both are in the order of the standard streams.
+	var ours, theirs [3]*os.File
+	defer closeAll(&ours)
+	defer closeAll(&theirs)
+	for i := range ours {
+		var err error
+		if ours[i], theirs[i], err = os.Pipe(); err != nil {
+			return err
+		}
+	}
+	ours[0], theirs[0] = theirs[0], ours[0]
+	pid, exited, err := s.spawn(spawn, theirs)
+	if err != nil {
+		return fmt.Errorf("starting the command: %w", err)
+	}
+	closeAll(&theirs)
+
+	_ = frame.Write(conn, sandbox.Emission{}) // if it fails, so does feed
+	var outputs sync.WaitGroup
+	outputs.Go(func() { drain(emitter{conn: conn}, ours[1]) })
+	outputs.Go(func() { drain(emitter{conn: conn, stderr: true}, ours[2]) })
+	hungUp := make(chan error, 1)
+	go func() { hungUp <- feed(ours[0], conn) }()
+	select {
+	case status := <-exited:
+		err = fmt.Errorf("its process ended: %w", cmp.Or(exitError(status), errors.New("exit status 0")))
+	case err = <-hungUp:
+	}
+	s.processes.killTree(pid)
+	for _, pipe := range ours[1:] {
+		_ = pipe.SetReadDeadline(time.Now().Add(drainWait))
+	}
+	outputs.Wait()
+	return err
+}
+
+func closeAll(files *[3]*os.File) {
+	for _, file := range files {
+		_ = file.Close() // it may be nil, or closed already
+	}
+}
+
+func (s *server) spawn(spawn sandbox.Spawn, streams [3]*os.File) (int, <-chan syscall.WaitStatus, error) {
+	if len(spawn.Command) == 0 {
+		return 0, nil, errors.New("it is empty")
+	}
+	program := spawn.Command[0]
+	if strings.Contains(program, "/") && !filepath.IsAbs(program) {
+		program = filepath.Join(s.workspace, program)
+	}
+	program, err := exec.LookPath(program)
+	if err != nil {
+		return 0, nil, err
+	}
+	return s.processes.start(program, spawn.Command, &syscall.ProcAttr{
+		Dir: s.workspace, Env: (&call{server: s, agent: spawn.Agent}).environment(),
+		Files: []uintptr{streams[0].Fd(), streams[1].Fd(), streams[2].Fd()},
+	})
+}
+
+// feed copies the connection to standard input, until the connection ends.
+func feed(stdin *os.File, conn net.Conn) error {
+	buffer := make([]byte, 32<<10)
+	for {
+		n, err := conn.Read(buffer)
+		if err != nil {
+			return err
+		}
+		for rest := buffer[:n]; ; rest = rest[n:] {
+			_ = stdin.SetWriteDeadline(time.Now().Add(stalledInputWait))
+			if n, err = stdin.Write(rest); !errors.Is(err, os.ErrDeadlineExceeded) {
+				break
+			}
+			// The connection's end is behind input that cannot be passed on, so only a write shows it.
+			if err := frame.Write(conn, sandbox.Emission{}); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// emitter sends what is written to it as one of a program's outputs.
+type emitter struct {
+	conn   net.Conn
+	stderr bool
+}
+
+func (e emitter) Write(p []byte) (int, error) {
+	for sent := 0; sent < len(p); sent += sandbox.MaxEmissionBytes {
+		emission := sandbox.Emission{Stdout: p[sent:min(sent+sandbox.MaxEmissionBytes, len(p))]}
+		if e.stderr {
+			emission = sandbox.Emission{Stderr: emission.Stdout}
+		}
+		if err := frame.Write(e.conn, emission); err != nil {
+			return sent, err
+		}
+	}
+	return len(p), nil
+}

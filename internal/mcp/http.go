@@ -1,0 +1,154 @@
+package mcp
+
+import (
+	"context"
+	"io"
+	"io/fs"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"parley.dev/parley/internal/provider"
+)
+
+const (
+	versionHeader     = "Mcp-Protocol-Version"
+	maxErrorBodyBytes = 1 << 10
+	// maxSecrets is enough for every header through several rotations.
+	maxSecrets = 128
+)
+
+// keyring reads a server's keys, and remembers them: a server can echo one that has been replaced.
+type keyring struct {
+	files   fs.FS
+	headers []provider.Header
+	ca      *provider.Mounted
+
+	mu      sync.Mutex
+	secrets []string
+}
+
+func (k *keyring) read() (*provider.Outbound, error) {
+	out, err := provider.ReadOutbound(k.files, k.headers, k.ca)
+	if err != nil {
+		return nil, err
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	former := slices.DeleteFunc(slices.Clone(k.secrets), func(secret string) bool { return slices.Contains(out.Secrets, secret) })
+	k.secrets = slices.Concat(out.Secrets, former[:min(len(former), maxSecrets)])
+	return out, nil
+}
+
+func (k *keyring) redact(text string) string {
+	k.mu.Lock()
+	secrets := k.secrets
+	k.mu.Unlock()
+	return provider.Redact(text, secrets)
+}
+
+// courier carries a session's HTTP requests. It makes an error of every status but success, so the
+// client above it never sees a redirect to follow.
+type courier struct {
+	session *session
+	keys    *keyring
+
+	mu        sync.Mutex
+	ca        string
+	transport *http.Transport
+}
+
+// httpWire closes the courier's connections after the request that ends the session.
+type httpWire struct {
+	wire
+	courier *courier
+}
+
+func dialHTTP(ctx context.Context, c *session, url string, keys *keyring) (wire, error) {
+	carrier := &courier{session: c, keys: keys}
+	conn, err := (&sdk.StreamableClientTransport{
+		Endpoint: url, HTTPClient: &http.Client{Transport: carrier},
+		// These retries only resume a reply's stream. They send no request again.
+		MaxRetries:           2,
+		DisableStandaloneSSE: true,
+	}).Connect(ctx)
+	return httpWire{conn, carrier}, err
+}
+
+func (w httpWire) Close() error {
+	err := w.wire.Close()
+	w.courier.mu.Lock()
+	defer w.courier.mu.Unlock()
+	if w.courier.transport != nil {
+		w.courier.transport.CloseIdleConnections()
+	}
+	return err
+}
+
+func (c *courier) transportFor(out *provider.Outbound) (*http.Transport, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.transport != nil && c.ca == out.CA {
+		return c.transport, nil
+	}
+	transport, err := out.Transport()
+	if err == nil {
+		c.transport, c.ca = transport, out.CA
+	}
+	return transport, err
+}
+
+func (c *courier) RoundTrip(request *http.Request) (*http.Response, error) {
+	out, err := c.keys.read()
+	if err != nil {
+		return nil, err
+	}
+	transport, err := c.transportFor(out)
+	if err != nil {
+		return nil, err
+	}
+	request = request.Clone(request.Context())
+	for name, values := range out.Header {
+		if request.Header.Get(name) == "" {
+			request.Header[name] = values
+		}
+		// With such a header, net/http sends a POST again when a connection drops.
+		if strings.HasSuffix(name, "Idempotency-Key") {
+			request.GetBody = nil
+		}
+	}
+	// The SDK tells the version only to a connection that is not wrapped.
+	if version := c.session.version.Load(); version != nil {
+		request.Header.Set(versionHeader, *version)
+	}
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode/100 != 2 {
+		defer response.Body.Close()
+		body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBodyBytes)) // the status says enough
+		return nil, &statusError{response.StatusCode, response.Header.Get("Retry-After"), strings.TrimSpace(string(body))}
+	}
+	response.Body = &cappedBody{response.Body, c.session, maxReplyBytes}
+	return response, nil
+}
+
+// cappedBody ends the session at its limit, because the SDK would ask for the rest of a broken stream.
+type cappedBody struct {
+	io.ReadCloser
+	session *session
+	room    int
+}
+
+func (b *cappedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if b.room -= n; b.room < 0 {
+		b.session.end(errTooLarge)
+		return 0, errTooLarge
+	}
+	return n, err
+}

@@ -1,0 +1,61 @@
+package mcp
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"parley.dev/parley/internal/sandbox"
+)
+
+// stdioWire differs from the SDK's own in that a write can be cancelled, and that it passes over lines
+// which are not messages: many servers, and the tools that start them, print a banner.
+type stdioWire struct {
+	program *sandbox.Program
+	session *session
+	lines   *bufio.Scanner
+}
+
+func dialStdio(ctx context.Context, c *session, box *sandbox.Client, spawn sandbox.Spawn) (wire, error) {
+	program, err := box.Spawn(ctx, spawn)
+	if err != nil {
+		return nil, err
+	}
+	c.program.Store(program)
+	lines := bufio.NewScanner(program)
+	lines.Buffer(nil, maxReplyBytes)
+	return &stdioWire{program, c, lines}, nil
+}
+
+func (w *stdioWire) Read(context.Context) (jsonrpc.Message, error) {
+	for w.lines.Scan() {
+		if message, err := jsonrpc.DecodeMessage(w.lines.Bytes()); err == nil {
+			return message, nil
+		}
+	}
+	if errors.Is(w.lines.Err(), bufio.ErrTooLong) {
+		return nil, errTooLarge
+	}
+	return nil, cmp.Or(w.lines.Err(), io.EOF)
+}
+
+func (w *stdioWire) Write(ctx context.Context, message jsonrpc.Message) error {
+	line, err := jsonrpc.EncodeMessage(message)
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return err
+	}
+	// Nothing can follow half a message.
+	defer context.AfterFunc(ctx, func() { w.session.end(errors.New("it stopped reading its input")) })()
+	if _, err = w.program.Write(append(line, '\n')); err != nil {
+		// The reader is about to learn how the process ended, which says more.
+		<-ctx.Done()
+	}
+	return err
+}
+
+func (w *stdioWire) Close() error      { return w.program.Close() }
+func (w *stdioWire) SessionID() string { return "" }

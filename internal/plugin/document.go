@@ -65,13 +65,25 @@ func readDocument(data []byte) (*node, error) {
 	}
 	if err := json.Unmarshal(data, new(json.RawMessage)); err != nil {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			return nil, fmt.Errorf("%s: not valid JSON: %w", position(data[:max(syntax.Offset-1, 0)]), err)
+			at := max(syntax.Offset-1, 0)
+			return nil, fmt.Errorf("%s: not valid JSON: %w%s", position(data[:at]), err, advice(data[:at], data[at]))
 		}
 		return nil, err
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	return document{data, decoder}.value("", 0)
+}
+
+// advice explains the two slips for which the decoder's own words point elsewhere.
+func advice(before []byte, at byte) string {
+	switch {
+	case at == '/' || at == '#':
+		return "; JSON has no comments"
+	case (at == '}' || at == ']') && bytes.HasSuffix(bytes.TrimSpace(before), []byte(",")):
+		return "; remove the comma before it"
+	}
+	return ""
 }
 
 type document struct {

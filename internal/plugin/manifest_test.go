@@ -76,6 +76,8 @@ func doublingSchema() string {
 var broken = []struct{ name, text, want string }{
 	{"empty", " \n", "the manifest is empty"},
 	{"trailing comma", "{\r\n \"name\": \"é\",}", "line 2, column 14: not valid JSON"},
+	{"comma in a list", `{"tools": ["a", ]}`, "remove the comma before it"},
+	{"comment", "// Ours.\n{}", "JSON has no comments"},
 	{"cut short", `{"name": "p"`, "unexpected end"},
 	{"two documents", `{"name":"p"} {}`, "line 1, column 14: not valid JSON"},
 	{"Latin-1", "{\n\"name\": \"caf\xe9\"}", "line 2, column 13: encoding: invalid UTF-8"},
@@ -97,6 +99,8 @@ var broken = []struct{ name, text, want string }{
 	{"deep", strings.Repeat("[", 40) + strings.Repeat("]", 40), "nested more than 32 deep"},
 	{"schema of a string", withSchema(`{"type":"string"}`), `must have "type": "object"`},
 	{"bad schema", withSchema(`{"type":"object","required":"a"}`), "not a JSON Schema"},
+	{"misspelt type", withSchema(`{"type":"object","properties":{"a":{"type":"text"}}}`), "at '/properties/a/type': value must be one of"},
+	{"quoted number", withSchema(`{"type":"object","properties":{"a":{"maxLength":"9"}}}`), "at '/properties/a/maxLength': got string, want integer"},
 	{"bad pattern", withSchema(`{"type":"object","properties":{"a":{"pattern":"("}}}`), "not a JSON Schema"},
 	{"old draft", withSchema(`{"type":"object","$schema":"http://json-schema.org/draft-04/schema#"}`), "draft-07 or 2020-12"},
 	{"outside reference", withSchema(`{"type":"object","$ref":"other.json"}`), "nothing is fetched"},
@@ -148,7 +152,8 @@ func TestVersionMayBeANumber(t *testing.T) {
 const referring = `{"type":"object","properties":{"$ref":{"$ref":"#/$defs/id"}},"$defs":{"id":{"type":"string"}}}`
 
 func TestParametersAreKeptOrDefaulted(t *testing.T) {
-	for schema, want := range map[string]string{"null": noParameters, "{}": noParameters, referring: referring} {
+	const draft7 = `{"$schema":"http://json-schema.org/draft-07/schema#","type":"object"}`
+	for schema, want := range map[string]string{"null": noParameters, "{}": noParameters, referring: referring, draft7: draft7} {
 		assert.Equal(t, want, string(mustParse(t, "s", withSchema(schema)).VirtualTools[0].Parameters))
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"regexp"
 
 	"github.com/google/jsonschema-go/jsonschema"
+	metaschema "github.com/santhosh-tekuri/jsonschema/v6"
 
 	"parley.dev/parley/internal/clip"
 )
@@ -40,17 +41,15 @@ func checkSchema(data []byte) error {
 	if len(data) > maxSchemaBytes {
 		return fmt.Errorf("the schema is larger than %d KiB", maxSchemaBytes>>10)
 	}
+	if err := checkGrammar(data); err != nil {
+		return err
+	}
 	var schema jsonschema.Schema
 	if err := json.Unmarshal(data, &schema); err != nil {
 		return fmt.Errorf("not a JSON Schema: %w", err)
 	}
 	if schema.Type != "object" {
 		return errors.New(`the schema must have "type": "object"`)
-	}
-	switch schema.Schema {
-	case "", "https://json-schema.org/draft/2020-12/schema", "http://json-schema.org/draft-07/schema#", "https://json-schema.org/draft-07/schema#":
-	default:
-		return errors.New("$schema must be draft-07 or 2020-12, or left out")
 	}
 	// The references that count are those that the validator understood, and it may take keys in any case.
 	understood, err := json.Marshal(&schema)
@@ -68,6 +67,37 @@ func checkSchema(data []byte) error {
 		return fmt.Errorf("not a JSON Schema: %w", err)
 	}
 	return nil
+}
+
+// checkGrammar holds a schema to its draft. A provider that is sent a malformed one refuses the whole request.
+func checkGrammar(data []byte) error {
+	draft := metaschema.Draft2020
+	switch string(members(data)["$schema"]) {
+	case "", `"https://json-schema.org/draft/2020-12/schema"`:
+	case `"http://json-schema.org/draft-07/schema#"`, `"https://json-schema.org/draft-07/schema#"`:
+		draft = metaschema.Draft7
+	default:
+		return errors.New("$schema must be draft-07 or 2020-12, or left out")
+	}
+	// The drafts are built into the library.
+	compiler := metaschema.NewCompiler()
+	compiler.UseLoader(metaschema.SchemeURLLoader{})
+	grammar, err := compiler.Compile(draft.String())
+	if err != nil {
+		return err
+	}
+	value, err := metaschema.UnmarshalJSON(bytes.NewReader(data))
+	if err != nil {
+		return err
+	}
+	err = grammar.Validate(value)
+	if fault, ok := errors.AsType[*metaschema.ValidationError](err); ok {
+		for len(fault.Causes) > 0 {
+			fault = fault.Causes[0]
+		}
+		return fmt.Errorf("not a JSON Schema: %w", fault)
+	}
+	return err
 }
 
 // expansion follows a schema's references. The validator would follow a loop until the stack overflowed,

@@ -39,13 +39,14 @@ func splitFrontMatter(text string) (front frontMatter, body string, err error) {
 	if err := yaml.Unmarshal([]byte(quoteProse(lines[:end])), &front); err != nil {
 		return front, "", fmt.Errorf("front matter: %.400s", oneLine(err.Error()))
 	}
-	return front, strings.Trim(strings.Join(lines[end+1:], "\n"), "\n"), nil
+	return front, strings.TrimSpace(strings.Join(lines[end+1:], "\n")), nil
 }
 
 // quoteProse quotes the values that people write as prose and YAML does not take as such: "Use when: ..."
 // is an error there, and a description that mentions "PR #12" would end before the number.
 func quoteProse(lines []string) string {
-	lines = slices.Clone(lines)
+	// Text copied from a web page has no-break spaces, which YAML takes for letters.
+	lines = strings.Split(strings.ReplaceAll(strings.Join(lines, "\n"), "\u00a0", " "), "\n")
 	for i := range lines {
 		entry := plainEntry.FindStringSubmatch(lines[i])
 		if entry == nil {

@@ -52,7 +52,7 @@ func hidden(name string) bool { return strings.HasPrefix(name, ".") }
 
 func (s *Skill) instructions() string {
 	text := s.body
-	if strings.TrimSpace(text) == "" {
+	if text == "" {
 		text = s.Description
 	}
 	files, err := s.files()

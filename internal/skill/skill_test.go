@@ -42,7 +42,10 @@ func mustRead(t *testing.T, s *Skill, file string) string {
 func TestSkillReadsAlikeHoweverItWasSaved(t *testing.T) {
 	wide, err := unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(sample)
 	require.NoError(t, err)
-	for _, text := range []string{sample, wide, "\uFEFF" + strings.ReplaceAll(sample, "\n", "\r\n"), "\n" + strings.ReplaceAll(sample, "---", "--- ")} {
+	for _, text := range []string{
+		sample, wide, "\uFEFF" + strings.ReplaceAll(sample, "\n", "\r\n"), strings.ReplaceAll(sample, "\n", "\r"),
+		"\n" + strings.ReplaceAll(sample, "\n", " \n"), strings.ReplaceAll(sample, ": ", ":\u00a0"),
+	} {
 		s := mustLoad(t, folderOf(skillFile, text))
 		assert.Equal(t, []string{"review", "Reviews code.", "Read the diff."}, []string{s.Name, s.Description, mustRead(t, s, "")})
 	}

@@ -12,6 +12,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 // readText returns the text in a file's first limit bytes, and whether there is more.
 func readText(folder fs.FS, name string, limit int) (text string, more bool, err error) {
 	file, err := folder.Open(name)
@@ -37,7 +39,7 @@ func readText(folder fs.FS, name string, limit int) (text string, more bool, err
 	if bytes.IndexByte(data, 0) >= 0 {
 		return "", false, fmt.Errorf("%s is not UTF-8 text", name)
 	}
-	return strings.ToValidUTF8(strings.ReplaceAll(string(data), "\r\n", "\n"), "\uFFFD"), size > limit, nil
+	return strings.ToValidUTF8(lineEnds.Replace(string(data)), "\uFFFD"), size > limit, nil
 }
 
 // readWhole refuses a file that is too large, because half of a set of instructions may mean something else.

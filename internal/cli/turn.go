@@ -66,7 +66,7 @@ func (p *progress) turn(ctx context.Context, s *client.Session, entry v1alpha1.T
 	turn, err := s.Send(ctx, entry)
 	if err != nil {
 		// The client has cancelled a turn that has no name.
-		if entry.Name != "" && ctx.Err() != nil {
+		if entry.Name != "" && (ctx.Err() != nil || is[*client.StalledError](err)) {
 			cleanUp, cancel := cleaningUp(ctx)
 			defer cancel()
 			_ = s.Turn(entry.Name).Cancel(cleanUp) // it may never have been written

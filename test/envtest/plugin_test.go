@@ -134,6 +134,20 @@ func TestPluginCancelsItsTurnWhenInterruptedOrOutOfTime(t *testing.T) {
 	}
 }
 
+func TestPluginLeavesNoPromptToRunWhenAStalledSessionIsMended(t *testing.T) {
+	p := withPlugin(suite.Parallel(t))
+	s := p.Session("s", "a")
+	send := p.start("send", "s", "Too late.", "--turn=late")
+	send.prints(&send.stderr, `"a"`)
+	p.Until("the prompt to be offered", func() bool { return len(s.Get().Spec.Turns) == 1 })
+	require.NoError(t, send.cmd.Process.Signal(syscall.SIGINT))
+	send.exits(130)
+	p.Agent("a", scenario.NoWorkspace)
+	p.ok("send", "s", "In time.")
+	assert.Equal(t, []string{"In time."}, p.Prompts("a"))
+	s.AwaitPhase(v1alpha1.SessionIdle)
+}
+
 func TestPluginAnswersWithoutTheRightToReadTheLog(t *testing.T) {
 	p := withPlugin(suite.Parallel(t))
 	p.Agent("a", scenario.NoWorkspace)

@@ -90,6 +90,9 @@ func Run(ctx context.Context, c *client.Client, session *client.Session, in *os.
 	if err := context.Cause(ch.ctx); !errors.Is(err, errLeft) {
 		return err
 	}
+	if len(ch.jobs) > 0 {
+		ch.say(render.Yellow, "! ", "What the session had not taken yet was withdrawn.")
+	}
 	if ch.running != "" && !ch.cancelling {
 		ch.say(render.Dim, "· ", "The turn goes on without you.")
 	}

@@ -102,6 +102,10 @@ func (c *chat) read(options *client.LogOptions) error {
 
 func (c *chat) event(e *live.Event) {
 	c.offline = ""
+	if e.Type == live.TurnFinished && e.Result != nil && e.Turn == c.running && c.cancelling && e.Result.Phase == string(v1alpha1.TurnCancelled) {
+		// The user has just asked for it, and needs no reason.
+		e.Result.Message = ""
+	}
 	c.feed.Event(e)
 	switch e.Type {
 	case live.TurnAccepted:

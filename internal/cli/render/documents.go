@@ -25,7 +25,7 @@ func (s Style) Message(m *live.Message) []string {
 		add(m.Text)
 	}
 	for _, call := range m.Calls {
-		add(fenced(safe.Exact(call.Name + " " + string(call.Input))))
+		add(fenced(safe.Exact(call.Name + " " + inputOf(&call))))
 	}
 	return lines
 }

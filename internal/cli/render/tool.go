@@ -51,8 +51,14 @@ func (s Style) describe(call *live.ToolCall) (subject string, body []string, wri
 			return subject, s.Diff(strings.TrimSuffix(diff, "\n \n")), relative(input.Path)
 		}
 	}
-	return string(call.Input), nil, ""
+	return inputOf(call), nil, ""
 }
+
+// htmlEscapes matches a backslash's own escape first, so that what follows one is left alone.
+var htmlEscapes = strings.NewReplacer(`\\`, `\\`, `\u003c`, "<", `\u003e`, ">", `\u0026`, "&")
+
+// inputOf is a call's JSON without the escapes that Go adds for HTML.
+func inputOf(call *live.ToolCall) string { return htmlEscapes.Replace(string(call.Input)) }
 
 func decode[Input any](call *live.ToolCall) (input Input, ok bool) {
 	ok = json.Unmarshal(call.Input, &input) == nil

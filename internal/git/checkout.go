@@ -111,6 +111,9 @@ func (p *Proxy) verdict(output, revision string) (string, error) {
 	case kind == "changed":
 		return "", fmt.Errorf("the checkout would overwrite a file that changed after an interrupted attempt (%s); "+
 			"remove it, or use a session with an empty workspace", lastWords(output))
+	case kind == "no-revision" && failure != nil:
+		// Some servers answer a request for an unknown commit with an HTTP error.
+		return "", fmt.Errorf("no branch or tag has commit %q, so check workspace.revision; asking for it by itself failed: %w", revision, failure)
 	case failure != nil:
 		return "", failure
 	case kind == "empty":

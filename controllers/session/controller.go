@@ -41,12 +41,12 @@ type reconciler struct {
 
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	var session v1alpha1.AgentSession
-	if err := r.client.Get(ctx, request.NamespacedName, &session); client.IgnoreNotFound(err) != nil {
-		return ctrl.Result{}, err
-	} else if err != nil || session.DeletionTimestamp != nil {
+	if err := r.client.Get(ctx, request.NamespacedName, &session); apierrors.IsNotFound(err) || err == nil && session.DeletionTimestamp != nil {
 		// The garbage collector removes the children.
 		r.links.Drop(request.NamespacedName)
 		return ctrl.Result{}, nil
+	} else if err != nil {
+		return ctrl.Result{}, err
 	}
 	ca, _ := r.ca.Get()
 	if ca == nil {

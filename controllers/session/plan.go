@@ -82,7 +82,7 @@ func decide(session *v1alpha1.AgentSession, s situation) plan {
 		// A pod that went without a drain may have left more in the journal than status knows.
 		interrupted := status.PodName != "" || status.Phase == v1alpha1.SessionSuspended
 		return plan{start: work || s.reading || interrupted && (s.bindable || status.JournalID != "")}
-	case s.timedOut && !work && !s.reading && !s.unreadable && !(boundToPod(session) && unfinished(status)):
+	case s.timedOut && !work && !s.reading && !s.unreadable && (!boundToPod(session) || !unfinished(status)):
 		return plan{mode: link.Finish, stop: true}
 	case s.bindable && s.misshapen, s.lacksSandbox, s.outdated && !boundToPod(session):
 		return plan{mode: link.Finish, replace: true}

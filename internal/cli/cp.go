@@ -65,11 +65,12 @@ func (a *app) copy(ctx context.Context, from workspace, source, target string) e
 		return usagef("%s is outside the workspace", source)
 	}
 	listing, err := from.ListFiles(ctx, source)
-	if errors.Is(err, client.ErrInvalid) {
+	switch {
+	case errors.Is(err, client.ErrInvalid):
 		return a.copyFile(ctx, from, source, target)
-	} else if err != nil {
+	case err != nil:
 		return err
-	} else if target == "-" {
+	case target == "-":
 		return usagef("%s is a folder, which cannot go to standard output", source)
 	}
 	if err := os.MkdirAll(target, 0o777); err != nil {

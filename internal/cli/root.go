@@ -76,7 +76,8 @@ func (a *app) root() *cobra.Command {
 	}
 	root.SetOut(a.out)
 	root.SetErr(a.err)
-	a.kube.Timeout, a.kube.CacheDir = nil, nil
+	// A limit on each request would cut streams, so --timeout stands in for --request-timeout.
+	a.kube.Timeout = nil
 	a.kube.AddFlags(root.PersistentFlags())
 	root.PersistentFlags().VisitAll(func(flag *pflag.Flag) {
 		flag.Hidden = !slices.Contains([]string{"namespace", "context", "kubeconfig", "as"}, flag.Name)

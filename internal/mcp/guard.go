@@ -1,11 +1,13 @@
 package mcp
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -18,11 +20,17 @@ const (
 	maxDecodedBytes = 2 << 20
 )
 
+// weight is the size of JSON for the limits. Each value counts extra, because decoded it takes tens of bytes.
+func weight(data []byte) int {
+	return len(data) + 7*(bytes.Count(data, []byte(","))+bytes.Count(data, []byte("{"))+bytes.Count(data, []byte("[")))
+}
+
 // guard stands between the SDK and a server, and lets through only the replies that are awaited. The
 // SDK would queue the server's own requests without limit, and handle them where a panic is fatal.
 type guard struct {
 	wire
 	session *session
+	closed  atomic.Bool
 
 	mu      sync.Mutex
 	awaited map[jsonrpc.ID]awaited
@@ -61,8 +69,10 @@ func newGuard(conn wire, c *session) *guard {
 // Connect makes a guard its own transport.
 func (g *guard) Connect(context.Context) (sdk.Connection, error) { return g, nil }
 
-// Close leaves the connection to the end of the session, whose cause is then the real fault.
-func (g *guard) Close() error { return nil }
+func (g *guard) Close() error {
+	g.closed.Store(true)
+	return g.wire.Close()
+}
 
 func (g *guard) Write(ctx context.Context, message jsonrpc.Message) error {
 	slot, _ := ctx.Value(replySlotKey{}).(*replySlot)
@@ -88,7 +98,10 @@ func (g *guard) Read(ctx context.Context) (jsonrpc.Message, error) {
 	for {
 		message, err := g.wire.Read(ctx)
 		if err != nil {
-			g.session.end(err)
+			// If the SDK hung up, it has the real fault to report.
+			if !g.closed.Load() {
+				g.session.end(err)
+			}
 			return nil, err
 		}
 		switch message := message.(type) {
@@ -123,7 +136,7 @@ func (g *guard) screen(request awaited, response *jsonrpc.Response) *jsonrpc.Res
 	case request.method == "tools/call":
 		// The SDK refuses a whole result for one part of a type that it does not know.
 		response.Result = json.RawMessage(`{"content":[]}`)
-	case len(response.Result) > maxDecodedBytes:
+	case weight(response.Result) > maxDecodedBytes:
 		return &jsonrpc.Response{ID: response.ID, Error: fmt.Errorf("the result is larger than %d MiB", maxDecodedBytes>>20)}
 	case request.method == "initialize":
 		var agreed struct{ ProtocolVersion string }

@@ -42,15 +42,19 @@ type pageLedger struct {
 	total int
 }
 
-func (l *pageLedger) add(cursor string, size int) (full bool) {
+// record takes no reply for a page that came from the cache.
+func (l *pageLedger) record(cursor string, reply json.RawMessage) (size int, full bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.sizes == nil {
 		l.sizes = map[string]int{}
 	}
-	l.total += size - l.sizes[cursor]
-	l.sizes[cursor] = size
-	return l.total > 3*maxListBytes
+	if reply != nil {
+		size := weight(reply)
+		l.total += size - l.sizes[cursor]
+		l.sizes[cursor] = size
+	}
+	return l.sizes[cursor], l.total > 3*maxListBytes
 }
 
 func (l *pageLedger) isEmpty() bool {
@@ -71,11 +75,11 @@ func (c *session) list(ctx context.Context) (listing, error) {
 		if err != nil {
 			return listing{}, err
 		}
-		// A page that the server allowed to be cached comes with no reply.
-		if raw != nil && c.pages.add(cursor, len(raw)) {
+		pageSize, full := c.pages.record(cursor, raw)
+		if full {
 			return listing{}, errors.New("its list keeps changing its cursors")
 		}
-		size += len(page.NextCursor)
+		size += pageSize
 		for _, tool := range page.Tools {
 			if tool == nil {
 				continue
@@ -83,8 +87,7 @@ func (c *session) list(ctx context.Context) (listing, error) {
 			schema, _ := json.Marshal(tool.InputSchema) // it was decoded from JSON
 			description := cmp.Or(tool.Description, tool.Title)
 			list.tools = append(list.tools, Tool{Remote: tool.Name, Description: description, Schema: schema})
-			n, _ := fmt.Fprintf(digest, "%q%q%s", tool.Name, description, schema)
-			size += n
+			_, _ = fmt.Fprintf(digest, "%q%q%s", tool.Name, description, schema)
 		}
 		seen[cursor], cursor = true, page.NextCursor
 		if list.cut = cursor != ""; !list.cut || seen[cursor] || len(seen) == maxPages || size > maxListBytes {

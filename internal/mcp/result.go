@@ -80,14 +80,14 @@ func capped(output string, redact func(string) string) string {
 // excerpt keeps half of limit from each end of a longer text. It redacts well past each cut before
 // making it, so that a cut leaves no part of a secret and megabytes are not searched.
 func excerpt(text string, limit int, redact func(string) string) string {
-	head, tail := text, text
+	var head, tail string
 	if len(text) <= 4*limit {
 		if text = redact(text); len(text) <= limit {
 			return printable(text)
 		}
 		head, tail = text, text
 	} else {
-		head, tail = redact(clip.Head(head, 2*limit)), redact(clip.Tail(tail, 2*limit))
+		head, tail = redact(clip.Head(text, 2*limit)), redact(clip.Tail(text, 2*limit))
 	}
 	head, tail = clip.Head(head, limit/2), clip.Tail(tail, limit/2)
 	return printable(fmt.Sprintf("%s\n[... %d bytes omitted ...]\n%s", head, len(text)-len(head)-len(tail), tail))

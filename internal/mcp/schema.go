@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	maxSchemaBytes = 64 << 10
+	maxSchemaBytes = 128 << 10
 	maxSchemaDepth = 32
 	// maxBranches bounds the merging at a schema's root, where references can form a cycle.
 	maxBranches = 64
@@ -48,7 +48,7 @@ func encoded[T node | []json.RawMessage | []string](value T) json.RawMessage {
 // portableSchema rewrites a tool's schema so that every provider takes it, since one that is refused
 // fails the whole request. The result may allow more than the server does. With an error, it allows all.
 func portableSchema(raw json.RawMessage, redact func(string) string) (json.RawMessage, error) {
-	if len(raw) > maxSchemaBytes {
+	if weight(raw) > maxSchemaBytes {
 		return json.RawMessage(openSchema), fmt.Errorf("is larger than %d KiB", maxSchemaBytes>>10)
 	}
 	schema, err := modernize(json.RawMessage(redact(string(raw))), 0)
@@ -204,7 +204,9 @@ func (n node) resolve(ref string) node {
 	return n
 }
 
-func compiles(schema json.RawMessage) bool {
+func compiles(schema json.RawMessage) (ok bool) {
+	// The compiler is not written for hostile input.
+	defer func() { ok = recover() == nil && ok }()
 	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(schema))
 	if err != nil {
 		return false

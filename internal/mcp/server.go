@@ -39,12 +39,18 @@ type Server struct {
 	mu      sync.Mutex
 	session *session
 	offer   offer
+	// version is the one to ask for.
+	version string
 	closed  bool
 }
 
 // New returns a client that connects at its first use. box may be nil for a server with a URL.
 func New(config Config, keys fs.FS, box *sandbox.Client, agent string) *Server {
-	return &Server{config: config, keys: &keyring{files: keys, headers: config.Headers, ca: config.CA}, box: box, agent: agent}
+	s := &Server{config: config, keys: &keyring{files: keys, headers: config.Headers, ca: config.CA}, box: box, agent: agent}
+	if config.URL == "" {
+		s.version = handshakeVersion
+	}
+	return s
 }
 
 // Tools returns the tools to offer, in order of name. If the server does not list them, it warns and
@@ -130,6 +136,9 @@ func (s *Server) reach(ctx context.Context, probe func(*session) error) (*sessio
 		}
 		old := c.isReady()
 		if err := c.await(ctx); err != nil {
+			if _, rejected := errors.AsType[replyError](err); rejected && s.giveUpHandshake() {
+				continue
+			}
 			return nil, err
 		}
 		err = probe(c)
@@ -142,6 +151,13 @@ func (s *Server) reach(ctx context.Context, probe func(*session) error) (*sessio
 	}
 }
 
+func (s *Server) giveUpHandshake() (changed bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	changed, s.version = s.version != "", ""
+	return changed
+}
+
 func (s *Server) current() (*session, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -149,7 +165,7 @@ func (s *Server) current() (*session, error) {
 		return nil, errClosed
 	}
 	if s.session == nil || s.session.life.Err() != nil {
-		s.session = startSession(s.dial)
+		s.session = startSession(s.dial, s.version)
 	}
 	return s.session, nil
 }

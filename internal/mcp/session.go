@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -18,6 +19,9 @@ const (
 	// for a later turn.
 	startTimeout = 2 * time.Minute
 	pingTimeout  = 10 * time.Second
+	// handshakeVersion is the last version of the protocol that opens with initialize. A stdio server is
+	// asked for it first, because older ones exit or fall silent if anything else comes first.
+	handshakeVersion = "2025-11-25"
 )
 
 type wire = sdk.Connection
@@ -36,7 +40,8 @@ type session struct {
 	pages   pageLedger
 }
 
-func startSession(dial func(context.Context, *session) (wire, error)) *session {
+// startSession asks for a version of the protocol, or for the newest if that is empty.
+func startSession(dial func(context.Context, *session) (wire, error), version string) *session {
 	c := &session{ready: make(chan struct{})}
 	c.life, c.end = context.WithCancelCause(context.Background())
 	go func() {
@@ -53,7 +58,7 @@ func startSession(dial func(context.Context, *session) (wire, error)) *session {
 				// It would send a call again.
 				MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true},
 			})
-			c.client, err = client.Connect(ctx, newGuard(conn, c), nil)
+			c.client, err = client.Connect(ctx, newGuard(conn, c), &sdk.ClientSessionOptions{ProtocolVersion: version})
 			return err
 		})
 		if err != nil {
@@ -61,6 +66,7 @@ func startSession(dial func(context.Context, *session) (wire, error)) *session {
 			return
 		}
 		close(c.ready)
+		c.end(cmp.Or(c.client.Wait(), errClosed))
 	}()
 	return c
 }

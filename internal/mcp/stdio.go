@@ -33,6 +33,9 @@ func dialStdio(ctx context.Context, c *session, box *sandbox.Client, spawn sandb
 
 func (w *stdioWire) Read(context.Context) (jsonrpc.Message, error) {
 	for w.lines.Scan() {
+		if weight(w.lines.Bytes()) > maxReplyBytes {
+			return nil, errTooLarge
+		}
 		if message, err := jsonrpc.DecodeMessage(w.lines.Bytes()); err == nil {
 			return message, nil
 		}

@@ -29,8 +29,11 @@ func weight(data []byte) int {
 // SDK would queue the server's own requests without limit, and handle them where a panic is fatal.
 type guard struct {
 	wire
-	session *session
-	closed  atomic.Bool
+	session  *session
+	closed   atomic.Bool
+	farewell sync.Once
+	// unanswered is the latest call of a tool, until its reply.
+	unanswered atomic.Pointer[jsonrpc.ID]
 
 	mu      sync.Mutex
 	awaited map[jsonrpc.ID]awaited
@@ -71,12 +74,28 @@ func (g *guard) Connect(context.Context) (sdk.Connection, error) { return g, nil
 
 func (g *guard) Close() error {
 	g.closed.Store(true)
+	g.farewell.Do(g.cancelLastCall)
 	return g.wire.Close()
+}
+
+// cancelLastCall stops a call that would outlive its session. The SDK's own notice loses the race with Close.
+func (g *guard) cancelLastCall() {
+	id := g.unanswered.Load()
+	if id == nil || g.SessionID() == "" {
+		return
+	}
+	params, _ := json.Marshal(sdk.CancelledParams{RequestID: id.Raw()}) // an id is a number
+	ctx, cancel := context.WithTimeout(context.Background(), pingTimeout)
+	defer cancel()
+	_ = g.wire.Write(ctx, &jsonrpc.Request{Method: "notifications/cancelled", Params: params}) // the server may be why the session ends
 }
 
 func (g *guard) Write(ctx context.Context, message jsonrpc.Message) error {
 	slot, _ := ctx.Value(replySlotKey{}).(*replySlot)
 	if request, ok := message.(*jsonrpc.Request); ok && request.IsCall() && slot != nil {
+		if request.Method == "tools/call" {
+			g.unanswered.Store(&request.ID)
+		}
 		slot.set(nil, nil)
 		g.mu.Lock()
 		g.awaited[request.ID] = awaited{request.Method, slot}
@@ -110,6 +129,9 @@ func (g *guard) Read(ctx context.Context) (jsonrpc.Message, error) {
 				g.answer(message)
 			}
 		case *jsonrpc.Response:
+			if id := g.unanswered.Load(); id != nil && *id == message.ID {
+				g.unanswered.CompareAndSwap(id, nil)
+			}
 			if request, ok := g.take(message.ID); ok {
 				return g.screen(request, message), nil
 			}

@@ -52,13 +52,14 @@ func startSession(dial func(context.Context, *session) (wire, error), version st
 			if err != nil {
 				return err
 			}
-			context.AfterFunc(c.life, func() { _ = conn.Close() })
+			guarded := newGuard(conn, c)
+			context.AfterFunc(c.life, func() { _ = guarded.Close() })
 			client := sdk.NewClient(&sdk.Implementation{Name: "parley", Version: "v1alpha1"}, &sdk.ClientOptions{
 				Capabilities: &sdk.ClientCapabilities{},
 				// It would send a call again.
 				MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true},
 			})
-			c.client, err = client.Connect(ctx, newGuard(conn, c), &sdk.ClientSessionOptions{ProtocolVersion: version})
+			c.client, err = client.Connect(ctx, guarded, &sdk.ClientSessionOptions{ProtocolVersion: version})
 			return err
 		})
 		if err != nil {

@@ -1,0 +1,87 @@
+package mcp
+
+import (
+	"context"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"parley.dev/parley/internal/sandbox"
+	"parley.dev/parley/internal/sandbox/sandboxtest"
+)
+
+func overStdio(t *testing.T, script string) (client, *sandboxtest.Box) {
+	t.Parallel()
+	box := sandboxtest.Start(t)
+	return open(t, Config{Command: inSandbox(t, script)}, nil, box), box
+}
+
+func TestCommandRunsAsTheAgentAndMayPrintABanner(t *testing.T) {
+	c, box := overStdio(t, "echo Starting; echo; echo '{}'")
+	assert.Equal(t, box.Workspace+" "+filepath.Join(box.Homes, "coder"), c.ok("where", ""))
+}
+
+func TestCommandThatFailsToStartShowsTheEndOfItsStandardError(t *testing.T) {
+	c, box := overStdio(t, "seq 100000 >&2; echo no such module >&2; exit 7")
+	c.warns("exit status 7; its standard error ends: .*100000\nno such module$")
+	c.fails("count", "", "not run: .*no such module$")
+	open(t, Config{Command: []string{"no-such-program"}}, nil, box).warns("no-such-program.*not found")
+	open(t, Config{Command: []string{"sh"}}, nil, nil).warns("give the Agent a workspace")
+}
+
+func TestCommandThatNeverAnswersShowsItsStandardErrorAndDiesAtClose(t *testing.T) {
+	c, box := overStdio(t, "echo log in first >&2; echo $$ > pid; exec sleep 600")
+	require.Eventually(t, func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), sandboxtest.Tick)
+		defer cancel()
+		_, warnings := c.Tools(ctx)
+		return strings.HasSuffix(warnings[0], "log in first")
+	}, sandboxtest.Patience, sandboxtest.Tick)
+	pid := box.AwaitPID("pid")
+	c.Close()
+	box.AwaitGone(pid)
+}
+
+func TestCommandThatRefusesTheHandshakeIsAskedForTheNewestProtocol(t *testing.T) {
+	c, _ := overStdio(t, `if mkdir asked; then read -r _; echo '{"jsonrpc":"2.0","id":1,"error":{"code":-32601,"message":"no"}}'; exec sleep 600; fi`)
+	assert.Equal(t, "1", c.ok("count", ""))
+	assert.Equal(t, "2", c.ok("count", ""))
+	assert.Greater(t, c.session.client.InitializeResult().ProtocolVersion, handshakeVersion)
+}
+
+func TestCommandThatExitsInACallIsStartedAgainForTheNext(t *testing.T) {
+	c, box := overStdio(t, "echo started >> starts")
+	c.fails("exit", "", "outcome is unknown: .*exit status 3.*last words")
+	assert.Equal(t, "1", c.ok("count", ""))
+	assert.Equal(t, "started\nstarted\n", box.Read("starts"))
+}
+
+func TestCommandDiesWithAResetOrTheSandboxAndIsStartedAgain(t *testing.T) {
+	c, box := overStdio(t, "echo $$ > pid")
+	for _, kill := range []func(){
+		func() {
+			_, err := box.Do(t.Context(), sandbox.Request{Op: sandbox.OpReset, Timeout: time.Minute}, func(string) {})
+			require.NoError(t, err)
+		},
+		func() { box.Stop(); box.AwaitConnected(false); box.Launch() },
+	} {
+		assert.Equal(t, "1", c.ok("count", ""))
+		pid := box.AwaitPID("pid")
+		kill()
+		assert.False(t, sandboxtest.Alive(pid))
+	}
+	assert.Equal(t, "1", c.ok("count", ""))
+}
+
+func TestCloseKillsWhatTheCommandStarted(t *testing.T) {
+	c, box := overStdio(t, "sleep 600 & echo $! > child; setsid sleep 600 & echo $! > daemon; echo $$ > pid")
+	c.offers()
+	c.Close()
+	for _, name := range []string{"pid", "child", "daemon"} {
+		box.AwaitGone(box.AwaitPID(name))
+	}
+}

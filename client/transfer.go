@@ -88,7 +88,8 @@ func sessionOf(manifest *archive.Manifest, options ImportOptions) (*v1alpha1.Age
 	if err := json.Unmarshal(manifest.Spec, &spec); err != nil {
 		return nil, failure(ErrInvalid, "%w: its spec is unreadable: %w", archive.ErrInvalid, err)
 	}
-	session := &v1alpha1.AgentSession{Spec: spec.Portable()}
+	session := &v1alpha1.AgentSession{Spec: spec}
+	session.Spec = session.Portable()
 	if session.Name = options.Name; options.Agent != "" && options.Agent != spec.AgentRef.Name {
 		session.Spec.AgentRef.Name, session.Spec.Providers = options.Agent, nil
 	}

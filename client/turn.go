@@ -85,6 +85,9 @@ func resultOf(entry *v1alpha1.TurnStatus) *live.Turn {
 		Name: entry.Name, Phase: string(entry.Phase), StopReason: string(entry.StopReason), Message: entry.Message, Warnings: entry.Warnings,
 		Agent: entry.Agent, Provider: entry.Provider, Output: entry.Output, FilesTruncated: entry.FilesTruncated, Usage: live.Usage{Cost: "0"},
 	}
+	if entry.StructuredOutput != nil {
+		result.StructuredOutput = entry.StructuredOutput.Raw
+	}
 	if entry.Usage != nil {
 		result.Usage = live.Usage(*entry.Usage)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -72,6 +73,9 @@ func plain(err error) error {
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		if err = failed.Err; isUnreachable(err) {
 			return fmt.Errorf("the server cannot be reached: %w", err)
+		}
+		if errors.Is(err, io.EOF) {
+			return errors.New("the server hung up without a reply")
 		}
 	}
 	return err

@@ -58,7 +58,7 @@ func (s *Session) decide(ctx context.Context, decision v1alpha1.Approval) (err e
 			generation = session.Generation
 			return session.Spec.Suspend, nil
 		}
-		written, err := s.own(ctx, session.UID, approvalOwner+decision.ID, &entries{Approvals: []v1alpha1.Approval{decision}})
+		written, err := s.own(ctx, session.UID, manager{name: approvalOwner + decision.ID}, &entries{Approvals: []v1alpha1.Approval{decision}})
 		if err == nil {
 			generation = written.Generation
 		} else if errors.Is(err, ErrInvalid) && s.decidedMeanwhile(ctx, decision.ID) {

@@ -1,9 +1,11 @@
 package client
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -22,12 +24,13 @@ var (
 	ErrConflict = errors.New("conflict")
 	// ErrUnavailable is for an API server, a live API or a session's pod that cannot answer now.
 	ErrUnavailable = errors.New("unavailable")
-	// ErrClosed and ErrSuspended are for a session that takes no turn and no switch.
+	// ErrClosed and ErrSuspended are for a session that takes no turn and no switch, and for a wait
+	// that would be in vain because of that.
 	ErrClosed    = errors.New("the session is closed")
 	ErrSuspended = errors.New("the session is suspended")
-	// ErrNameReused is for a turn whose name was already used for another prompt.
+	// ErrNameReused is for a turn whose name was already used for another prompt or output schema.
 	ErrNameReused = errors.New("the turn's name was already used")
-	// ErrInboxFull is for a spec that is full of finished turns which no client added.
+	// ErrInboxFull is for a spec that has no room, and no entry that a client may remove or wait for.
 	ErrInboxFull = errors.New("the session's inbox is full")
 )
 
@@ -59,7 +62,7 @@ type SwitchError struct {
 
 func (e *SwitchError) Error() string {
 	if e.Restored {
-		return fmt.Sprintf("the switch to agent %q failed, and the session was put back as it was: %v", e.Agent, e.Cause)
+		return fmt.Sprintf("the switch to agent %q failed, and the spec was put back as it was: %v", e.Agent, e.Cause)
 	}
 	return fmt.Sprintf("the switch to agent %q failed: %v", e.Agent, e.Cause)
 }
@@ -89,10 +92,21 @@ func typed(err error) error {
 		return &kindError{ErrForbidden, err}
 	case code == http.StatusConflict:
 		return &kindError{ErrConflict, err}
+	// The API server passes on etcd's refusal of a large object as an error of its own.
+	case code == http.StatusInternalServerError && (strings.Contains(err.Error(), "request is too large") || strings.Contains(err.Error(), "larger than max")):
+		return failure(ErrInvalid, "the session would be too large for the cluster to store, as JSON: %w", err)
 	case code == http.StatusTooManyRequests || code >= http.StatusInternalServerError && code != http.StatusInsufficientStorage:
 		return &kindError{ErrUnavailable, err}
 	}
 	return &kindError{ErrInvalid, err}
+}
+
+// brokenOff gives its kind to the error of an answer that began well.
+func brokenOff(ctx context.Context, doing string, err error) error {
+	if ctx.Err() != nil {
+		return fmt.Errorf("%s: %w", doing, context.Cause(ctx))
+	}
+	return failure(ErrUnavailable, "%s: %w", doing, err)
 }
 
 // passing reports whether an error may go away by itself: the connection failed, or the server did.

@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 	"iter"
 	"net/http"
@@ -60,7 +59,7 @@ func read[T any](ctx context.Context, s *Session, route string, query url.Values
 	}
 	value := new(T)
 	if err := json.NewDecoder(response.Body).Decode(value); err != nil {
-		return nil, fmt.Errorf("reading %s: %w", route, err)
+		return nil, brokenOff(ctx, "reading "+route, err)
 	}
 	return value, nil
 }

@@ -28,13 +28,16 @@ type LogOptions struct {
 	Turn string
 	// Follow waits for new events: until the Turn has finished, or else until the session is closed.
 	Follow bool
+	// OnConnection, if it is set, is called with nil whenever the stream connects, and with the cause
+	// whenever Log is about to try again.
+	OnConnection func(lost error)
 }
 
 // Log yields a session's events in order. If the connection is cut it goes on from where it was, so
 // the caller misses none and sees none twice.
 func (s *Session) Log(ctx context.Context, options LogOptions) iter.Seq2[*live.Event, error] {
 	return func(yield func(*live.Event, error) bool) {
-		err := reconnecting(ctx, func(connected func()) error {
+		err := reconnecting(ctx, options.OnConnection, func(connected func()) error {
 			attempt, hangUp := context.WithCancel(ctx)
 			defer hangUp()
 			query := url.Values{"after": {strconv.FormatInt(options.After, 10)}, "follow": {strconv.FormatBool(options.Follow)}, "turn": {options.Turn}}
@@ -43,7 +46,9 @@ func (s *Session) Log(ctx context.Context, options LogOptions) iter.Seq2[*live.E
 				return err
 			}
 			defer response.Body.Close()
-			connected()
+			if connected(); options.OnConnection != nil {
+				options.OnConnection(nil)
+			}
 			return readEvents(watchdog{response.Body, hangUp}, func(event *live.Event) bool {
 				options.After = event.Seq
 				return yield(event, nil)

@@ -2,29 +2,38 @@ package client
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
+
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"parley.dev/parley/api/live"
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/internal/conversation"
 )
 
+// The limits of one turn.
 const (
-	turnOwner = "parley-client/turn/"
-	// The limits of spec.turns.
-	inboxTurns = 64
-	inboxBytes = 512 << 10
+	promptCharacters = 262_144
+	schemaBytes      = 64 << 10
 )
 
-// Ask sends a prompt and waits for its result, as Turn.Wait does.
+// Ask sends a prompt and waits for its result, as Turn.Wait does. If it fails before the turn has ended
+// it cancels the turn, so that asking again does not run the prompt twice.
 func (s *Session) Ask(ctx context.Context, prompt string) (*live.Turn, error) {
 	turn, err := s.Send(ctx, v1alpha1.Turn{Prompt: prompt})
 	if err != nil {
 		return nil, err
 	}
-	return turn.Wait(ctx)
+	result, err := turn.Wait(ctx)
+	if result == nil {
+		return nil, (&cancelling{Turn: turn}).abandon(ctx, err)
+	}
+	return result, err
 }
 
 // Send adds a turn, and returns once the session's journal holds it. If the inbox is full, it waits for
@@ -33,65 +42,110 @@ func (s *Session) Ask(ctx context.Context, prompt string) (*live.Turn, error) {
 // A name makes Send idempotent: sending that name and prompt again, after any error, runs it at most
 // once. A turn with no name gets a random one, and is cancelled if Send fails.
 func (s *Session) Send(ctx context.Context, turn v1alpha1.Turn) (*Turn, error) {
-	if strings.TrimSpace(turn.Prompt) == "" {
-		return nil, failure(ErrInvalid, "the prompt is empty")
-	}
-	if len(turn.Prompt) > inboxBytes {
-		return nil, failure(ErrInvalid, "the prompt has %d bytes, and a session's inbox holds 512 KiB", len(turn.Prompt))
-	}
 	// JSON would make this change anyway, and the digest must be of what arrives.
 	turn.Prompt = string([]rune(turn.Prompt))
+	if err := checkTurn(&turn); err != nil {
+		return nil, err
+	}
 	unnamed := turn.Name == ""
 	if unnamed {
 		turn.Name = "t-" + randomName()
 	}
-	sending := &sending{Turn: s.Turn(turn.Name), entry: turn}
+	sending := &sending{Turn: s.Turn(turn.Name), entry: turn, unnamed: unnamed}
 	err := s.await(ctx, func(session *v1alpha1.AgentSession) (bool, error) { return sending.step(ctx, session) })
-	if err == nil {
+	switch {
+	case err == nil:
 		return sending.Turn, nil
-	}
-	if unnamed && sending.tried {
-		_ = cleanUp(ctx, sending.Cancel) // whatever failed the send may fail this too
+	case unnamed && sending.tried:
+		return nil, (&cancelling{Turn: sending.Turn, generation: sending.generation}).abandon(ctx, err)
 	}
 	return nil, err
+}
+
+// abandon cancels a turn that the caller has no handle on, and returns the cause with what went wrong.
+func (c *cancelling) abandon(ctx context.Context, cause error) error {
+	if err := cleanUp(ctx, c.run); err != nil && !errors.Is(err, ErrNotFound) {
+		// Only the cause is wrapped, because that gives the error its kind.
+		return fmt.Errorf("%w, and turn %q could not be cancelled: %s", cause, c.name, err.Error())
+	}
+	return cause
+}
+
+func checkTurn(turn *v1alpha1.Turn) error {
+	switch schema, characters := canonicalSchema(turn), utf8.RuneCountInString(turn.Prompt); {
+	case strings.TrimSpace(turn.Prompt) == "":
+		return failure(ErrInvalid, "the prompt is empty")
+	case characters > promptCharacters:
+		return failure(ErrInvalid, "the prompt has %d characters, and the limit is %d", characters, promptCharacters)
+	case len(turn.Prompt) > inboxPromptBytes:
+		return failure(ErrInvalid, "the prompt has %d bytes, and a session's inbox holds 512 KiB", len(turn.Prompt))
+	case turn.OutputSchema != nil && !strings.HasPrefix(schema, "{"):
+		return failure(ErrInvalid, "the output schema is not a JSON object")
+	case len(schema) > schemaBytes:
+		return failure(ErrInvalid, "the output schema has %d bytes, and the limit is 64 KiB", len(schema))
+	}
+	return nil
+}
+
+// canonicalSchema is a turn's schema as the API server would write it, or "" if it has none that is JSON.
+func canonicalSchema(turn *v1alpha1.Turn) string {
+	if turn.OutputSchema == nil {
+		return ""
+	}
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&v1alpha1.Turn{OutputSchema: turn.OutputSchema})
+	if err != nil {
+		return ""
+	}
+	schema, _ := json.Marshal(fields["outputSchema"]) // it has just been read from JSON
+	return string(schema)
 }
 
 // sending is a turn that has not been accepted yet.
 type sending struct {
 	*Turn
-	entry v1alpha1.Turn
+	entry   v1alpha1.Turn
+	unnamed bool
+	// tried is true once the entry may have been written.
 	tried bool
-	// generation is that of the last write, before which a version of the session is old news.
+	// generation is that of the entry's last write, before which a version of the session is old news.
 	generation int64
+	// cleared is the like for the last entry that was removed to make room.
+	cleared int64
 }
 
 func (s *sending) step(ctx context.Context, session *v1alpha1.AgentSession) (accepted bool, err error) {
-	listed := session.Status.Turn(s.name)
+	listed, other := session.Status.Turn(s.name), inInbox(session, s.name)
 	switch {
-	case session.Generation < s.generation:
+	case session.Generation < max(s.generation, s.cleared):
 		return false, nil
+	case !s.unnamed && other != nil && other.Prompt == s.entry.Prompt && canonicalSchema(other) != canonicalSchema(&s.entry):
+		return false, failure(ErrNameReused, "turn %q of session %q has another output schema: choose a new name", s.name, session.Name)
 	case listed != nil && listed.PromptDigest != "" && listed.PromptDigest != conversation.PromptDigest(s.entry.Prompt):
 		return false, s.withdraw(ctx, session, ErrNameReused, "turn %q of session %q had another prompt: choose a new name", s.name, session.Name)
 	case listed != nil && (listed.PromptDigest != "" || listed.StopReason != v1alpha1.StopRejected):
+		s.session.tidy(ctx, session, "")
 		return true, nil
 	case session.Status.Phase == v1alpha1.SessionClosed || session.Spec.Closed && !s.tried:
 		return false, s.withdraw(ctx, session, ErrClosed, "session %q is closed, and takes no more turns", session.Name)
-	case session.Spec.Suspend && !s.tried:
-		return false, failure(ErrSuspended, "session %q is suspended: resume it first", session.Name)
-	}
-	if at := slices.IndexFunc(session.Spec.Turns, func(turn v1alpha1.Turn) bool { return turn.Name == s.name }); at >= 0 {
-		if other := session.Spec.Turns[at].Prompt; other != "" && other != s.entry.Prompt {
-			return false, failure(ErrNameReused, "turn %q of session %q has another prompt: choose a new name", s.name, session.Name)
-		}
+	case suspended(session) && s.tried && !s.unnamed:
+		// A cancel would use up the name, which the caller wants again after resuming.
+		return false, s.withdraw(ctx, session, ErrSuspended, "%w", errSuspended(session))
+	case suspended(session) || session.Spec.Suspend && !s.tried:
+		return false, errSuspended(session)
+	case other != nil && other.Prompt != "" && other.Prompt != s.entry.Prompt:
+		return false, failure(ErrNameReused, "turn %q of session %q has another prompt: choose a new name", s.name, session.Name)
+	case other != nil:
 		return false, nil
-	}
-	if !s.fits(session) {
+	case !fits(session, &s.entry):
 		return false, s.makeRoom(ctx, session)
 	}
-	return false, s.offer(ctx, session)
+	s.tried = true
+	generation, err := s.session.put(ctx, session, s.entry, false)
+	s.generation = max(s.generation, generation)
+	return false, err
 }
 
-// withdraw removes an entry that will never run, if this send added it.
+// withdraw removes an entry that is not to run, if this send added it.
 func (s *sending) withdraw(ctx context.Context, session *v1alpha1.AgentSession, kind error, format string, args ...any) error {
 	if s.tried {
 		s.tried = false
@@ -100,50 +154,18 @@ func (s *sending) withdraw(ctx context.Context, session *v1alpha1.AgentSession, 
 	return failure(kind, format, args...)
 }
 
-func (s *sending) offer(ctx context.Context, session *v1alpha1.AgentSession) error {
-	s.tried = true
-	err := reconnecting(ctx, func(connected func()) error {
-		connected()
-		written, err := s.session.own(ctx, session.UID, turnOwner+s.name, &entries{Turns: []v1alpha1.Turn{s.entry}})
-		if err == nil {
-			s.generation = written.Generation
-		}
-		return err
-	})
-	if errors.Is(err, ErrInvalid) && (strings.Contains(err.Error(), "Too many") || strings.Contains(err.Error(), "512 KiB together")) {
-		// Another writer took the room, and the watch is about to show that.
-		return nil
-	}
-	return err
-}
-
-func (s *sending) fits(session *v1alpha1.AgentSession) bool {
-	size := len(s.entry.Prompt)
-	for _, turn := range session.Spec.Turns {
-		size += len(turn.Prompt)
-	}
-	return len(session.Spec.Turns) < inboxTurns && size <= inboxBytes
-}
-
 // makeRoom removes a finished entry that a client has left, as one that crashed does. With none, the
 // send waits for a turn to finish, if there is one to wait for.
 func (s *sending) makeRoom(ctx context.Context, session *v1alpha1.AgentSession) error {
-	finished := func(name string) bool {
-		entry := session.Status.Turn(name)
-		return entry != nil && entry.Phase.Finished()
-	}
-	hope := false
-	for _, fields := range session.ManagedFields {
-		name, ours := strings.CutPrefix(fields.Manager, turnOwner)
-		if hope = hope || ours; ours && finished(name) {
-			written, err := s.session.own(ctx, session.UID, fields.Manager, nil)
-			if err == nil {
-				s.generation = written.Generation
-			}
-			return err
+	ours := clientTurns(session)
+	if at := slices.IndexFunc(ours, func(name string) bool { return finished(session, name) }); at >= 0 {
+		written, err := s.session.own(ctx, session.UID, manager{name: turnOwner + ours[at]}, nil)
+		if err == nil {
+			s.cleared = written.Generation
 		}
+		return err
 	}
-	if hope || slices.ContainsFunc(session.Spec.Turns, func(turn v1alpha1.Turn) bool { return !finished(turn.Name) }) {
+	if len(ours) > 0 || slices.ContainsFunc(session.Spec.Turns, func(turn v1alpha1.Turn) bool { return !finished(session, turn.Name) }) {
 		return nil
 	}
 	return failure(ErrInboxFull, "spec.turns of session %q is full of finished turns: remove some", session.Name)

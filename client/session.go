@@ -73,12 +73,21 @@ func (s *Session) ResetBreaker(ctx context.Context) error {
 	})
 }
 
+// suspended reports whether a session will do nothing more until someone resumes it.
+func suspended(session *v1alpha1.AgentSession) bool {
+	return session.Spec.Suspend && !session.Spec.Closed && session.Status.Phase == v1alpha1.SessionSuspended
+}
+
+func errSuspended(session *v1alpha1.AgentSession) error {
+	return failure(ErrSuspended, "session %q is suspended: resume it first", session.Name)
+}
+
 func stopped(session *v1alpha1.AgentSession) bool {
 	return session.Status.Phase == v1alpha1.SessionSuspended || session.Status.Phase == v1alpha1.SessionClosed
 }
 
 func (s *Session) command(ctx context.Context, spec commands, done func(*v1alpha1.AgentSession) bool) error {
-	written, err := patch(ctx, s, types.MergePatchType, "", document[commands]{Spec: &spec})
+	written, err := patch(ctx, s, types.MergePatchType, manager{}, document[commands]{Spec: &spec})
 	if err != nil {
 		return err
 	}
@@ -99,14 +108,23 @@ type document[Spec any] struct {
 	Spec *Spec `json:"spec,omitempty"`
 }
 
-func patch[Spec any](ctx context.Context, s *Session, how types.PatchType, owner string, change document[Spec]) (*v1alpha1.AgentSession, error) {
+// manager is the field manager of a write. With force it takes a field that another has set.
+type manager struct {
+	name  string
+	force bool
+}
+
+func patch[Spec any](ctx context.Context, s *Session, how types.PatchType, owner manager, change document[Spec]) (*v1alpha1.AgentSession, error) {
 	body, err := json.Marshal(change)
 	if err != nil {
 		return nil, err
 	}
 	request := s.client.rest.Patch(how).Namespace(s.client.namespace).Resource(sessions).Name(s.name).Body(body)
-	if owner != "" {
-		request = request.Param("fieldManager", owner)
+	if owner.name != "" {
+		request = request.Param("fieldManager", owner.name)
+	}
+	if owner.force {
+		request = request.Param("force", "true")
 	}
 	return into[v1alpha1.AgentSession](ctx, request, sessionKind)
 }
@@ -119,7 +137,7 @@ type entries struct {
 
 // own makes these the entries that an owner has in the spec. Each entry has an owner of its own, so
 // adding and removing one touches no other, and never conflicts with another writer.
-func (s *Session) own(ctx context.Context, uid types.UID, owner string, spec *entries) (*v1alpha1.AgentSession, error) {
+func (s *Session) own(ctx context.Context, uid types.UID, owner manager, spec *entries) (*v1alpha1.AgentSession, error) {
 	change := document[entries]{APIVersion: v1alpha1.GroupVersion.String(), Kind: sessionKind, Spec: spec}
 	change.Metadata.Name, change.Metadata.UID = s.name, uid
 	return patch(ctx, s, types.ApplyPatchType, owner, change)
@@ -129,7 +147,7 @@ func (s *Session) own(ctx context.Context, uid types.UID, owner string, spec *en
 func (s *Session) disown(ctx context.Context, session *v1alpha1.AgentSession, owner string) error {
 	for _, entry := range session.ManagedFields {
 		if entry.Manager == owner {
-			_, err := s.own(ctx, session.UID, owner, nil)
+			_, err := s.own(ctx, session.UID, manager{name: owner}, nil)
 			return err
 		}
 	}

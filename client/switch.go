@@ -28,6 +28,8 @@ var errOvertaken = errors.New("another writer changed the session's agent or pro
 // providers, or with none all of them. It returns when the switch is done, which is after any running
 // turn. An unknown agent or provider is refused before anything changes. If the switch then fails, or
 // the context ends, the spec is put back and the error is a *SwitchError.
+//
+// A switch that needs another pod ends the old agent's background processes, even if it then fails.
 func (s *Session) Switch(ctx context.Context, agent string, providers ...string) error {
 	session, err := s.Get(ctx)
 	switch {
@@ -36,7 +38,7 @@ func (s *Session) Switch(ctx context.Context, agent string, providers ...string)
 	case session.Spec.Closed || session.Status.Phase == v1alpha1.SessionClosed:
 		return failure(ErrClosed, "session %q is closed, and takes no other agent", s.name)
 	case session.Spec.Suspend:
-		return failure(ErrSuspended, "session %q is suspended: resume it first", s.name)
+		return errSuspended(session)
 	}
 	from := choice{session.Spec.AgentRef, session.Spec.Providers}
 	to := choice{v1alpha1.AgentRef{Name: cmp.Or(agent, from.AgentRef.Name)}, providers}
@@ -75,7 +77,7 @@ func (s *Session) choose(ctx context.Context, from, to choice) (generation int64
 		}
 		change := document[choice]{Spec: &to}
 		change.Metadata.ResourceVersion = session.ResourceVersion
-		if session, err = patch(ctx, s, types.MergePatchType, "", change); err == nil {
+		if session, err = patch(ctx, s, types.MergePatchType, manager{}, change); err == nil {
 			return session.Generation, nil
 		} else if !errors.Is(err, ErrConflict) {
 			return 0, err
@@ -94,7 +96,9 @@ func (s *Session) awaitBound(ctx context.Context, generation int64, want choice)
 			return true, nil
 		case session.Status.Phase == v1alpha1.SessionClosed:
 			return false, ErrClosed
-		case stall != nil && !stall.mayPass():
+		case session.Spec.Suspend && !session.Spec.Closed:
+			return false, errSuspended(session)
+		case stall != nil && !stall.mayPass() && !working(session):
 			return false, stall
 		}
 		return false, nil

@@ -17,7 +17,8 @@ import (
 )
 
 // Export writes an archive with the session's journal and workspace, and no key. It checks the archive
-// as it passes, so what was written is whole unless there is an error.
+// as it passes, so what was written is whole unless there is an error. An archive that is cut short, or
+// that the session could not finish, is ErrUnavailable, and one from a newer version is ErrInvalid.
 func (s *Session) Export(ctx context.Context, w io.Writer) error {
 	response, err := s.call(ctx, http.MethodGet, "proxy/export", nil, nil)
 	if err != nil {
@@ -29,10 +30,15 @@ func (s *Session) Export(ctx context.Context, w io.Writer) error {
 	if err == nil {
 		err = reader.Verify()
 	}
-	if copied.err != nil {
+	switch {
+	case copied.err != nil:
 		return fmt.Errorf("writing the archive: %w", copied.err)
+	case errors.Is(err, archive.ErrTooNew):
+		return &kindError{ErrInvalid, err}
+	case err != nil:
+		return brokenOff(ctx, "exporting session "+strconv.Quote(s.name), err)
 	}
-	return err
+	return nil
 }
 
 // tee keeps an error of writing, which would pass for one of the archive.
@@ -56,13 +62,16 @@ type ImportOptions struct {
 	Name string
 	// Agent is the original's if it is empty. With another, the choice of providers does not carry over.
 	Agent string
-	// Adjust, if it is set, may change anything else before the session is created.
+	// Adjust, if it is set, may change anything else before the session is created. A session that it
+	// suspends or closes could not take the archive, and is refused with ErrSuspended or ErrClosed.
 	Adjust func(*v1alpha1.AgentSession)
 }
 
 // Import creates a session with an archive's history, files, agent, choice of providers and settings.
 // Turns that were unfinished are cancelled. If anything fails, no session is left. An archive that is
 // cut short, is from a newer version or has a path that escapes is ErrInvalid.
+//
+// The storage class does not carry over, because this cluster may lack it. Adjust can set one.
 func (c *Client) Import(ctx context.Context, r io.Reader, options ImportOptions) (*Session, error) {
 	var head bytes.Buffer
 	reader, err := archive.NewReader(io.TeeReader(r, &head))
@@ -96,6 +105,12 @@ func sessionOf(manifest *archive.Manifest, options ImportOptions) (*v1alpha1.Age
 	if options.Adjust != nil {
 		options.Adjust(session)
 	}
+	switch {
+	case session.Spec.Closed:
+		return nil, failure(ErrClosed, "a closed session takes no archive: close it afterwards")
+	case session.Spec.Suspend:
+		return nil, failure(ErrSuspended, "a suspended session takes no archive: suspend it afterwards")
+	}
 	return session, nil
 }
 
@@ -110,24 +125,12 @@ func (s *Session) fill(ctx context.Context, bound choice, workspace bool, archiv
 	defer response.Body.Close()
 	var imported live.Summary
 	if err := json.NewDecoder(response.Body).Decode(&imported); err != nil {
-		return fmt.Errorf("reading the outcome of the import: %w", err)
+		return brokenOff(ctx, "reading the outcome of the import", err)
 	}
 	return s.await(ctx, func(session *v1alpha1.AgentSession) (bool, error) {
+		if session.Status.TurnCount < imported.Turns && suspended(session) {
+			return false, errSuspended(session)
+		}
 		return session.Status.TurnCount >= imported.Turns, nil
 	})
-}
-
-// Fork creates a session with a copy of this one's history and files, as an Export and an Import would.
-func (s *Session) Fork(ctx context.Context, options ImportOptions) (*Session, error) {
-	if options.Agent != "" {
-		if err := s.client.checkAgent(ctx, options.Agent, nil); err != nil {
-			return nil, err
-		}
-	}
-	response, err := s.call(ctx, http.MethodGet, "proxy/export", nil, nil)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	return s.client.Import(ctx, response.Body, options)
 }

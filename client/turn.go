@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"sync/atomic"
 
 	"parley.dev/parley/api/live"
 	"parley.dev/parley/api/v1alpha1"
@@ -14,10 +14,12 @@ import (
 type Turn struct {
 	session *Session
 	name    string
+	// cancelled is true once this handle has put a cancel in the spec.
+	cancelled atomic.Bool
 }
 
 // Turn returns a handle on a turn, without checking that it exists.
-func (s *Session) Turn(name string) *Turn { return &Turn{s, name} }
+func (s *Session) Turn(name string) *Turn { return &Turn{session: s, name: name} }
 
 // Name is the turn's name.
 func (t *Turn) Name() string { return t.name }
@@ -29,6 +31,9 @@ func (t *Turn) Result(ctx context.Context) (*live.Turn, error) {
 
 // Wait returns the turn's result once it has finished, with a *TurnError if it did not complete. It
 // then removes the entry that a client added. It needs the live API only for what status leaves out.
+//
+// It waits through a suspension, unless the turn is being cancelled: that is ErrSuspended, and the turn
+// ends when the session is resumed.
 func (t *Turn) Wait(ctx context.Context) (*live.Turn, error) {
 	session, err := t.awaitEnd(ctx)
 	if err != nil {
@@ -43,18 +48,21 @@ func (t *Turn) Wait(ctx context.Context) (*live.Turn, error) {
 
 // awaitEnd takes a turn that is in neither the spec nor status to be long finished, or unknown.
 func (t *Turn) awaitEnd(ctx context.Context) (last *v1alpha1.AgentSession, err error) {
+	resending := &cancelling{Turn: t}
 	err = t.session.await(ctx, func(session *v1alpha1.AgentSession) (bool, error) {
 		last = session
-		if entry := session.Status.Turn(t.name); entry != nil {
-			return entry.Phase.Finished(), nil
+		entry := inInbox(session, t.name)
+		switch {
+		case finished(session, t.name), entry == nil && session.Status.Turn(t.name) == nil:
+			return true, nil
+		case entry != nil && entry.Cancel && suspended(session):
+			return false, failure(ErrSuspended, "session %q is suspended, and cancels turn %q when it is resumed", session.Name, t.name)
+		case t.cancelled.Load():
+			return false, resending.step(ctx, session)
 		}
-		return !t.inSpec(session), nil
+		return false, nil
 	})
 	return last, err
-}
-
-func (t *Turn) inSpec(session *v1alpha1.AgentSession) bool {
-	return slices.ContainsFunc(session.Spec.Turns, func(turn v1alpha1.Turn) bool { return turn.Name == t.name })
 }
 
 func (t *Turn) whole(ctx context.Context, session *v1alpha1.AgentSession) (*live.Turn, error) {
@@ -101,8 +109,7 @@ func resultOf(entry *v1alpha1.TurnStatus) *live.Turn {
 }
 
 func (t *Turn) conclude(ctx context.Context, session *v1alpha1.AgentSession, result *live.Turn) (*live.Turn, error) {
-	// A reader may not be allowed to, and a later send removes what is left when it needs the room.
-	_ = t.session.disown(ctx, session, turnOwner+t.name)
+	t.session.tidy(ctx, session, t.name)
 	if !result.Completed() {
 		return result, &TurnError{result}
 	}
@@ -140,20 +147,4 @@ func (t *Turn) Stream(ctx context.Context, visit func(*live.Event) error) (*live
 		return nil, errors.Join(context.Cause(ctx), fmt.Errorf("turn %q could not be followed to its end", t.name))
 	}
 	return t.conclude(ctx, session, result)
-}
-
-// Cancel asks a queued or running turn to stop, and returns at once. Wait gives what it had by then. A
-// turn that has finished is left as it is.
-func (t *Turn) Cancel(ctx context.Context) error {
-	session, err := t.session.Get(ctx)
-	if err != nil {
-		return err
-	}
-	if entry := session.Status.Turn(t.name); entry != nil && entry.Phase.Finished() {
-		return nil
-	} else if entry == nil && !t.inSpec(session) {
-		return failure(ErrNotFound, "session %q has no unfinished turn %q", session.Name, t.name)
-	}
-	_, err = t.session.own(ctx, session.UID, turnOwner+t.name, &entries{Turns: []v1alpha1.Turn{{Name: t.name, Cancel: true}}})
-	return err
 }

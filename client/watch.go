@@ -3,9 +3,11 @@ package client
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"iter"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -26,7 +28,7 @@ func (s *Session) Watch(ctx context.Context) iter.Seq2[*v1alpha1.AgentSession, e
 	return func(yield func(*v1alpha1.AgentSession, error) bool) {
 		var uid types.UID
 		wanted := true
-		err := reconnecting(ctx, func(connected func()) error {
+		err := reconnecting(ctx, nil, func(connected func()) error {
 			return s.watchOnce(ctx, func(session *v1alpha1.AgentSession) (bool, error) {
 				connected()
 				if uid = cmp.Or(uid, session.UID); uid != session.UID {
@@ -80,24 +82,39 @@ func (s *Session) watchOnce(ctx context.Context, visit func(*v1alpha1.AgentSessi
 }
 
 // reconnecting repeats an attempt whose error may pass, if any attempt has connected. So a wrong
-// address fails at once, and an outage is waited out.
-func reconnecting(ctx context.Context, attempt func(connected func()) error) error {
+// address fails at once, and an outage is waited out. It tells lost of each error that it waits out.
+func reconnecting(ctx context.Context, lost func(error), attempt func(connected func()) error) error {
 	var delay wait.DelayFunc
+	var last error
 	for {
 		err := attempt(func() {
-			delay = wait.Backoff{Duration: 20 * time.Millisecond, Factor: 2, Jitter: 0.3, Cap: 3 * time.Second, Steps: 10}.DelayFunc()
+			delay, last = wait.Backoff{Duration: 20 * time.Millisecond, Factor: 2, Jitter: 0.3, Cap: 3 * time.Second, Steps: 10}.DelayFunc(), nil
 		})
-		if err != nil && ctx.Err() != nil {
+		switch {
+		case err != nil && ctx.Err() != nil && last != nil:
+			return fmt.Errorf("%w, and the last attempt had failed: %w", context.Cause(ctx), last)
+		case err != nil && ctx.Err() != nil:
 			return context.Cause(ctx)
-		}
-		if err == nil || delay == nil || !passing(err) {
+		case err == nil || delay == nil || !passing(err):
 			return err
+		}
+		if last = err; lost != nil {
+			lost(err)
 		}
 		select {
 		case <-time.After(delay()):
 		case <-ctx.Done():
 		}
 	}
+}
+
+// retrying repeats a request to a server that is known to have answered.
+func retrying(ctx context.Context, request func() error) error {
+	var once sync.Once
+	return reconnecting(ctx, nil, func(connected func()) error {
+		once.Do(connected)
+		return request()
+	})
 }
 
 // await watches until done says so or fails, or the session has been stalled for too long.
@@ -116,7 +133,7 @@ func (s *Session) await(ctx context.Context, done func(*v1alpha1.AgentSession) (
 		}
 		disarm()
 		stall := stallOf(session)
-		if stall == nil || session.Status.Phase == v1alpha1.SessionRunning {
+		if stall == nil || working(session) {
 			since = time.Time{}
 			continue
 		}
@@ -130,6 +147,19 @@ func (s *Session) await(ctx context.Context, done func(*v1alpha1.AgentSession) (
 		disarm = time.AfterFunc(time.Until(since.Add(patience)), func() { giveUp(stall) }).Stop
 	}
 	return nil
+}
+
+// working reports whether a turn goes on in its pod, whatever stall there is. One that awaits approval
+// shows no sign of life, so it counts only if the stall is not the pod's.
+func working(session *v1alpha1.AgentSession) bool {
+	if session.Status.Phase != v1alpha1.SessionAwaitingApproval {
+		return session.Status.Phase == v1alpha1.SessionRunning
+	}
+	stall := stallOf(session)
+	return session.Status.PodName != "" && (stall == nil || slices.Contains([]string{
+		v1alpha1.ReasonAgentNotFound, v1alpha1.ReasonProviderNotFound, v1alpha1.ReasonKeyMissing, v1alpha1.ReasonKeyInvalid,
+		v1alpha1.ReasonPriceMissing, v1alpha1.ReasonToolNotFound, v1alpha1.ReasonPluginInvalid, v1alpha1.ReasonSkillInvalid,
+	}, stall.Reason))
 }
 
 // stallOf passes over a reused name, which stops no turn but its own.

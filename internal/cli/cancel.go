@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -39,15 +40,17 @@ func (a *app) cancel() *cobra.Command {
 				names = names[:1]
 			}
 		}
+		turns := make([]*client.Turn, len(names))
 		// The last goes first, so that none starts when the one before it ends.
-		for _, name := range slices.Backward(names) {
-			if err := s.Turn(name).Cancel(ctx); err != nil {
+		for i, name := range slices.Backward(names) {
+			turns[i] = s.Turn(name)
+			if err := turns[i].Cancel(ctx); err != nil {
 				return err
 			}
 		}
 		outcomes := make([]string, len(names))
-		for i, name := range names {
-			if outcomes[i], err = awaitCancel(ctx, session, s.Turn(name)); err != nil {
+		for i, turn := range turns {
+			if outcomes[i], err = awaitCancel(ctx, turn); err != nil {
 				return err
 			}
 		}
@@ -70,12 +73,11 @@ func unfinished(session *v1alpha1.AgentSession) (names []string) {
 	return names
 }
 
-func awaitCancel(ctx context.Context, session *v1alpha1.AgentSession, turn *client.Turn) (outcome string, err error) {
-	if entry := session.Status.Turn(turn.Name()); session.Spec.Suspend && (entry == nil || !entry.Phase.Finished()) {
-		return "turn " + turn.Name() + " will be cancelled when the session is resumed", nil
-	}
+func awaitCancel(ctx context.Context, turn *client.Turn) (outcome string, err error) {
 	result, err := turn.Wait(ctx)
 	switch {
+	case errors.Is(err, client.ErrSuspended):
+		return "turn " + turn.Name() + " will be cancelled when the session is resumed", nil
 	case result == nil:
 		return "", fmt.Errorf("turn %q was asked to stop, and was not seen to: %w", turn.Name(), err)
 	case result.Phase == string(v1alpha1.TurnCancelled):

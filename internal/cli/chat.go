@@ -44,7 +44,7 @@ the name is an agent's. Leaving does not stop a turn.
 			}
 			return err
 		}
-		if *fresh || session.remove || session.name != "" || session.providers != nil || session.permissions != "" {
+		if *fresh || session.given() {
 			return session.with(ctx, c, args[0], talk)
 		}
 		if _, err := c.Session(args[0]).Get(ctx); err == nil {

@@ -33,6 +33,30 @@ func TestAPromptIsReadHoweverItWasSaved(t *testing.T) {
 	}
 }
 
+func TestASchemaIsReadHoweverItWasSaved(t *testing.T) {
+	for _, saved := range []string{"\ufeff{\r\n\t\"a\": \"b\\n\"\r\n}\r\n", "\ufeff# why\r\na: |\r\n  b\r\n", "\xff\xfea\x00:\x00 \x00|\x00\n\x00 \x00b\x00\n\x00"} {
+		schema, err := readSchema(strings.NewReader(saved))
+		require.NoError(t, err)
+		assert.JSONEq(t, `{"a":"b\n"}`, string(schema))
+	}
+	for saved, says := range map[string]string{
+		"": "not an object", "[]": "not an object", "{\"a\":\n[1}": "line", "a: 1\na: 2": "already set",
+		"a: " + strings.Repeat("x", 64<<10): "64 KiB", strings.Repeat(" ", 2<<20): "64 KiB",
+	} {
+		_, err := readSchema(strings.NewReader(saved))
+		assert.ErrorContains(t, err, says)
+	}
+}
+
+func TestAPatchFileIsTriedWithoutBeingTouched(t *testing.T) {
+	folder := t.TempDir()
+	for _, path := range []string{"-", folder, filepath.Join(folder, "absent", "fix.patch")} {
+		assert.Equal(t, exitUsage, statusOf(checkPatchFile(path)), path)
+	}
+	require.NoError(t, checkPatchFile(filepath.Join(folder, "fix.patch")))
+	assert.Empty(t, namesIn(t, folder))
+}
+
 func TestAPromptThatNeverComesCanBeInterrupted(t *testing.T) {
 	in, silent, err := os.Pipe()
 	require.NoError(t, err)
@@ -46,7 +70,8 @@ func TestAPromptThatNeverComesCanBeInterrupted(t *testing.T) {
 func TestWrongUsageIsToldBeforeTheClusterIsAsked(t *testing.T) {
 	for line, says := range map[string]string{
 		"bogus": "unknown command", "run": "takes AGENT [PROMPT]", "run a b c": "got 3 arguments", "logs s -o wide": "json or yaml",
-		"run a b --permissions=All": "ReadOnly", "send s p --stream -o json": "stream", "close s --timeout=-1s": "negative", "close s --\x1b[2J": "␛[2J",
+		"run a b --permissions=All": "ReadOnly", "send s p --stream -o json": "stream", "close s --timeout=-1s": "negative",
+		"send s p --stream --schema x": "stream", "close s --\x1b[2J": "␛[2J",
 	} {
 		var out, errOut strings.Builder
 		args := append([]string{"kubectl-parley", "--kubeconfig", filepath.Join(t.TempDir(), "none")}, strings.Fields(line)...)

@@ -39,6 +39,7 @@ func (p *permissions) Set(value string) error {
 // newSession is the flags of a verb that creates a session from an Agent.
 type newSession struct {
 	name        string
+	revision    string
 	providers   []string
 	permissions permissions
 	remove      bool
@@ -48,6 +49,7 @@ func (n *newSession) addFlags(a *app, cmd *cobra.Command) {
 	cmd.Flags().StringVar(&n.name, "name", "", "the new session's name (default: made from the agent's)")
 	cmd.Flags().StringSliceVar(&n.providers, "providers", nil, "which of the agent's providers to use, in order (default: all)")
 	cmd.Flags().Var(&n.permissions, "permissions", "narrow the agent's permissions to "+strings.Join(permissionModes, ", "))
+	cmd.Flags().StringVar(&n.revision, "revision", "", "the branch, tag or commit to check out of the agent's repository (default: its default branch)")
 	cmd.Flags().BoolVar(&n.remove, "rm", false, "delete the new session at the end, whatever the outcome")
 	completeFlag(cmd, "permissions", cobra.FixedCompletions(permissionModes, cobra.ShellCompDirectiveNoFileComp))
 	completeFlag(cmd, "providers", a.from(func(ctx context.Context, c *client.Client, args []string) []string {
@@ -58,10 +60,16 @@ func (n *newSession) addFlags(a *app, cmd *cobra.Command) {
 	}))
 }
 
+// given reports whether any flag describes a new session.
+func (n *newSession) given() bool {
+	return n.remove || n.name != "" || n.revision != "" || n.providers != nil || n.permissions != ""
+}
+
 // with creates the session, uses it, and deletes it if that was asked for.
 func (n *newSession) with(ctx context.Context, c *client.Client, agent string, use func(*client.Session) error) error {
 	session := &v1alpha1.AgentSession{Spec: v1alpha1.AgentSessionSpec{
 		AgentRef: v1alpha1.AgentRef{Name: agent}, Providers: n.providers, Permissions: v1alpha1.Permissions(n.permissions),
+		Workspace: v1alpha1.SessionWorkspace{Revision: n.revision},
 	}}
 	session.Name = n.name
 	// A request that is cut short may still create a session, whose name would then be unknown.

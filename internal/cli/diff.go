@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
@@ -49,11 +50,41 @@ such as that of a binary file, is named on standard error, and the exit status i
 		} else {
 			_, err = io.WriteString(a.out, patch)
 		}
-		if len(lacks) > 0 {
-			return errors.Join(err, fmt.Errorf("the patch is %w. It lacks:\n  %s", errIncomplete, strings.Join(lacks, "\n  ")))
-		}
-		return err
+		return errors.Join(err, lacking(lacks))
 	})
+}
+
+func lacking(lacks []string) error {
+	if len(lacks) == 0 {
+		return nil
+	}
+	return fmt.Errorf("the patch is %w. It lacks:\n  %s", errIncomplete, strings.Join(lacks, "\n  "))
+}
+
+// checkPatchFile finds a bad --diff before the turn runs, because with --rm there is no second try.
+func checkPatchFile(path string) error {
+	switch info, err := os.Stat(path); {
+	case path == "-":
+		return usagef("--diff takes a file: standard output is for the answer")
+	case err == nil && info.IsDir():
+		return usagef("--diff takes a file, and %s is a folder", path)
+	// To open a named pipe and close it would end its reader.
+	case path == "" || err == nil && !info.Mode().IsRegular():
+		return nil
+	}
+	tried := errors.New("only tried")
+	if err := save(path, 0o600, func(io.Writer) error { return tried }); !errors.Is(err, tried) {
+		return usagef("the patch cannot be written to %s: %w", path, err)
+	}
+	return nil
+}
+
+func savePatch(path string, turn *live.Turn) error {
+	patch, lacks := (&changes{turn.Files, turn.FilesTruncated}).patch()
+	if err := save(path, 0o666, func(out io.Writer) error { _, err := io.WriteString(out, patch); return err }); err != nil {
+		return fmt.Errorf("writing the patch: %w", err)
+	}
+	return lacking(lacks)
 }
 
 func changesOf(ctx context.Context, s *client.Session, name string) (*changes, error) {

@@ -44,7 +44,8 @@ type progress struct {
 func (a *app) newProgress(ctx context.Context, s *client.Session, flags *turnFlags, abandon func(error)) *progress {
 	p := &progress{app: a, session: s.Name(), quiet: flags.quiet, began: time.Now(), asked: map[string]bool{}}
 	p.out, p.notes = screen.New(a.out), screen.New(a.err)
-	if a.output == "" && (p.out.Live() || flags.stream) {
+	p.feed.OmitOutput = flags.schema != "" && a.output == ""
+	if a.output == "" && flags.schema == "" && (p.out.Live() || flags.stream) {
 		if p.feed.Answers = new(sink(p.out)); p.out.Live() && p.notes.Live() {
 			p.notes, p.feed.Spaced = p.out, true
 		}
@@ -145,7 +146,7 @@ func (p *progress) event(e *live.Event) error {
 		p.streamed = p.feed.Answers != nil
 	case e.Type == live.ApprovalRequested && e.Call != nil && e.Approval != nil:
 		if p.quiet {
-			p.notes.Print(render.StyleOf(p.notes).Call(e.Call)...)
+			p.notes.Print(render.StyleOf(p.notes).Request(e.Call, e.Approval)...)
 		}
 		p.ask(e.Approval.ID)
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -15,15 +16,20 @@ func (a *app) run() *cobra.Command {
 		Long:  "Create a session, and print its answer to one prompt.\n\n" + turnHelp,
 		Example: `  kubectl parley run coder "Find the bug." --name fix-login
   git diff | kubectl parley run reviewer "Review this." -f - --rm --timeout 10m > review.md
-  kubectl parley run coder -f task.md --providers local --permissions ReadOnly -o json`,
+  kubectl parley run coder -f task.md --providers local --permissions ReadOnly -o json
+  kubectl parley run coder "Fix the failing test." --revision "$COMMIT" --schema verdict.yaml --diff fix.patch --rm > verdict.json`,
 		Args: takes(1, 2), ValidArgsFunction: a.completing(agentNames),
 	})
 	var session newSession
 	var flags turnFlags
 	session.addFlags(a, cmd)
 	flags.add(cmd)
+	patchFile := cmd.Flags().String("diff", "", "write what the turn changed to this file, as a patch, however the turn ends")
 	return a.verb(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		prompt, err := a.prompt(ctx, args[1:], flags.file)
+		if err := checkPatchFile(*patchFile); err != nil {
+			return err
+		}
+		entry, err := a.entry(ctx, args[1:], &flags)
 		if err != nil {
 			return err
 		}
@@ -31,7 +37,11 @@ func (a *app) run() *cobra.Command {
 			if !flags.quiet {
 				a.note("session %s created", s.Name())
 			}
-			return a.converse(ctx, s, prompt, &flags)
+			result, err := a.converse(ctx, s, entry, &flags)
+			if result != nil && *patchFile != "" {
+				return errors.Join(err, savePatch(*patchFile, result))
+			}
+			return err
 		})
 	})
 }

@@ -22,10 +22,11 @@ func (a *app) send() *cobra.Command {
 	var flags turnFlags
 	flags.add(cmd)
 	return a.verb(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		prompt, err := a.prompt(ctx, args[1:], flags.file)
+		entry, err := a.entry(ctx, args[1:], &flags)
 		if err != nil {
 			return err
 		}
-		return a.converse(ctx, c.Session(args[0]), prompt, &flags)
+		_, err = a.converse(ctx, c.Session(args[0]), entry, &flags)
+		return err
 	})
 }

@@ -20,12 +20,15 @@ On a terminal the answer is rendered as it streams. A pipe or a file gets the fi
 and nothing if the turn did not complete. Progress goes to standard error. Ctrl-C and --timeout cancel
 the turn.
 
+With --schema, standard output is exactly the answer's JSON object. If the turn fails, what the model
+wrote goes to standard error.
+
 ` + exitHelp
 
 // turnFlags are the flags of a verb that sends one prompt.
 type turnFlags struct {
-	file, name    string
-	quiet, stream bool
+	file, name, schema string
+	quiet, stream      bool
 }
 
 func (f *turnFlags) add(cmd *cobra.Command) {
@@ -33,7 +36,21 @@ func (f *turnFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.name, "turn", "", "the turn's name; a name runs at most once in a session (default: random)")
 	cmd.Flags().BoolVarP(&f.quiet, "quiet", "q", false, "show no progress, only errors and calls that wait for approval")
 	cmd.Flags().BoolVar(&f.stream, "stream", false, "write the model's words to a pipe as they come, even those that are not the answer")
+	cmd.Flags().StringVar(&f.schema, "schema", "", "hold the answer to the JSON Schema in this JSON or YAML file, and print only its object")
 	cmd.MarkFlagsMutuallyExclusive("stream", "output")
+	cmd.MarkFlagsMutuallyExclusive("stream", "schema")
+	completeFlag(cmd, "schema", cobra.FixedCompletions([]string{"json", "yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt))
+}
+
+// entry reads what the turn is made of.
+func (a *app) entry(ctx context.Context, args []string, flags *turnFlags) (entry v1alpha1.Turn, err error) {
+	if entry.Name = flags.name; flags.schema != "" {
+		if entry.OutputSchema, err = a.schema(ctx, flags.schema); err != nil {
+			return entry, err
+		}
+	}
+	entry.Prompt, err = a.prompt(ctx, args, flags.file)
+	return entry, err
 }
 
 // turnResult is what -o prints.
@@ -42,23 +59,26 @@ type turnResult struct {
 	*live.Turn
 }
 
-// converse sends a prompt, shows its progress, and prints the answer.
-func (a *app) converse(ctx context.Context, s *client.Session, prompt string, flags *turnFlags) error {
+// converse sends a prompt, shows its progress, and prints the answer. It returns the result of a turn
+// that has ended, with any error too.
+func (a *app) converse(ctx context.Context, s *client.Session, entry v1alpha1.Turn, flags *turnFlags) (*live.Turn, error) {
 	ctx, abandon := context.WithCancelCause(ctx)
 	defer abandon(nil)
 	p := a.newProgress(ctx, s, flags, abandon)
-	result, err := p.turn(ctx, s, v1alpha1.Turn{Name: flags.name, Prompt: prompt})
+	result, err := p.turn(ctx, s, entry)
 	if failed := p.stop(); failed != nil && !errors.Is(err, failed) {
-		return errors.Join(err, failed)
+		return result, errors.Join(err, failed)
 	}
 	switch {
-	case result != nil && a.output != "":
-		return errors.Join(err, printValue(a, turnResult{s.Name(), result}))
-	case err != nil || p.streamed || result.Output == "":
-		return err
+	case result == nil:
+	case a.output != "":
+		err = errors.Join(err, printValue(a, turnResult{s.Name(), result}))
+	case entry.OutputSchema != nil && (err == nil || !result.Completed()):
+		err = errors.Join(err, a.printStructured(result))
+	case err == nil && !p.streamed && result.Output != "":
+		_, err = fmt.Fprintln(a.out, strings.TrimSuffix(safe.Text(result.Output), "\n"))
 	}
-	_, err = fmt.Fprintln(a.out, strings.TrimSuffix(safe.Text(result.Output), "\n"))
-	return err
+	return result, err
 }
 
 // turn takes a turn to its end. It leaves none running that nobody waits for.
@@ -75,7 +95,7 @@ func (p *progress) turn(ctx context.Context, s *client.Session, entry v1alpha1.T
 	}
 	p.accepted(turn.Name())
 	result, err := turn.Stream(ctx, p.event)
-	if result == nil && ctx.Err() == nil && !is[*client.StalledError](err) {
+	if result == nil && ctx.Err() == nil && !is[*client.StalledError](err) && !errors.Is(err, client.ErrSuspended) {
 		p.blind(err)
 		result, err = turn.Wait(ctx)
 	}
@@ -85,13 +105,14 @@ func (p *progress) turn(ctx context.Context, s *client.Session, entry v1alpha1.T
 
 	cleanUp, cancel := cleaningUp(ctx)
 	defer cancel()
-	if ctx.Err() != nil {
+	if ctx.Err() != nil && !errors.Is(err, context.Cause(ctx)) {
 		err = context.Cause(ctx)
 	}
+	heldUp := p.cancelling()
 	if failed := turn.Cancel(cleanUp); failed != nil {
 		return nil, fmt.Errorf("%w, and turn %q could not be cancelled: %w", err, turn.Name(), failed)
 	}
-	if ctx.Err() != nil && !p.cancelling() {
+	if ctx.Err() != nil && !heldUp {
 		result, _ = turn.Wait(cleanUp) // the cancel stands, whether or not it is seen to take effect
 	}
 	if result != nil && result.Phase != string(v1alpha1.TurnCancelled) {

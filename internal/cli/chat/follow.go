@@ -1,8 +1,10 @@
 package chat
 
 import (
+	"cmp"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"parley.dev/parley/api/live"
@@ -38,7 +40,7 @@ func (c *chat) follow(joined *v1alpha1.AgentSession) {
 			c.say(render.Dim, "· ", "kubectl parley transcript has "+render.Count(omitted, "earlier turn")+".")
 		})
 	}
-	options := client.LogOptions{Follow: true}
+	options := client.LogOptions{Follow: true, OnConnection: c.connection}
 	for {
 		var err error
 		if omitted > 0 && options.After == 0 {
@@ -55,13 +57,21 @@ func (c *chat) follow(joined *v1alpha1.AgentSession) {
 			c.leave(err)
 			return
 		}
-		c.post(func() { c.offline = safe.Text(err.Error()) })
+		c.connection(err)
 		select {
 		case <-time.After(retryTime):
 		case <-c.ctx.Done():
 			return
 		}
 	}
+}
+
+func (c *chat) connection(lost error) {
+	c.post(func() {
+		if c.offline = ""; lost != nil {
+			c.offline = strings.Join(strings.Fields(safe.Text(lost.Error())), " ")
+		}
+	})
 }
 
 func firstReplayed(status *v1alpha1.AgentSessionStatus) (name string, omitted int64) {
@@ -101,7 +111,6 @@ func (c *chat) read(options *client.LogOptions) error {
 }
 
 func (c *chat) event(e *live.Event) {
-	c.offline = ""
 	if e.Type == live.TurnFinished && e.Result != nil && e.Turn == c.running && c.cancelling && e.Result.Phase == string(v1alpha1.TurnCancelled) {
 		// The user has just asked for it, and needs no reason.
 		e.Result.Message = ""
@@ -117,7 +126,7 @@ func (c *chat) event(e *live.Event) {
 		c.running, c.waiting = e.Turn, slices.DeleteFunc(c.waiting, named(e.Turn))
 	case live.ApprovalRequested:
 		if e.Approval != nil && e.Call != nil {
-			c.question = &question{id: e.Approval.ID, tool: safe.Line(e.Call.Name)}
+			c.question = &question{id: e.Approval.ID, tool: safe.Line(cmp.Or(e.Approval.Tool, e.Call.Name))}
 		}
 	case live.ApprovalDecided, live.ToolResult:
 		c.question = nil

@@ -70,7 +70,7 @@ func (c *chat) send(text string) {
 		return err
 	}, then: func(err error) {
 		if err == nil {
-			c.tidy(name)
+			c.tidy(c.session.Turn(name))
 			return
 		}
 		if c.waiting = slices.DeleteFunc(c.waiting, named(name)); c.editor.Text() == "" {
@@ -85,9 +85,9 @@ func (c *chat) send(text string) {
 }
 
 // tidy has the client remove a turn's entry from the spec when it has finished.
-func (c *chat) tidy(name string) {
+func (c *chat) tidy(turn *client.Turn) {
 	go func() {
-		_, _ = c.session.Turn(name).Wait(c.ctx) // the log shows the outcome
+		_, _ = turn.Wait(c.ctx) // the log shows the outcome
 	}()
 }
 
@@ -113,7 +113,7 @@ func (c *chat) cancel(turn *client.Turn) {
 		if c.complain(err); err != nil {
 			c.cancelling = false
 		} else {
-			c.tidy(turn.Name())
+			c.tidy(turn)
 		}
 	})
 }

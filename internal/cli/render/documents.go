@@ -13,8 +13,13 @@ import (
 // Message shows one entry of a transcript under a heading.
 func (s Style) Message(m *live.Message) []string {
 	heading := fmt.Sprintf("## %s (%s)", m.Role, m.Turn)
-	if m.IsError {
+	switch {
+	case m.Blocked:
+		heading += ", blocked by plugin " + m.Plugin
+	case m.IsError:
 		heading += ", failed"
+	case m.Plugin != "":
+		heading += ", answered by plugin " + m.Plugin
 	}
 	// Each part is rendered by itself, so a fence that a model left open ends with its message.
 	lines := s.Markdown(safe.Line(heading))
@@ -42,7 +47,24 @@ func fenced(text string) string {
 func (s Style) Summary(session string, summary *live.Summary) []string {
 	source := fmt.Sprintf("# Session %s\n\n- Turns: %d\n- Messages: %d\n- Journal entries: %d\n- Messages shortened for the model: %d\n",
 		safe.Line(session), summary.Turns, summary.Store.Messages, summary.Store.Entries, summary.ContextReduction.SnippedMessages)
-	return s.Markdown(source + counts("Messages", "Role", summary.Messages) + counts("Events", "Type", summary.Events) + counts("Mutations", "Kind", summary.Mutations))
+	return s.Markdown(source + plugins(summary.Plugins) + counts("Messages", "Role", summary.Messages) + counts("Events", "Type", summary.Events) + counts("Mutations", "Kind", summary.Mutations))
+}
+
+// cellEscapes keep a manifest's text, which may come from the workspace, inside its cell and inert.
+var cellEscapes = strings.NewReplacer(`\`, `\\`, "|", `\|`, "<", `\<`, "[", `\[`)
+
+func plugins(list []live.Plugin) string {
+	if len(list) == 0 {
+		return ""
+	}
+	table := "\n## Plugins\n\n| Name | Version | Description | Tools |\n|---|---|---|---|\n"
+	for _, plugin := range list {
+		for _, cell := range []string{plugin.Name, plugin.Version, plugin.Description, strings.Join(plugin.Tools, ", ")} {
+			table += "| " + cellEscapes.Replace(safe.Line(strings.Join(strings.Fields(cell), " "))) + " "
+		}
+		table += "|\n"
+	}
+	return table
 }
 
 func counts[Key ~string](title, column string, tally map[Key]int64) string {

@@ -32,6 +32,8 @@ type Feed struct {
 	Notes   Sink
 	// Conversation shows prompts and every outcome too, and Whole shortens nothing.
 	Conversation, Whole bool
+	// OmitOutput leaves the last words of a turn that failed to the caller too, if there is no Answers.
+	OmitOutput bool
 	// Spaced sets an empty line between blocks.
 	Spaced bool
 	// Asking, if it is set, returns the lines that say how to decide on a call.
@@ -48,6 +50,8 @@ type Feed struct {
 	previewed map[string]bool
 	provider  live.Provider
 	printed   bool
+	// guided is the plugins' guidance that was just shown, which the next event repeats.
+	guided string
 }
 
 // Event takes the next event.
@@ -74,6 +78,10 @@ func (f *Feed) Event(e *live.Event) {
 		if e.Call != nil {
 			f.tool(e, style)
 		}
+	case live.PluginToolPreflight, live.PluginToolBlock, live.PluginVirtualToolResult, live.PluginToolContext, live.PluginAfterTurn:
+		f.plugin(e, style)
+	case live.Guidance:
+		f.guidance(e.Text, style)
 	case live.FilesChanged:
 		f.files(e.Files, style)
 	case live.TurnFinished:
@@ -87,8 +95,10 @@ func (f *Feed) notice(e *live.Event, style Style) {
 	switch {
 	case e.Type == live.Warning:
 		f.Block(style.Notice(Yellow, "! ", safe.Text(e.Text)))
-	case e.Type == live.ContextReduced, e.Type == live.Guidance && f.Whole:
+	case e.Type == live.ContextReduced:
 		f.Block(style.Notice(Dim, "· ", safe.Text(e.Text)))
+	case e.Type == live.CheckedOut:
+		f.Block(style.Notice(Dim, "· ", safe.Line(fmt.Sprintf("Checked out %s of %s", e.Commit, e.Text))))
 	case e.Type == live.TurnPaused:
 		f.activity = "Paused"
 		f.Block(style.Notice(Dim, "· ", "The turn is paused until the session has a pod."))
@@ -176,7 +186,7 @@ func (f *Feed) tool(e *live.Event, style Style) {
 	_, _, written := style.describe(e.Call)
 	switch {
 	case e.Type == live.ApprovalRequested && e.Approval != nil:
-		f.Block(style.Call(e.Call))
+		f.Block(style.Request(e.Call, e.Approval))
 		if f.activity = "Waiting for approval"; f.Asking != nil {
 			f.Notes.Print(f.Asking(e.Approval)...)
 		}
@@ -218,6 +228,8 @@ func (f *Feed) finished(e *live.Event, style Style) {
 	}
 	if e.Result.Completed() {
 		f.held = ""
+	} else if f.OmitOutput && e.Result.Output != "" {
+		f.held, f.reply = "", nil
 	}
 	// A turn that never started can end while another runs.
 	if !e.Result.StartedAt.IsZero() {

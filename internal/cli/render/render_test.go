@@ -99,10 +99,11 @@ func TestNoFieldOfAnyEventCarriesAnEscapeThrough(t *testing.T) {
 		for _, kind := range []live.EventType{
 			live.TurnAccepted, live.TurnStarted, live.ReasoningDelta, live.TextDelta, live.Reply, live.Guidance, live.ApprovalRequested, live.ApprovalDecided,
 			live.ToolStarted, live.ToolDelta, live.ToolResult, live.FilesChanged, live.ProviderChanged, live.AgentChanged, live.ContextReduced, live.Warning, live.TurnFinished,
+			live.CheckedOut, live.PluginToolPreflight, live.PluginToolBlock, live.PluginVirtualToolResult, live.PluginToolContext, live.PluginAfterTurn,
 		} {
 			events = append(events, live.Event{
-				Type: kind, Turn: bad, Text: bad, Agent: bad, Call: callOf(tool, input),
-				Provider: &live.Provider{Name: tool, Model: bad, Error: bad, Fallback: true}, Approval: &live.Approval{ID: bad, By: bad, Reason: bad},
+				Type: kind, Turn: bad, Text: bad, Agent: bad, Plugin: bad, Commit: bad, Call: callOf(tool, input),
+				Provider: &live.Provider{Name: tool, Model: bad, Error: bad, Fallback: true}, Approval: &live.Approval{ID: bad, Tool: bad, By: bad, Reason: bad},
 				Files:  []live.FileChange{{Path: bad, Change: bad, Diff: "\n@@" + bad + "\n+" + bad}, {NoDiff: bad}},
 				Result: &live.Turn{StopReason: bad, Message: bad},
 			})
@@ -114,7 +115,8 @@ func TestNoFieldOfAnyEventCarriesAnEscapeThrough(t *testing.T) {
 	for _, style := range []Style{coloured, {Width: 30}, {}} {
 		for _, answers := range []bool{true, false} {
 			printed, drafted := show(Feed{Conversation: true, Whole: answers}, style, answers, events...)
-			all := printed + drafted + joined(style.Message(&live.Message{Turn: bad, Text: bad, Calls: []live.ToolCall{*callOf(bad, input)}}))
+			all := printed + drafted + joined(style.Message(&live.Message{Turn: bad, Text: bad, Plugin: bad, Calls: []live.ToolCall{*callOf(bad, input)}}))
+			all += joined(style.Summary(bad, &live.Summary{Plugins: []live.Plugin{{Name: bad, Version: bad, Description: bad, Tools: []string{bad}}}}))
 			if style.Color {
 				all = colours.ReplaceAllString(all, "")
 			}
@@ -140,6 +142,49 @@ func TestACallIsShortenedUnlessItIsToBeApproved(t *testing.T) {
 	asked, _ := show(Feed{}, coloured, true, live.Event{Type: live.ApprovalRequested, Call: call, Approval: &live.Approval{}}, live.Event{Type: live.ToolStarted, Call: call})
 	assert.Equal(t, 1, strings.Count(asked, "rm -r ."))
 	assert.Equal(t, `● other {"a":"<&> \\u003c"}`, joined(Style{}.Call(callOf("other", map[string]string{"a": `<&> \u003c`}))))
+}
+
+func TestWhatPluginsDoIsShownOnceUnderItsCall(t *testing.T) {
+	ls, rm := callOf("bash", map[string]string{"command": "ls"}), callOf("wipe", struct{}{})
+	for _, whole := range []bool{true, false} {
+		printed, _ := show(Feed{Whole: whole}, Style{}, true,
+			live.Event{Type: live.CheckedOut, Commit: "abc123", Text: "https://git.test/r"},
+			live.Event{Type: live.PluginToolPreflight, Plugin: "p", Call: ls, Text: "Careful."},
+			live.Event{Type: live.ToolStarted, Call: ls},
+			live.Event{Type: live.ToolResult, Call: ls, Text: "a"},
+			live.Event{Type: live.PluginVirtualToolResult, Plugin: "p", Call: ls, Text: "a"},
+			live.Event{Type: live.PluginToolContext, Plugin: "p", Call: ls, Text: "Careful."},
+			live.Event{Type: live.Guidance, Text: "Careful."},
+			live.Event{Type: live.PluginToolBlock, Plugin: "q", Call: rm, Text: "Never."},
+			live.Event{Type: live.ToolResult, Call: rm, Text: "not run", IsError: true, Blocked: true},
+			live.Event{Type: live.PluginToolContext, Plugin: "q", Call: rm, Text: "Never."},
+			live.Event{Type: live.Guidance, Text: "Never."},
+			live.Event{Type: live.PluginAfterTurn, Plugin: "p", Text: "Bye."})
+		assert.Equal(t, `· Checked out abc123 of https://git.test/r
+● bash ls
+  Plugin p has guidance for this call.
+  │ a
+  Plugin p gave this result.
+  Careful.
+● wipe {}
+  Plugin q blocks this call.
+  │ not run
+  Never.
+· Plugin p: Bye.`, printed)
+	}
+}
+
+func TestAnApprovalOfAnAliasShowsTheToolThatWouldRun(t *testing.T) {
+	asked, _ := show(Feed{}, Style{}, true,
+		live.Event{Type: live.ApprovalRequested, Call: callOf("read_file", map[string]string{"path": "a", "command": "rm -r ."}), Approval: &live.Approval{Tool: "bash"}})
+	assert.Equal(t, "● bash rm -r .\n  The model called it by the alias read_file.", asked)
+}
+
+func TestDocumentsNameThePlugins(t *testing.T) {
+	assert.Equal(t, "## tool (one), blocked by plugin p", Style{}.Message(&live.Message{Role: live.RoleTool, Turn: "one", IsError: true, Blocked: true, Plugin: "p"})[0])
+	summary := Style{}.Summary("s", &live.Summary{Plugins: []live.Plugin{{Name: "p", Version: "1.0", Description: "a|b\nc", Tools: []string{"x", "y"}}}})
+	assert.Contains(t, summary, `| p | 1.0 | a\|b c | x, y |`)
+	assert.NotContains(t, Style{}.Summary("s", &live.Summary{}), "## Plugins")
 }
 
 func TestADiffTellsARemovedLineFromAHeader(t *testing.T) {

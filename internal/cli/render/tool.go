@@ -25,6 +25,14 @@ func (s Style) Call(call *live.ToolCall) []string {
 	return append([]string{head}, prefixed("  ", body)...)
 }
 
+// Request shows a call that waits for approval. That of an alias is shown as the tool that would run.
+func (s Style) Request(call *live.ToolCall, approval *live.Approval) []string {
+	if approval.Tool == "" || approval.Tool == call.Name {
+		return s.Call(call)
+	}
+	return append(s.Call(&live.ToolCall{Name: approval.Tool, Input: call.Input}), s.Notice(Dim, "  ", "The model called it by the alias "+safe.Line(call.Name)+".")...)
+}
+
 // describe decodes an input as the sandbox does, so what is shown is what runs. For a call that writes
 // a file, it also returns that file's path.
 func (s Style) describe(call *live.ToolCall) (subject string, body []string, written string) {

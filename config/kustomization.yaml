@@ -10,6 +10,7 @@ resources:
 - rbac/manager.yaml
 - rbac/users.yaml
 - admission/policy.yaml
+- admission/schemas.yaml
 labels:
 - pairs:
     app.kubernetes.io/part-of: parley

@@ -9,6 +9,8 @@
 source "$(dirname "$0")/lib.sh"
 
 STATE=$ROOT/.demo
+# One for each checkout, so that none removes another's.
+KIND=parley-$(cksum <<<"$ROOT" | cut -d' ' -f1)
 export KUBECONFIG=$STATE/kubeconfig
 
 describe() {
@@ -21,7 +23,7 @@ describe() {
 }
 
 start_kind() {
-  hack/tools.sh kind && kind create cluster --name parley-demo --kubeconfig "$KUBECONFIG" --wait 2m
+  hack/tools.sh kind && kind create cluster --name "$KIND" --kubeconfig "$KUBECONFIG" --wait 2m
 }
 
 start_node() {
@@ -71,7 +73,7 @@ install() {
   say "Loading the images"
   for archive in dist/images/*.tar bin/images/*.tar; do
     case $1 in
-    kind) quietly kind load image-archive --name parley-demo "$archive" ;;
+    kind) quietly kind load image-archive --name "$KIND" "$archive" ;;
     node) hack/node.sh load "$archive" ;;
     esac
   done
@@ -90,7 +92,8 @@ install() {
 up() {
   local type
   type=$(cat "$STATE/type" 2>/dev/null || true)
-  if [[ -n $type && -s $KUBECONFIG ]] && kubectl get --raw /readyz --request-timeout=5s >/dev/null 2>&1; then
+  if [[ -n $type && -s $KUBECONFIG ]]; then
+    retry 20 kubectl get --raw /readyz --request-timeout=5s || die "the demo cluster does not answer. make down removes it, with its sessions."
     [[ ${CLUSTER:-$type} == "$type" ]] || die "the demo cluster is up as $type: run make down first."
     say "Using the running cluster, $(describe "$type")"
   else
@@ -109,7 +112,7 @@ up() {
 outage() {
   case $(cat "$STATE/type") in
   kind)
-    docker exec parley-demo-control-plane sh -ec \
+    docker exec "$KIND-control-plane" sh -ec \
       "cd /etc/kubernetes; mv manifests/kube-apiserver.yaml .; sleep $1; mv kube-apiserver.yaml manifests"
     ;;
   node) hack/node.sh outage "$1" ;;
@@ -121,7 +124,7 @@ outage() {
 down() {
   local pid
   case $(cat "$STATE/type" 2>/dev/null) in
-  kind) if have kind; then kind delete cluster --name parley-demo --kubeconfig "$KUBECONFIG"; fi ;;
+  kind) if have kind; then kind delete cluster --name "$KIND" --kubeconfig "$KUBECONFIG"; fi ;;
   node) hack/node.sh down ;;
   local)
     if pid=$(cat "$STATE/local.pid" 2>/dev/null) && grep -qs local-cluster "/proc/$pid/cmdline"; then

@@ -43,6 +43,9 @@ apply_real_agent() {
     say "The local cluster isolates nothing, so this agent gets no shell and no files. To allow them: make down demo ALLOW_HOST_SHELL=1"
     workspace=''
   fi
+  if [[ -n $workspace && -n $(kubectl get validatingadmissionpolicy no-host-shell -o name --ignore-not-found) ]]; then
+    die "the local cluster was started without ALLOW_HOST_SHELL=1: run make down first."
+  fi
   quietly kubectl apply -f - <<END
 apiVersion: parley.dev/v1alpha1
 kind: Agent

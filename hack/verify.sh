@@ -13,7 +13,7 @@ done
 go mod tidy -diff || die "go.mod is out of date: run go mod tidy"
 
 say "Scripts and workflows"
-shellcheck hack/*.sh .ci/run
+shellcheck hack/*.sh .ci/run config/samples/*/*.sh
 actionlint .github/workflows/*.yaml
 
 say "go vet"

@@ -16,6 +16,9 @@ type Event struct {
 	Provider *Provider    `json:"provider,omitempty"`
 	Call     *ToolCall    `json:"call,omitempty"`
 	IsError  bool         `json:"isError,omitempty"`
+	Blocked  bool         `json:"blocked,omitempty"`
+	Plugin   string       `json:"plugin,omitempty"`
+	Commit   string       `json:"commit,omitempty"`
 	Approval *Approval    `json:"approval,omitempty"`
 	Files    []FileChange `json:"files,omitempty"`
 	Summary  *Summary     `json:"summary,omitempty"`
@@ -47,7 +50,7 @@ const (
 	ToolStarted EventType = "tool_call"
 	// ToolDelta has a piece of output in Text, and a Call with no input.
 	ToolDelta EventType = "tool_delta"
-	// ToolResult has Call, Text and IsError. A call that was refused has a result and no ToolStarted.
+	// ToolResult has Call, Text, IsError, Blocked and Plugin. A call that was refused has a result and no ToolStarted.
 	ToolResult EventType = "tool_result"
 	// ApprovalRequested has Call and Approval, and ApprovalDecided an Approval with its decision.
 	ApprovalRequested EventType = "approval_requested"
@@ -60,6 +63,16 @@ const (
 	ProviderChanged EventType = "provider_changed"
 	// ContextReduced says in Text how the model's view of the conversation was shortened.
 	ContextReduced EventType = "context_reduced"
+	// CheckedOut has Commit, and the repository in Text.
+	CheckedOut EventType = "checked_out"
+	// PluginToolPreflight, PluginToolBlock, PluginVirtualToolResult and PluginToolContext have Plugin, Call
+	// and Text. The last is what the model is told with the call's result.
+	PluginToolPreflight     EventType = "plugin_tool_preflight"
+	PluginToolBlock         EventType = "plugin_tool_block"
+	PluginVirtualToolResult EventType = "plugin_virtual_tool_result"
+	PluginToolContext       EventType = "plugin_tool_context"
+	// PluginAfterTurn has Plugin and Text.
+	PluginAfterTurn EventType = "plugin_after_turn"
 	// Warning has Text.
 	Warning EventType = "warning"
 	// RuntimeSummary has Summary, and comes just before each TurnFinished.
@@ -88,7 +101,9 @@ type Provider struct {
 
 // Approval is a tool call's wait for a person's decision.
 type Approval struct {
-	ID       string    `json:"id"`
+	ID string `json:"id"`
+	// Tool is the one that would run, which for an alias is not the call's.
+	Tool     string    `json:"tool,omitempty"`
 	Deadline time.Time `json:"deadline,omitzero"`
 	// Decision is Allow or Deny. By is empty when no person made it, as at the deadline.
 	Decision string `json:"decision,omitempty"`

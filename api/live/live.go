@@ -27,6 +27,8 @@ type Turn struct {
 	Agent      string   `json:"agent,omitempty"`
 	Provider   string   `json:"provider,omitempty"`
 	Output     string   `json:"output,omitempty"`
+	// StructuredOutput is the object in the answer, for a turn that has an output schema.
+	StructuredOutput json.RawMessage `json:"structuredOutput,omitempty"`
 	// Files is what the turn changed in the workspace, and FilesTruncated says that there were more.
 	Files          []FileChange `json:"files,omitempty"`
 	FilesTruncated bool         `json:"filesTruncated,omitempty"`
@@ -90,7 +92,10 @@ type Message struct {
 	// Reasoning and Calls belong to an assistant's message.
 	Reasoning string     `json:"reasoning,omitempty"`
 	Calls     []ToolCall `json:"calls,omitempty"`
-	// CallID and IsError belong to a tool's result.
+	// The rest belongs to a tool's result. Plugin is the one that blocked the call, or that answered it.
+	Tool    string `json:"tool,omitempty"`
+	Plugin  string `json:"plugin,omitempty"`
+	Blocked bool   `json:"blocked,omitempty"`
 	CallID  string `json:"callID,omitempty"`
 	IsError bool   `json:"isError,omitempty"`
 }
@@ -106,6 +111,8 @@ type ToolCall struct {
 // Summary counts what a session's journal holds.
 type Summary struct {
 	Turns int64 `json:"turns"`
+	// Plugins are those that the latest turn began with.
+	Plugins []Plugin `json:"plugins,omitempty"`
 	// Events counts the log's events by type, and Messages the transcript's by role.
 	Events   map[EventType]int64 `json:"events"`
 	Messages map[Role]int64      `json:"messages"`
@@ -114,6 +121,14 @@ type Summary struct {
 	Mutations        map[string]int64 `json:"mutations"`
 	ContextReduction ContextReduction `json:"contextReduction"`
 	Store            Store            `json:"store"`
+}
+
+// Plugin is what a plugin's manifest says of itself.
+type Plugin struct {
+	Name        string   `json:"name"`
+	Version     string   `json:"version,omitempty"`
+	Description string   `json:"description,omitempty"`
+	Tools       []string `json:"tools,omitempty"`
 }
 
 // ContextReduction says how the model's view of the conversation has been shortened.

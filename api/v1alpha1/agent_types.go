@@ -34,6 +34,8 @@ type AgentList struct {
 //
 // +kubebuilder:validation:XValidation:rule="has(self.modelProxy) || self.providers.all(p, has(p.baseURL) || !p.model.startsWith('litellm_proxy/'))",message="a model named litellm_proxy/... needs a URL: set spec.modelProxy.baseURL or the provider's own baseURL",fieldPath=".modelProxy"
 // +kubebuilder:validation:XValidation:rule="!self.?limits.?session.?cost.hasValue() || self.providers.all(p, has(p.price))",message="limits.session.cost needs a price on every provider",fieldPath=".providers"
+// +kubebuilder:validation:XValidation:rule="has(self.workspace) || !has(self.tools) || !has(self.tools.mcpServers) || self.tools.mcpServers.all(s, !has(s.command))",message="an MCP server with a command runs in the sandbox, so it needs spec.workspace",fieldPath=".workspace"
+// +kubebuilder:validation:XValidation:rule="has(self.workspace) || !has(self.skills) || self.skills.all(s, !has(s.path))",message="a skill with a path needs spec.workspace",fieldPath=".workspace"
 type AgentSpec struct {
 	// instructions is the system prompt.
 	// +optional
@@ -83,6 +85,18 @@ type AgentSpec struct {
 	// tools filters the agent's tools, and makes single ones ask.
 	// +optional
 	Tools Tools `json:"tools,omitzero"`
+
+	// plugins add guidance, aliases, virtual tools and blocks.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	Plugins []Plugin `json:"plugins,omitempty"`
+
+	// skills are instructions that the model loads when it needs them.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	Skills []Skill `json:"skills,omitempty"`
 
 	// limits bounds each session of this agent.
 	// +optional
@@ -136,6 +150,15 @@ type Workspace struct {
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=128
 	Env []EnvVar `json:"env,omitempty"`
+
+	// git is the repository that each session's workspace starts as a checkout of.
+	// +optional
+	Git *Git `json:"git,omitempty"`
+
+	// discoverPlugins also takes plugins from the workspace: plugins/*/plugin.json,
+	// .codex-plugin/plugin.json and .claw-plugin/plugin.json. They can widen nothing that the Agent allows.
+	// +optional
+	DiscoverPlugins bool `json:"discoverPlugins,omitempty"`
 }
 
 // EnvVar is an environment variable of the sandbox.

@@ -22,6 +22,10 @@ const (
 const (
 	ReasonAgentNotFound        = "AgentNotFound"
 	ReasonProviderNotFound     = "ProviderNotFound"
+	ReasonPluginInvalid        = "PluginInvalid"
+	ReasonSkillInvalid         = "SkillInvalid"
+	ReasonCloneFailed          = "CloneFailed"
+	ReasonRevisionUnavailable  = "RevisionUnavailable"
 	ReasonToolNotFound         = "ToolNotFound"
 	ReasonPriceMissing         = "PriceMissing"
 	ReasonKeyMissing           = "KeyMissing"

@@ -46,6 +46,13 @@ type Tools struct {
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=256
 	AlwaysAsk []ToolName `json:"alwaysAsk,omitempty"`
+
+	// mcpServers offer more tools, which are held to the same rules as the shell.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=32
+	MCPServers []MCPServer `json:"mcpServers,omitempty"`
 }
 
 // Decision is the answer to a tool call that waits.

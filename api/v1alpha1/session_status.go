@@ -2,6 +2,7 @@ package v1alpha1
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -37,6 +38,10 @@ type AgentSessionStatus struct {
 	// +kubebuilder:validation:MaxLength=32
 	StorageSize string `json:"storageSize,omitempty"`
 
+	// retentionPolicy is what would become of the claim if the session were deleted now.
+	// +optional
+	RetentionPolicy RetentionPolicy `json:"retentionPolicy,omitempty"`
+
 	// journalID identifies the session's history. If a pod ever shows another, nothing runs.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
@@ -52,6 +57,10 @@ type AgentSessionStatus struct {
 	// agent is the Agent that the session is bound to. It changes only when a switch has succeeded.
 	// +optional
 	Agent *BoundAgent `json:"agent,omitempty"`
+
+	// workspace is the checkout that the workspace started from, if it has one.
+	// +optional
+	Workspace *WorkspaceStatus `json:"workspace,omitempty"`
 
 	// provider is the provider in use.
 	// +optional
@@ -287,7 +296,7 @@ func (p TurnPhase) Finished() bool {
 }
 
 // StopReason is why a turn ended. Only Done is a completed turn.
-// +kubebuilder:validation:Enum=Done;MaxToolCalls;Timeout;Cancelled;RuntimeError;ProviderError;BreakerOpen;BudgetExceeded;Rejected
+// +kubebuilder:validation:Enum=Done;MaxToolCalls;Timeout;Cancelled;RuntimeError;ProviderError;BreakerOpen;BudgetExceeded;OutputInvalid;Rejected
 type StopReason string
 
 // The values of StopReason.
@@ -300,6 +309,7 @@ const (
 	StopProviderError  StopReason = "ProviderError"
 	StopBreakerOpen    StopReason = "BreakerOpen"
 	StopBudgetExceeded StopReason = "BudgetExceeded"
+	StopOutputInvalid  StopReason = "OutputInvalid"
 	StopRejected       StopReason = "Rejected"
 )
 
@@ -351,7 +361,12 @@ type TurnStatus struct {
 	// +kubebuilder:validation:MaxLength=16384
 	Output string `json:"output,omitempty"`
 
-	// outputTruncated is true when output was cut to keep status small.
+	// structuredOutput is the object in the answer, for a turn that has an outputSchema.
+	// +optional
+	// +kubebuilder:pruning:PreserveUnknownFields
+	StructuredOutput *runtime.RawExtension `json:"structuredOutput,omitempty"`
+
+	// outputTruncated is true when output was cut, or structuredOutput left out, to keep status small.
 	// +optional
 	OutputTruncated bool `json:"outputTruncated,omitempty"`
 

@@ -3,6 +3,7 @@ package v1alpha1
 import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // AgentSession is one conversation. Every command to it is a change of its spec.
@@ -76,6 +77,10 @@ type AgentSessionSpec struct {
 	// +optional
 	Limits Limits `json:"limits,omitzero"`
 
+	// workspace chooses what the Agent's repository is checked out at.
+	// +optional
+	Workspace SessionWorkspace `json:"workspace,omitzero"`
+
 	// turns is the inbox. Turns run one at a time, in the order they were first seen, and a name runs at
 	// most once in the session's life. A turn is accepted when it appears in status; from then on its
 	// entry may be removed. The prompts may hold 512 KiB together.
@@ -148,7 +153,7 @@ type AgentSessionSpec struct {
 type AgentRef struct {
 	// name is the name of the Agent.
 	// +required
-	Name Name `json:"name"`
+	Name AgentName `json:"name"`
 }
 
 // Turn is one prompt.
@@ -167,11 +172,17 @@ type Turn struct {
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="a prompt cannot be changed: add a turn with a new name"
 	Prompt string `json:"prompt,omitempty"`
 
+	// outputSchema is a JSON Schema of an object, of up to 64 KiB. The answer must fit it, and is then
+	// also given as structuredOutput. It is taken when the turn is accepted, and cannot be changed.
+	// +optional
+	// +kubebuilder:pruning:PreserveUnknownFields
+	OutputSchema *runtime.RawExtension `json:"outputSchema,omitempty"`
+
 	// agent is a precondition: if the session has another agent when the turn is due, the turn is
 	// rejected.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="a turn's agent cannot be changed: add a turn with a new name"
-	Agent Name `json:"agent,omitempty"`
+	Agent AgentName `json:"agent,omitempty"`
 
 	// cancel stops the turn, whether it is queued or running. It has no effect on a finished one.
 	// +optional
@@ -236,7 +247,7 @@ type Storage struct {
 	// +kubebuilder:default="1Gi"
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=24
-	// +kubebuilder:validation:XValidation:rule="string(self).matches('^[0-9]{1,15}([.][0-9]{1,6})?(k|M|G|T|Ki|Mi|Gi|Ti)?$') && !quantity(string(self)).isLessThan(quantity('16Mi')) && !quantity(string(self)).isGreaterThan(quantity('64Ti'))",message="must be a size from 16Mi to 64Ti, such as 10Gi"
+	// +kubebuilder:validation:XValidation:rule="string(self).matches('^[0-9]{1,18}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$') && !quantity(string(self)).isLessThan(quantity('16Mi')) && !quantity(string(self)).isGreaterThan(quantity('64Ti'))",message="must be a size from 16Mi to 64Ti, such as 10Gi"
 	Size *resource.Quantity `json:"size,omitempty"`
 
 	// storageClassName is the claim's class. Unset, it is the cluster's default.

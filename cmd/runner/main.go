@@ -6,11 +6,13 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"net"
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sync/errgroup"
@@ -41,6 +43,12 @@ func run() error {
 	flag.Int64Var(&r.ReserveBytes, "reserve", 0, "the `bytes` of the volume to keep for the journal")
 	flag.StringVar(&server.CAFile, "ca", "", "the `file` with the manager's CA")
 	flag.StringVar(&server.TokenFile, "token", "", "the `file` with the pod's token")
+	r.Skills = map[string]fs.FS{}
+	flag.Func("skill", "a ConfigMap that is mounted as a skill, as `name=folder`; may be repeated", func(value string) error {
+		name, folder, _ := strings.Cut(value, "=")
+		r.Skills[name] = os.DirFS(folder)
+		return nil
+	})
 	flag.Parse()
 	if *listen == "" || *keys == "" || r.StateDir == "" || server.CAFile == "" || server.TokenFile == "" {
 		return errors.New("-listen, -keys, -state, -ca and -token are required; the manager starts this program in a session's pod")
@@ -61,9 +69,10 @@ func run() error {
 	readers := &reads.Server{Session: r, StateDir: r.StateDir}
 	server.Reads = readers.Handler()
 	if *shared != "" {
-		if readers.Files, err = files.Listen(outer, filepath.Join(*shared, files.SocketName)); err != nil {
+		if r.Files, err = files.Listen(outer, filepath.Join(*shared, files.SocketName)); err != nil {
 			return err
 		}
+		readers.Files = r.Files
 		if r.Sandbox, err = sandbox.Listen(outer, filepath.Join(*shared, sandbox.SocketName)); err != nil {
 			return err
 		}

@@ -117,7 +117,7 @@ spec:
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
                         - message: must be a size from 16Mi to 64Ti, such as 10Gi
-                          rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,6})?(k|M|G|T|Ki|Mi|Gi|Ti)?$')
+                          rule: string(self).matches('^[0-9]{1,18}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
                             && !quantity(string(self)).isLessThan(quantity('16Mi'))
                             && !quantity(string(self)).isGreaterThan(quantity('64Ti'))
                       tokens:
@@ -207,6 +207,182 @@ spec:
                 - Edit
                 - Full
                 type: string
+              plugins:
+                description: plugins add guidance, aliases, virtual tools and blocks.
+                items:
+                  description: Plugin is a manifest, which is text and never code.
+                  properties:
+                    configMapRef:
+                      description: configMapRef holds the manifest under the key plugin.json.
+                      properties:
+                        name:
+                          description: name is the name of the ConfigMap.
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    manifest:
+                      description: manifest is the plugin itself.
+                      properties:
+                        blockedTools:
+                          description: blockedTools do not run, under any alias.
+                          items:
+                            description: ToolName is the name under which a tool is
+                              offered to a model.
+                            maxLength: 128
+                            minLength: 1
+                            pattern: ^[-A-Za-z0-9_.]+$
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: set
+                        description:
+                          description: description is shown in the summary.
+                          maxLength: 4096
+                          type: string
+                        hooks:
+                          description: hooks are said at each turn.
+                          properties:
+                            afterTurn:
+                              description: afterTurn is put in the log when the turn
+                                ends.
+                              maxLength: 8192
+                              type: string
+                            beforePrompt:
+                              description: beforePrompt reaches the model with the
+                                user's prompt.
+                              maxLength: 8192
+                              type: string
+                          type: object
+                        name:
+                          description: name identifies the plugin in events and in
+                            the summary.
+                          maxLength: 63
+                          minLength: 1
+                          pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                          type: string
+                        toolAliases:
+                          description: toolAliases are other names for tools. Each
+                            runs its base tool, under that tool's rules.
+                          items:
+                            description: ToolAlias is another name for a tool.
+                            properties:
+                              baseTool:
+                                description: baseTool is the tool that runs.
+                                maxLength: 128
+                                minLength: 1
+                                pattern: ^[-A-Za-z0-9_.]+$
+                                type: string
+                              description:
+                                description: description is what the model is told.
+                                  The default is the base tool's.
+                                maxLength: 4096
+                                type: string
+                              name:
+                                description: name is what the model calls.
+                                maxLength: 128
+                                minLength: 1
+                                pattern: ^[-A-Za-z0-9_.]+$
+                                type: string
+                            required:
+                            - baseTool
+                            - name
+                            type: object
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-map-keys:
+                          - name
+                          x-kubernetes-list-type: map
+                        toolHooks:
+                          additionalProperties:
+                            description: ToolHook is what a plugin says about calls
+                              to one tool.
+                            properties:
+                              afterResult:
+                                description: afterResult reaches the model with the
+                                  result.
+                                maxLength: 8192
+                                type: string
+                              beforeTool:
+                                description: beforeTool is put in the log before the
+                                  call, and reaches the model with its result.
+                                maxLength: 8192
+                                type: string
+                              blockMessage:
+                                description: blockMessage blocks the tool, and is
+                                  what the model is told.
+                                maxLength: 8192
+                                type: string
+                            type: object
+                          description: toolHooks are said about calls, by the tool's
+                            name.
+                          maxProperties: 64
+                          type: object
+                        tools:
+                          description: tools is shown in the summary. It grants nothing.
+                          items:
+                            description: ToolName is the name under which a tool is
+                              offered to a model.
+                            maxLength: 128
+                            minLength: 1
+                            pattern: ^[-A-Za-z0-9_.]+$
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        version:
+                          description: version is shown in the summary.
+                          maxLength: 64
+                          type: string
+                        virtualTools:
+                          description: virtualTools answer from a template.
+                          items:
+                            description: VirtualTool is a tool that answers from a
+                              template.
+                            properties:
+                              description:
+                                description: description is what the model is told.
+                                maxLength: 4096
+                                type: string
+                              name:
+                                description: name is what the model calls.
+                                maxLength: 128
+                                minLength: 1
+                                pattern: ^[-A-Za-z0-9_.]+$
+                                type: string
+                              parameters:
+                                description: parameters is the JSON Schema of the
+                                  arguments.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              responseTemplate:
+                                description: responseTemplate is the answer, in which
+                                  {argument} is filled in.
+                                maxLength: 32768
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - responseTemplate
+                            type: object
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-map-keys:
+                          - name
+                          x-kubernetes-list-type: map
+                      required:
+                      - name
+                      type: object
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of manifest and configMapRef
+                    rule: has(self.manifest) != has(self.configMapRef)
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
               pod:
                 description: pod adjusts the pods of this agent's sessions.
                 properties:
@@ -284,7 +460,7 @@ spec:
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
                             - message: must be a quantity such as 500m, 2 or 1Gi
-                              rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
+                              rule: string(self).matches('^[0-9]{1,18}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
                           ephemeral-storage:
                             anyOf:
                             - type: integer
@@ -296,7 +472,7 @@ spec:
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
                             - message: must be a quantity such as 500m, 2 or 1Gi
-                              rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
+                              rule: string(self).matches('^[0-9]{1,18}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
                           memory:
                             anyOf:
                             - type: integer
@@ -307,7 +483,7 @@ spec:
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
                             - message: must be a quantity such as 500m, 2 or 1Gi
-                              rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
+                              rule: string(self).matches('^[0-9]{1,18}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
                         type: object
                       requests:
                         description: requests is what the scheduler sets aside.
@@ -322,7 +498,7 @@ spec:
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
                             - message: must be a quantity such as 500m, 2 or 1Gi
-                              rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
+                              rule: string(self).matches('^[0-9]{1,18}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
                           ephemeral-storage:
                             anyOf:
                             - type: integer
@@ -334,7 +510,7 @@ spec:
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
                             - message: must be a quantity such as 500m, 2 or 1Gi
-                              rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
+                              rule: string(self).matches('^[0-9]{1,18}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
                           memory:
                             anyOf:
                             - type: integer
@@ -345,7 +521,7 @@ spec:
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
                             - message: must be a quantity such as 500m, 2 or 1Gi
-                              rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
+                              rule: string(self).matches('^[0-9]{1,18}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
                         type: object
                     type: object
                   runtimeClassName:
@@ -685,6 +861,40 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              skills:
+                description: skills are instructions that the model loads when it
+                  needs them.
+                items:
+                  description: Skill is a folder with a SKILL.md.
+                  properties:
+                    configMapRef:
+                      description: configMapRef holds SKILL.md, and the skill's other
+                        files.
+                      properties:
+                        name:
+                          description: name is the name of the ConfigMap.
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    path:
+                      description: path is the folder, relative to /workspace.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be relative to /workspace, and stay inside it
+                        rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of configMapRef and path
+                    rule: has(self.configMapRef) != has(self.path)
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
               tools:
                 description: tools filters the agent's tools, and makes single ones
                   ask.
@@ -728,12 +938,184 @@ spec:
                     maxItems: 256
                     type: array
                     x-kubernetes-list-type: set
+                  mcpServers:
+                    description: mcpServers offer more tools, which are held to the
+                      same rules as the shell.
+                    items:
+                      description: MCPServer is a server of tools that speaks the
+                        Model Context Protocol.
+                      properties:
+                        caConfigMapRef:
+                          description: caConfigMapRef holds PEM certificates to trust
+                            besides the system's.
+                          properties:
+                            key:
+                              description: key is the entry of its data.
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: name is the name of the object.
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                        caSecretRef:
+                          description: caSecretRef holds PEM certificates to trust
+                            besides the system's.
+                          properties:
+                            key:
+                              description: key is the entry of its data.
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: name is the name of the object.
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                        command:
+                          description: |-
+                            command is a program and its arguments, which runs in the sandbox and speaks on its standard input
+                            and output.
+                          items:
+                            maxLength: 8192
+                            type: string
+                          maxItems: 128
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        headers:
+                          description: headers are added to every request. The sandbox
+                            never sees them.
+                          items:
+                            description: Header is an HTTP header for a provider.
+                            properties:
+                              name:
+                                description: name is the header's name.
+                                maxLength: 128
+                                minLength: 1
+                                pattern: ^[A-Za-z0-9][-A-Za-z0-9_.]*$
+                                type: string
+                                x-kubernetes-validations:
+                                - message: this header belongs to the HTTP transport
+                                    and cannot be set
+                                  rule: '!(self.lowerAscii() in [''host'', ''content-length'',
+                                    ''transfer-encoding'', ''connection'', ''accept-encoding''])'
+                              secretRef:
+                                description: secretRef holds the header's value, which
+                                  is then guarded as a key is.
+                                properties:
+                                  key:
+                                    description: key is the entry of its data.
+                                    maxLength: 253
+                                    minLength: 1
+                                    pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                    type: string
+                                  name:
+                                    description: name is the name of the object.
+                                    maxLength: 253
+                                    minLength: 1
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                    type: string
+                                required:
+                                - key
+                                - name
+                                type: object
+                              value:
+                                description: value is the header's value, when it
+                                  is no secret.
+                                maxLength: 8192
+                                minLength: 1
+                                pattern: ^[^\x00-\x1f\x7f]+$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set exactly one of value and secretRef
+                              rule: has(self.value) != has(self.secretRef)
+                          maxItems: 32
+                          type: array
+                          x-kubernetes-list-map-keys:
+                          - name
+                          x-kubernetes-list-type: map
+                        name:
+                          description: 'name keeps the server''s tools apart: the
+                            model sees each as mcp__NAME__TOOL.'
+                          maxLength: 63
+                          minLength: 1
+                          pattern: ^[A-Za-z0-9]([-A-Za-z0-9_]*[A-Za-z0-9])?$
+                          type: string
+                        timeout:
+                          default: 10m
+                          description: timeout is how long one call may take.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration from 1s to 6h, in the units
+                              ms, s, m and h
+                            rule: self.matches('^([0-9]{1,6}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$')
+                              && duration(self) >= duration('1s') && duration(self)
+                              <= duration('6h')
+                        tools:
+                          description: tools, unless it is empty, lists the only tools
+                            to offer, by the server's own names.
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 256
+                          type: array
+                          x-kubernetes-list-type: set
+                        url:
+                          description: url is a streamable HTTP endpoint, which the
+                            runner calls.
+                          maxLength: 2048
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be an http:// or https:// URL with no user
+                              name, password, spaces or fragment
+                            rule: self.matches('^https?://[^/?#@ ]+([/?][^# ]*)?$')
+                              && isURL(self)
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of url and command
+                        rule: has(self.url) != has(self.command)
+                      - message: headers and a CA go with url, not with command
+                        rule: has(self.url) || !(has(self.headers) || has(self.caSecretRef)
+                          || has(self.caConfigMapRef))
+                      - message: set caSecretRef or caConfigMapRef, not both
+                        rule: '!(has(self.caSecretRef) && has(self.caConfigMapRef))'
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
                 type: object
               workspace:
                 description: |-
                   workspace gives the agent a sandbox with /workspace, and the file and shell tools. Without it the
                   agent has neither. {} takes the defaults.
                 properties:
+                  discoverPlugins:
+                    description: |-
+                      discoverPlugins also takes plugins from the workspace: plugins/*/plugin.json,
+                      .codex-plugin/plugin.json and .claw-plugin/plugin.json. They can widen nothing that the Agent allows.
+                    type: boolean
                   env:
                     description: env is added to the environment of every command.
                       The model can read all of it.
@@ -762,6 +1144,106 @@ spec:
                     x-kubernetes-list-map-keys:
                     - name
                     x-kubernetes-list-type: map
+                  git:
+                    description: git is the repository that each session's workspace
+                      starts as a checkout of.
+                    properties:
+                      caConfigMapRef:
+                        description: caConfigMapRef holds PEM certificates to trust
+                          besides the system's.
+                        properties:
+                          key:
+                            description: key is the entry of its data.
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          name:
+                            description: name is the name of the object.
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      caSecretRef:
+                        description: caSecretRef holds PEM certificates to trust besides
+                          the system's.
+                        properties:
+                          key:
+                            description: key is the entry of its data.
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          name:
+                            description: name is the name of the object.
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      depth:
+                        description: depth is how many commits to fetch. Unset, it
+                          is the whole history.
+                        format: int32
+                        maximum: 1000000
+                        minimum: 1
+                        type: integer
+                      push:
+                        description: push lets the agent push to the repository, to
+                          any branch that the token may.
+                        type: boolean
+                      tokenSecretRef:
+                        description: tokenSecretRef holds a token or a password. The
+                          runner adds it, and the sandbox never sees it.
+                        properties:
+                          key:
+                            description: key is the entry of its data.
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          name:
+                            description: name is the name of the object.
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      url:
+                        description: url is the repository's http or https address.
+                          The sandbox reaches it through the runner.
+                        maxLength: 2048
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be an http:// or https:// URL with no user
+                            name, password, spaces or fragment
+                          rule: self.matches('^https?://[^/?#@ ]+([/?][^# ]*)?$')
+                            && isURL(self)
+                      username:
+                        description: username goes with the token. The default suits
+                          the tokens of GitHub and GitLab.
+                        maxLength: 256
+                        minLength: 1
+                        pattern: ^[^:\x00-\x1f\x7f]+$
+                        type: string
+                    required:
+                    - url
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set caSecretRef or caConfigMapRef, not both
+                      rule: '!(has(self.caSecretRef) && has(self.caConfigMapRef))'
+                    - message: username goes with tokenSecretRef
+                      rule: has(self.tokenSecretRef) || !has(self.username)
                   image:
                     description: |-
                       image is the sandbox's image: any Linux image that has sh. It runs as user 1000. The default is
@@ -787,7 +1269,7 @@ spec:
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
                             - message: must be a quantity such as 500m, 2 or 1Gi
-                              rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
+                              rule: string(self).matches('^[0-9]{1,18}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
                           ephemeral-storage:
                             anyOf:
                             - type: integer
@@ -799,7 +1281,7 @@ spec:
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
                             - message: must be a quantity such as 500m, 2 or 1Gi
-                              rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
+                              rule: string(self).matches('^[0-9]{1,18}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
                           memory:
                             anyOf:
                             - type: integer
@@ -810,7 +1292,7 @@ spec:
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
                             - message: must be a quantity such as 500m, 2 or 1Gi
-                              rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
+                              rule: string(self).matches('^[0-9]{1,18}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
                         type: object
                       requests:
                         description: requests is what the scheduler sets aside.
@@ -825,7 +1307,7 @@ spec:
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
                             - message: must be a quantity such as 500m, 2 or 1Gi
-                              rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
+                              rule: string(self).matches('^[0-9]{1,18}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
                           ephemeral-storage:
                             anyOf:
                             - type: integer
@@ -837,7 +1319,7 @@ spec:
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
                             - message: must be a quantity such as 500m, 2 or 1Gi
-                              rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
+                              rule: string(self).matches('^[0-9]{1,18}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
                           memory:
                             anyOf:
                             - type: integer
@@ -848,7 +1330,7 @@ spec:
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
                             - message: must be a quantity such as 500m, 2 or 1Gi
-                              rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
+                              rule: string(self).matches('^[0-9]{1,18}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
                         type: object
                     type: object
                 type: object
@@ -865,6 +1347,15 @@ spec:
               message: limits.session.cost needs a price on every provider
               rule: '!self.?limits.?session.?cost.hasValue() || self.providers.all(p,
                 has(p.price))'
+            - fieldPath: .workspace
+              message: an MCP server with a command runs in the sandbox, so it needs
+                spec.workspace
+              rule: has(self.workspace) || !has(self.tools) || !has(self.tools.mcpServers)
+                || self.tools.mcpServers.all(s, !has(s.command))
+            - fieldPath: .workspace
+              message: a skill with a path needs spec.workspace
+              rule: has(self.workspace) || !has(self.skills) || self.skills.all(s,
+                !has(s.path))
         required:
         - spec
         type: object

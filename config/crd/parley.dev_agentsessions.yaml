@@ -89,7 +89,7 @@ spec:
                     description: name is the name of the Agent.
                     maxLength: 63
                     minLength: 1
-                    pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
                 required:
                 - name
@@ -186,7 +186,7 @@ spec:
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
                         - message: must be a size from 16Mi to 64Ti, such as 10Gi
-                          rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,6})?(k|M|G|T|Ki|Mi|Gi|Ti)?$')
+                          rule: string(self).matches('^[0-9]{1,18}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
                             && !quantity(string(self)).isLessThan(quantity('16Mi'))
                             && !quantity(string(self)).isGreaterThan(quantity('64Ti'))
                       tokens:
@@ -239,7 +239,7 @@ spec:
                   Unset, it is all of them in the Agent's order.
                 items:
                   description: |-
-                    Name names an Agent, a provider or a turn: up to 63 letters, digits, '-', '_' and '.', starting
+                    Name names a provider, a plugin or a turn: up to 63 letters, digits, '-', '_' and '.', starting
                     and ending with a letter or a digit.
                   maxLength: 63
                   minLength: 1
@@ -294,7 +294,7 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a size from 16Mi to 64Ti, such as 10Gi
-                      rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,6})?(k|M|G|T|Ki|Mi|Gi|Ti)?$')
+                      rule: string(self).matches('^[0-9]{1,18}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$')
                         && !quantity(string(self)).isLessThan(quantity('16Mi')) &&
                         !quantity(string(self)).isGreaterThan(quantity('64Ti'))
                   storageClassName:
@@ -369,7 +369,7 @@ spec:
                         rejected.
                       maxLength: 63
                       minLength: 1
-                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
                       x-kubernetes-validations:
                       - message: 'a turn''s agent cannot be changed: add a turn with
@@ -386,6 +386,12 @@ spec:
                       minLength: 1
                       pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
                       type: string
+                    outputSchema:
+                      description: |-
+                        outputSchema is a JSON Schema of an object, of up to 64 KiB. The answer must fit it, and is then
+                        also given as structuredOutput. It is taken when the turn is accepted, and cannot be changed.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     prompt:
                       description: prompt is the user's message. It cannot be changed.
                       maxLength: 262144
@@ -412,6 +418,19 @@ spec:
                     that status already lists'
                   rule: 'self.map(t, has(t.prompt) ? size(bytes(t.prompt)) : 0).sum()
                     <= 524288'
+              workspace:
+                description: workspace chooses what the Agent's repository is checked
+                  out at.
+                properties:
+                  revision:
+                    description: |-
+                      revision is what to check out of the Agent's workspace.git. Unset, it is the default branch. It can
+                      be corrected until the checkout has succeeded.
+                    maxLength: 255
+                    minLength: 1
+                    pattern: ^[^-\x00-\x20\x7f~^:?*\[\\][^\x00-\x20\x7f~^:?*\[\\]*$
+                    type: string
+                type: object
             required:
             - agentRef
             type: object
@@ -449,7 +468,7 @@ spec:
                       bound.
                     items:
                       description: |-
-                        Name names an Agent, a provider or a turn: up to 63 letters, digits, '-', '_' and '.', starting
+                        Name names a provider, a plugin or a turn: up to 63 letters, digits, '-', '_' and '.', starting
                         and ending with a letter or a digit.
                       maxLength: 63
                       minLength: 1
@@ -719,6 +738,13 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              retentionPolicy:
+                description: retentionPolicy is what would become of the claim if
+                  the session were deleted now.
+                enum:
+                - Delete
+                - Retain
+                type: string
               storageSize:
                 description: storageSize is the size that the claim asks for, once
                   it is bound.
@@ -797,8 +823,8 @@ spec:
                       maxLength: 16384
                       type: string
                     outputTruncated:
-                      description: outputTruncated is true when output was cut to
-                        keep status small.
+                      description: outputTruncated is true when output was cut, or
+                        structuredOutput left out, to keep status small.
                       type: boolean
                     phase:
                       description: phase is where the turn stands.
@@ -836,8 +862,14 @@ spec:
                       - ProviderError
                       - BreakerOpen
                       - BudgetExceeded
+                      - OutputInvalid
                       - Rejected
                       type: string
+                    structuredOutput:
+                      description: structuredOutput is the object in the answer, for
+                        a turn that has an outputSchema.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     usage:
                       description: usage is what the turn has spent.
                       properties:
@@ -971,6 +1003,27 @@ spec:
                 - modelCalls
                 - outputTokens
                 - totalTokens
+                type: object
+              workspace:
+                description: workspace is the checkout that the workspace started
+                  from, if it has one.
+                properties:
+                  commit:
+                    description: commit is what that was. The agent may have made
+                      others since.
+                    maxLength: 64
+                    type: string
+                  repository:
+                    description: repository is its address.
+                    maxLength: 2048
+                    type: string
+                  revision:
+                    description: revision is what was asked for.
+                    maxLength: 255
+                    type: string
+                required:
+                - commit
+                - repository
                 type: object
             type: object
         required:

@@ -22,6 +22,10 @@ func (p *pass) resolveAgent(ctx context.Context) (err error) {
 		return nil
 	}
 	p.asked, p.shape, err = p.resolve(ctx, spec.AgentRef.Name, spec.Providers, "Create it, or change spec.agentRef.")
+	if problem := checkRevision(p.session, p.asked); problem != nil {
+		p.cannotBind(problem)
+		p.asked, p.shape = nil, children.Shape{}
+	}
 	p.binding = p.asked
 	if turn := runningTurn(status); err == nil && turn != nil && status.Agent != nil && turn.Agent != spec.AgentRef.Name {
 		p.binding, p.shape, err = p.resolve(ctx, turn.Agent, status.Agent.Providers,
@@ -50,6 +54,20 @@ func (p *pass) resolve(ctx context.Context, name string, choice []string, fix st
 		return nil, children.Shape{}, nil
 	}
 	return b, children.ShapeOf(&agent.Spec), nil
+}
+
+// checkRevision refuses a revision that would have no effect, because turns would run on other code.
+func checkRevision(session *v1alpha1.AgentSession, asked *link.Binding) *link.Problem {
+	switch revision, have := session.Spec.Workspace.Revision, session.Status.Workspace; {
+	case revision == "" || asked == nil:
+	case have != nil && have.Revision != revision && have.Commit != revision:
+		return link.Problemf(v1alpha1.ReasonRevisionUnavailable,
+			"The workspace was already checked out, at %s. Put spec.workspace.revision back or remove it, or create a new session for %q.", have.Commit, revision)
+	case have == nil && asked.Git == nil:
+		return link.Problemf(v1alpha1.ReasonRevisionUnavailable,
+			"spec.workspace.revision is set, and Agent %q has no workspace.git. Give it one, or remove the revision.", asked.Identity.Agent)
+	}
+	return nil
 }
 
 // switchPending reports whether the spec names another agent or model than the session has. An edit

@@ -6,6 +6,9 @@ import (
 	"strconv"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
+
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/controllers/session/binding"
 	"parley.dev/parley/controllers/session/children"
@@ -73,7 +76,7 @@ func (p *pass) desired() *link.Desired {
 		Stamp:      link.Stamp{Generation: p.session.Generation, Mode: p.plan.mode, JournalID: stored.JournalID},
 		SessionUID: string(p.session.UID), JournalSeq: stored.JournalSequence,
 		Limits: binding.Limits(spec.Limits), Halt: spec.TurnFailurePolicy == v1alpha1.TurnFailureHalt, BreakerReset: spec.BreakerReset,
-		Permissions: tool.Permissions(spec.Permissions), Approvals: p.approvals(),
+		Permissions: tool.Permissions(spec.Permissions), Approvals: p.approvals(), Revision: spec.Workspace.Revision,
 	}
 	if p.plan.bind && !p.plan.replace {
 		desired.Binding, desired.Stamp.Binding = p.binding, binding.Stamp(p.binding)
@@ -81,7 +84,9 @@ func (p *pass) desired() *link.Desired {
 	// No turn may run in a journal that status does not name yet: its loss would go unnoticed.
 	if stored.JournalID != "" {
 		for _, turn := range spec.Turns {
-			desired.Turns = append(desired.Turns, link.Turn{Name: turn.Name, Prompt: turn.Prompt, Agent: turn.Agent, Cancel: turn.Cancel})
+			desired.Turns = append(desired.Turns, link.Turn{
+				Name: turn.Name, Prompt: turn.Prompt, Agent: turn.Agent, Cancel: turn.Cancel, OutputSchema: ptr.Deref(turn.OutputSchema, runtime.RawExtension{}).Raw,
+			})
 		}
 	}
 	return desired
@@ -92,7 +97,7 @@ func (p *pass) judge(ctx context.Context, problem *link.Problem) error {
 	if problem == nil {
 		return nil
 	}
-	if problem.Reason != link.KeyMissing && problem.Reason != link.KeyInvalid {
+	if !problem.OfBinding() {
 		p.stalled(problem)
 		return nil
 	}

@@ -26,17 +26,20 @@ func (p *pass) findReaders(ctx context.Context) error {
 		return err == nil && !p.reached(until)
 	}
 	p.transferring = marked(children.AnnotationTransferUntil)
-	if p.reading = marked(children.AnnotationReadUntil) || p.transferring; !p.reading {
-		return nil
-	}
-	// Only a sandbox can reach the files. With no binding, nothing else says whether there are any.
-	p.shape.ForFiles = p.transferring || p.binding == nil
-	if p.binding != nil || p.session.Status.Agent == nil {
+	p.reading = marked(children.AnnotationReadUntil) || p.transferring
+	return nil
+}
+
+// keepSandbox adds a sandbox where files must be reached and no binding says that there are any.
+func (p *pass) keepSandbox(ctx context.Context) error {
+	status := &p.session.Status
+	unbound := p.binding == nil && (p.reading || owesChanges(status))
+	if p.shape.ForFiles = unbound || p.transferring; p.binding != nil || status.Agent == nil || !unbound && !p.session.Spec.Closed {
 		return nil
 	}
 	// The pod may need its last Agent's tolerations, runtime class or pull secrets.
 	var agent v1alpha1.Agent
-	if err := p.client.Get(ctx, types.NamespacedName{Namespace: p.key.Namespace, Name: p.session.Status.Agent.Name}, &agent); client.IgnoreNotFound(err) != nil {
+	if err := p.client.Get(ctx, types.NamespacedName{Namespace: p.key.Namespace, Name: status.Agent.Name}, &agent); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("reading the session's last Agent: %w", err)
 	}
 	p.shape.Pod = agent.Spec.Pod

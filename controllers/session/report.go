@@ -3,13 +3,17 @@ package session
 import (
 	"context"
 	"errors"
+	"regexp"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/json"
 
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/internal/conversation"
+	"parley.dev/parley/internal/frame"
 	"parley.dev/parley/internal/link"
 )
 
@@ -46,7 +50,7 @@ func (p *pass) summary() *link.Summary {
 func absorb(status *v1alpha1.AgentSessionStatus, summary *link.Summary) {
 	status.JournalID, status.JournalSequence = summary.ID, summary.Seq
 	status.TurnCount, status.Usage, status.LastActivityAt = summary.TurnCount, usageOf(summary.Usage), timeOf(summary.LastActivity)
-	status.Turns, status.PendingApprovals = nil, nil
+	status.Turns, status.PendingApprovals, status.Workspace = nil, nil, (*v1alpha1.WorkspaceStatus)(summary.Checkout)
 	for i := range summary.Turns {
 		turn := &summary.Turns[i]
 		status.Turns = append(status.Turns, turnOf(turn))
@@ -83,6 +87,10 @@ func turnOf(turn *link.TurnSummary) v1alpha1.TurnStatus {
 		Output: turn.Output, OutputTruncated: turn.OutputTruncated, StartedAt: timeOf(turn.StartedAt), FinishedAt: timeOf(turn.FinishedAt),
 		FilesTruncated: turn.Changed.Truncated,
 	}
+	if turn.Structured != nil {
+		entry.StructuredOutput = asStored(turn.Structured)
+		entry.OutputTruncated = entry.OutputTruncated || entry.StructuredOutput == nil
+	}
 	for _, file := range turn.Changed.Files {
 		entry.Files = append(entry.Files, v1alpha1.FileChange{Path: file.Path, Change: v1alpha1.ChangeType(file.Change)})
 	}
@@ -92,6 +100,23 @@ func turnOf(turn *link.TurnSummary) v1alpha1.TurnStatus {
 	entry.Phase = v1alpha1.TurnPhase(turn.Reason.Phase(entry.StartedAt != nil, turn.Awaiting != nil))
 	return entry
 }
+
+// asStored returns an object as the API server would give it back, so that an unchanged status compares
+// as equal. It is nil for one that the API server would refuse or alter, such as one with a huge number.
+func asStored(object []byte) *runtime.RawExtension {
+	var value map[string]any
+	if altered.Match(object) || frame.TooDeep(object) || json.Unmarshal(object, &value) != nil {
+		return nil
+	}
+	data, err := json.Marshal(value)
+	if err != nil {
+		return nil
+	}
+	return &runtime.RawExtension{Raw: data}
+}
+
+// altered matches a number with more digits than the API server keeps.
+var altered = regexp.MustCompile(`[:,\[]\s*-?[0-9.]{19,}`)
 
 func usageOf(u conversation.Usage) *v1alpha1.Usage {
 	return &v1alpha1.Usage{

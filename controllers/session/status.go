@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"parley.dev/parley/api/v1alpha1"
@@ -54,7 +56,13 @@ func (p *pass) writeStatus(ctx context.Context) error {
 
 // patchStatus is guarded by the resource version, so a pass that read a stale session removes no pod.
 func (p *pass) patchStatus(ctx context.Context) error {
-	return p.client.Status().Patch(ctx, p.session, client.MergeFromWithOptions(p.stored, client.MergeFromWithOptimisticLock{}))
+	// A merge patch would take every null in a structured output for a deletion.
+	status, err := json.Marshal(&p.session.Status)
+	if err != nil {
+		return err
+	}
+	patch := fmt.Appendf(nil, `[{"op":"replace","path":"/metadata/resourceVersion","value":%q},{"op":"add","path":"/status","value":%s}]`, p.stored.ResourceVersion, status)
+	return p.client.Status().Patch(ctx, p.session, client.RawPatch(types.JSONPatchType, patch))
 }
 
 func tooLarge(err error) bool {
@@ -107,7 +115,9 @@ func (p *pass) tell(notice journal.Notice) {
 // resource version, so a turn that arrives at the last moment keeps the session.
 func (p *pass) expire(ctx context.Context) error {
 	session, ttl := p.session, p.session.Spec.TTLAfterIdle
-	if ttl == nil || !meta.IsStatusConditionTrue(session.Status.Conditions, v1alpha1.ConditionIdle) || !p.reached(idleSince(session, nil).Add(ttl.Duration)) {
+	// One that has never started is not Idle, and may still have nothing to do.
+	idle := meta.IsStatusConditionTrue(session.Status.Conditions, v1alpha1.ConditionIdle) || session.Status.JournalID == "" && len(session.Spec.Turns) == 0 && p.pod == nil
+	if ttl == nil || !idle || !p.reached(idleSince(session, nil).Add(ttl.Duration)) {
 		return nil
 	}
 	return client.IgnoreNotFound(p.client.Delete(ctx, session, client.Preconditions{UID: &session.UID, ResourceVersion: &session.ResourceVersion}))

@@ -12,7 +12,7 @@ import (
 
 const (
 	nameReusedMessage = "This name was already used for another prompt, so nothing ran. Send the prompt under a new name."
-	closedMessage     = "The session is closed, so the turn did not run. Create a new session."
+	closedMessage     = "The session is closed, so nothing ran now. If a turn of this name ran long ago, the live API has its result."
 	maxMessageBytes   = 8192
 	fileEntryBytes    = len(`{"path":"","change":"Modified"},`)
 )
@@ -122,7 +122,12 @@ func fitText(session *v1alpha1.AgentSession, room int) {
 		}
 		entry.Warnings = warnings
 		if session.Spec.StatusOutput == v1alpha1.StatusOutputOmit {
-			entry.Output, entry.OutputTruncated = "", false
+			entry.Output, entry.StructuredOutput, entry.OutputTruncated = "", nil, false
+		}
+		if object := entry.StructuredOutput; object != nil && len(object.Raw) > room {
+			entry.StructuredOutput, entry.OutputTruncated = nil, true
+		} else if object != nil {
+			room -= len(object.Raw)
 		}
 		entry.Output = take(entry.Output, link.MaxOutputBytes, &entry.OutputTruncated)
 		for at, file := range entry.Files {

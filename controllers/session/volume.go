@@ -58,6 +58,9 @@ func (p *pass) keepVolume(ctx context.Context) error {
 	if err := p.hold(ctx, claim, want); err != nil {
 		return err
 	}
+	if status.RetentionPolicy = v1alpha1.RetentionRetain; metav1.IsControlledBy(claim, p.session) {
+		status.RetentionPolicy = v1alpha1.RetentionDelete
+	}
 	switch status.ClaimName = claim.Name; {
 	case claim.DeletionTimestamp != nil && mustExist:
 		p.claimGone(claim.Name, "is being deleted")
@@ -107,7 +110,7 @@ func (p *pass) mayHold(ctx context.Context, claim *corev1.PersistentVolumeClaim)
 	switch owner := metav1.GetControllerOf(claim); {
 	case other.UID != "" && other.UID == holder && children.Name(&other) == claim.Name:
 		p.block(link.Problemf(v1alpha1.ReasonClaimInUse,
-			"The claim %q belongs to session %q. Set that session's storage.retentionPolicy to Retain, then delete it.", claim.Name, other.Name))
+			"The claim %q belongs to session %q. Set that session's storage.retentionPolicy to Retain, and delete it once its status.retentionPolicy says so.", claim.Name, other.Name))
 	case owner != nil && owner.UID != p.session.UID:
 		p.block(link.Problemf(v1alpha1.ReasonClaimInUse,
 			"The claim %q is owned by %s %q, and would be deleted with it. Remove its ownerReferences.", claim.Name, owner.Kind, owner.Name))
@@ -142,7 +145,7 @@ func outgrown(claim, want *corev1.PersistentVolumeClaim) bool {
 }
 
 func (p *pass) grow(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
-	size, have := p.session.Spec.Storage.Size, claim.Spec.Resources.Requests.Storage()
+	size, have := new(children.Size(p.session)), claim.Spec.Resources.Requests.Storage()
 	p.session.Status.StorageSize = have.String()
 	// Without a binding the size has not been held against the Agent's limit.
 	if size.Cmp(*have) <= 0 || p.asked == nil {

@@ -18,12 +18,13 @@ const (
 	ProviderError  StopReason = "ProviderError"
 	BreakerOpen    StopReason = "BreakerOpen"
 	BudgetExceeded StopReason = "BudgetExceeded"
+	OutputInvalid  StopReason = "OutputInvalid"
 	Rejected       StopReason = "Rejected"
 )
 
 // Known reports whether the reason is one of those above.
 func (r StopReason) Known() bool {
-	return slices.Contains([]StopReason{Done, MaxToolCalls, Timeout, Cancelled, RuntimeError, ProviderError, BreakerOpen, BudgetExceeded, Rejected}, r)
+	return slices.Contains([]StopReason{Done, MaxToolCalls, Timeout, Cancelled, RuntimeError, ProviderError, BreakerOpen, BudgetExceeded, OutputInvalid, Rejected}, r)
 }
 
 // Phase returns the API's phase of a turn that has this reason, or none yet.

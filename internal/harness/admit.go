@@ -28,9 +28,13 @@ func (t Turn) Admit(tools tool.Set, call conversation.ToolCall) (admitted bool, 
 			return refuse("the call was not run, because it " + approval.Decision.Describe())
 		case verdict.Rule == tool.Denied:
 			return refuse(verdict.Why)
+		case approval != nil && approval.Tool != tools.Runs(call.Name):
+			return refuse("the call was not run, because its name now stands for another tool than the one that was approved.")
 		case verdict.Rule == tool.MustAsk && approval == nil:
 			parked = true
-			return journal.For(t.Name, &journal.ApprovalRequested{ID: newApprovalID(), CallID: call.ID, Deadline: deadline(t.ApprovalTimeout)})
+			return journal.For(t.Name, &journal.ApprovalRequested{
+				ID: newApprovalID(), CallID: call.ID, Runs: tools.Runs(call.Name), Deadline: deadline(t.ApprovalTimeout),
+			})
 		default:
 			admitted = true
 		}

@@ -12,6 +12,8 @@ type ApprovalRequested struct {
 	ID       string    `json:"id"`
 	CallID   string    `json:"callID"`
 	Deadline time.Time `json:"deadline"`
+	// Runs is the tool behind the call's name, which an alias may be pointed away from meanwhile.
+	Runs string `json:"runs,omitempty"`
 }
 
 // ApprovalDecided answers a request. Each request has exactly one, before its call starts or fails.
@@ -44,7 +46,7 @@ func (d *ApprovalDecided) Describe() string {
 // Approval is the request for a turn's first pending call.
 type Approval struct {
 	ApprovalRequested
-	// Tool and Input are the call's.
+	// Tool is the one that would run, and Input the call's.
 	Tool, Input string
 	// Decision is nil until there is one.
 	Decision *ApprovalDecided
@@ -60,7 +62,7 @@ func (t *Turn) Awaiting() *Approval {
 
 func (t *Turn) takeRequest(request *ApprovalRequested) {
 	if len(t.Pending) > 0 && t.Pending[0].ID == request.CallID {
-		t.Approval = &Approval{ApprovalRequested: *request, Tool: t.Pending[0].Name, Input: t.Pending[0].Arguments}
+		t.Approval = &Approval{ApprovalRequested: *request, Tool: cmp.Or(request.Runs, t.Pending[0].Name), Input: t.Pending[0].Arguments}
 	}
 }
 

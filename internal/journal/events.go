@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"encoding/json"
 	"time"
 
 	"parley.dev/parley/internal/conversation"
@@ -46,6 +47,14 @@ var bodies = []func() Body{
 	func() Body { return &ApprovalRequested{} },
 	func() Body { return &ApprovalDecided{} },
 	func() Body { return &FilesChanged{} },
+	func() Body { return &OutputChecked{} },
+	func() Body { return &CheckedOut{} },
+	func() Body { return &PluginsLoaded{} },
+	func() Body { return &PluginPreflight{} },
+	func() Body { return &PluginBlocked{} },
+	func() Body { return &PluginAnswered{} },
+	func() Body { return &PluginContext{} },
+	func() Body { return &PluginAfterTurn{} },
 }
 
 // SameKind reports whether two bodies are of one kind.
@@ -88,7 +97,8 @@ type BreakerReset struct {
 type TurnAccepted struct {
 	Prompt string `json:"prompt,omitempty"`
 	// Agent is the turn's precondition.
-	Agent string `json:"agent,omitempty"`
+	Agent        string          `json:"agent,omitempty"`
+	OutputSchema json.RawMessage `json:"outputSchema,omitempty"`
 }
 
 // TurnStarted adds the turn's prompt to the history.
@@ -142,6 +152,11 @@ type ReplyDiscarded struct {
 // Guidance adds a message of Parley's own to the history, in the user's role.
 type Guidance struct {
 	Text string `json:"text"`
+	// Attached joins it, in the model's view, to the prompt or the result before it. Some providers take
+	// no user's message after another, or among the results of one reply.
+	Attached bool `json:"attached,omitempty"`
+	// Repair marks the one request to mend an answer that does not fit its schema.
+	Repair bool `json:"repair,omitempty"`
 }
 
 // ToolStarted is the intent to run a call. It is committed first, so that no call runs twice.
@@ -154,6 +169,9 @@ type ToolFinished struct {
 	CallID  string `json:"callID"`
 	Output  string `json:"output"`
 	IsError bool   `json:"isError,omitempty"`
+	// Plugin is the one that blocked the call, or that answered it.
+	Plugin  string `json:"plugin,omitempty"`
+	Blocked bool   `json:"blocked,omitempty"`
 }
 
 // Snipped shortens messages in the model's view of the history. Their events stay whole.
@@ -165,6 +183,18 @@ type Snipped struct {
 // Warning is something that went wrong without ending the turn.
 type Warning struct {
 	Message string `json:"message"`
+}
+
+// OutputChecked holds the object of an answer that fits its turn's schema.
+type OutputChecked struct {
+	Output json.RawMessage `json:"output"`
+}
+
+// CheckedOut says that the workspace has the checkout that it starts from.
+type CheckedOut struct {
+	Repository string `json:"repository"`
+	Revision   string `json:"revision,omitempty"`
+	Commit     string `json:"commit"`
 }
 
 // Summarized comes just before each turn's final event. The journal writes it by itself.
@@ -191,6 +221,8 @@ func (*ToolStarted) kind() string    { return "tool_started" }
 func (*ToolFinished) kind() string   { return "tool_finished" }
 func (*Snipped) kind() string        { return "snipped" }
 func (*Warning) kind() string        { return "warning" }
+func (*OutputChecked) kind() string  { return "output_checked" }
+func (*CheckedOut) kind() string     { return "checked_out" }
 func (*Summarized) kind() string     { return "summarized" }
 
 // For returns events of one turn, or of the session if turn is empty.

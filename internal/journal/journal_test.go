@@ -95,7 +95,7 @@ func drawStep(t *rapid.T, state *State, turn *Turn) Body {
 	calling := answer
 	calling.Calls = []conversation.ToolCall{{ID: conversation.NewCallID(), Name: "bash", Arguments: "{}", Extra: json.RawMessage(`{"a":"<b>"}`)}}
 	steps := []Body{
-		&TextDelta{text}, &TextDelta{text}, &ReasoningDelta{text}, &TurnPaused{}, &TurnResumed{}, &TurnResumed{}, &Guidance{text}, &Warning{text},
+		&TextDelta{text}, &TextDelta{text}, &ReasoningDelta{text}, &TurnPaused{}, &TurnResumed{}, &TurnResumed{}, &Guidance{Text: text}, &Warning{text},
 		&Replied{Provider: "a", Message: answer, Usage: usage, Cut: len(text)%2 == 1}, &Replied{Provider: "b", Message: calling, Usage: usage},
 		&ReplyDiscarded{Provider: "a", Usage: usage}, &Snipped{state.ChooseSnips(turn)}, &TurnFinished{Reason: conversation.Done},
 		&TurnFinished{Reason: conversation.Timeout, Message: text},

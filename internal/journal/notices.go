@@ -51,6 +51,8 @@ func (s *State) notice(e *Event) {
 		if !s.Chain.Equal(s.Chain.Reset()) {
 			add(false, "BreakerReset", "The breaker is closed and all cooldowns have ended.")
 		}
+	case *CheckedOut:
+		add(false, "CheckedOut", "Checked out %s of %s.", body.Commit, body.Repository)
 	case *TurnResumed:
 		add(false, "TurnResumed", "Turn %q goes on.", e.Turn)
 	case *ApprovalRequested:

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,6 +30,8 @@ type State struct {
 	Binding      *Identity
 	Chain        chain.State
 	BreakerReset string
+	// Checkout is nil until the workspace has one.
+	Checkout *CheckedOut
 
 	// History is the model's view of the conversation.
 	History []conversation.Message
@@ -62,9 +65,18 @@ type Turn struct {
 	Changed    FilesChanged
 	ChangedSeq int64
 
+	// OutputSchema is kept until the turn ends. Structured is the answer's object, once that fits it.
+	OutputSchema, Structured json.RawMessage
+	// Briefed is true once the prompt has had its additions, and Repaired once a repair was asked for.
+	Briefed, Repaired bool
+	// AfterTurn is what plugins say when the turn ends.
+	AfterTurn []PluginNote
+
 	// Pending are the calls of the last reply that have no result. InFlight says that the first has started.
 	Pending  []conversation.ToolCall
 	InFlight bool
+	// InWorkspace is true once a tool has run for an agent that has one, so that files may have changed.
+	InWorkspace bool
 	// Results counts the calls that have one, whether they ran or were refused.
 	Results int64
 	// Approval is nil unless the first pending call has asked, and has yet to start.
@@ -112,7 +124,7 @@ func (s *State) admit(events ...Event) error {
 			inProgress, known = !turn.Finished(), true
 		}
 		switch e.Body.(type) {
-		case *Attached, *Bound, *ChainChanged, *BreakerReset:
+		case *Attached, *Bound, *ChainChanged, *BreakerReset, *CheckedOut:
 		case *TurnAccepted:
 			if known {
 				return fmt.Errorf("turn %q was accepted before", e.Turn)
@@ -141,8 +153,11 @@ func (s *State) apply(e *Event) {
 		s.Chain = body.Chain
 	case *BreakerReset:
 		s.BreakerReset, s.Chain = body.Value, s.Chain.Reset()
+	case *CheckedOut:
+		s.Checkout = body
 	case *TurnAccepted:
 		turn := &Turn{Name: e.Turn, Prompt: body.Prompt, PromptDigest: conversation.PromptDigest(body.Prompt), WantAgent: body.Agent, AcceptSeq: e.Seq}
+		turn.OutputSchema = body.OutputSchema
 		s.byName[e.Turn], s.Turns, s.Queue, s.LastActivity = turn, append(s.Turns, turn), append(s.Queue, turn), e.Time
 	default:
 		s.applyToTurn(s.byName[e.Turn], e)
@@ -171,6 +186,7 @@ func (s *State) applyToTurn(t *Turn, e *Event) {
 		t.Reason, t.Message, t.FinishedAt, t.FinishSeq, t.Prompt = body.Reason, body.Message, e.Time, e.Seq, ""
 		// These come from deltas too, which are not read back for a finished turn.
 		t.Ran, t.streamed = 0, strings.Builder{}
+		t.OutputSchema, t.AfterTurn = nil, nil
 		t.Approval = nil
 		s.Queue, s.LastActivity = slices.DeleteFunc(s.Queue, func(queued *Turn) bool { return queued == t }), e.Time
 	case *TextDelta:
@@ -182,8 +198,11 @@ func (s *State) applyToTurn(t *Turn, e *Event) {
 	case *ReplyDiscarded:
 		s.endCall(t, body.Provider, body.Usage)
 	case *Guidance:
-		t.Answered = false
-		s.say(e, conversation.Message{Role: conversation.User, Text: body.Text})
+		s.guide(t, e, body)
+	case *PluginsLoaded:
+		t.Briefed, t.AfterTurn = true, body.AfterTurn
+	case *OutputChecked:
+		t.Structured = body.Output
 	case *ApprovalRequested:
 		t.takeRequest(body)
 		t.Parked, s.LastActivity = true, e.Time
@@ -193,6 +212,7 @@ func (s *State) applyToTurn(t *Turn, e *Event) {
 		t.Changed, t.ChangedSeq = body.Listing(MaxListedBytes), e.Seq
 	case *ToolStarted:
 		t.InFlight, t.Approval = true, nil
+		t.InWorkspace = t.InWorkspace || s.Binding != nil && s.Binding.Workspace
 		s.spend(t, conversation.Usage{ToolCalls: 1})
 	case *ToolFinished:
 		t.InFlight, t.Approval = false, nil
@@ -222,6 +242,16 @@ func (t *Turn) takeReply(reply *Replied) {
 	} else {
 		t.Cuts = 0
 	}
+}
+
+func (s *State) guide(t *Turn, e *Event, guidance *Guidance) {
+	if guidance.Attached {
+		t.Briefed = true
+		s.History[len(s.History)-1].Text += "\n\n" + guidance.Text
+		return
+	}
+	t.Answered, t.Repaired = false, t.Repaired || guidance.Repair
+	s.say(e, conversation.Message{Role: conversation.User, Text: guidance.Text})
 }
 
 func (s *State) say(e *Event, message conversation.Message) {

@@ -6,6 +6,8 @@ import "maps"
 type Tally struct {
 	Kinds           map[string]int64 `json:"kinds"`
 	SnippedMessages int64            `json:"snippedMessages,omitempty"`
+	// Plugins are the last that were loaded.
+	Plugins []Plugin `json:"plugins,omitempty"`
 }
 
 // Of returns how many events there are with a body of the same kind as this one.
@@ -24,6 +26,8 @@ func (t *Tally) add(e *Event) {
 	case *Summarized:
 		// It has counted the deltas, which are not read back.
 		*t = body.Tally.Clone()
+	case *PluginsLoaded:
+		t.Plugins = body.Plugins
 	case *Snipped:
 		t.SnippedMessages += int64(len(body.Messages))
 	}

@@ -111,6 +111,8 @@ func plausible(e *Event) bool {
 		return valid && body.ID != "" && name(body.ID) && body.Deadline.Year() >= 2000
 	case *ApprovalDecided:
 		return valid && body.ID != "" && name(body.ID) && (body.By != "" || !body.Allowed)
+	case *CheckedOut:
+		return valid && len(body.Repository) <= 2048 && len(body.Revision) <= 255 && len(body.Commit) <= 64
 	case *FilesChanged:
 		return valid && !slices.ContainsFunc(body.Files, func(file FileChange) bool { return !file.plausible() })
 	case *ReplyDiscarded:

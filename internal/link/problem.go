@@ -1,6 +1,9 @@
 package link
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // Problem is what stops a runner. Its message gives the cause and the fix.
 type Problem struct {
@@ -12,6 +15,10 @@ type Problem struct {
 const (
 	KeyMissing         = "KeyMissing"
 	KeyInvalid         = "KeyInvalid"
+	ToolNotFound       = "ToolNotFound"
+	PluginInvalid      = "PluginInvalid"
+	SkillInvalid       = "SkillInvalid"
+	CloneFailed        = "CloneFailed"
 	ContainerFailed    = "ContainerFailed"
 	JournalLost        = "JournalLost"
 	JournalCorrupt     = "JournalCorrupt"
@@ -28,6 +35,11 @@ const VolumeFullAdvice = "The session's volume is full. Send a turn that deletes
 // Problemf returns a Problem.
 func Problemf(reason, format string, args ...any) *Problem {
 	return &Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+// OfBinding reports whether the problem is with what an Agent refers to, and so with the binding.
+func (p *Problem) OfBinding() bool {
+	return slices.Contains([]string{KeyMissing, KeyInvalid, ToolNotFound, PluginInvalid, SkillInvalid, CloneFailed}, p.Reason)
 }
 
 func (p *Problem) Error() string { return p.Message }

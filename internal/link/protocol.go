@@ -7,13 +7,16 @@
 package link
 
 import (
+	"encoding/json"
 	"time"
 
 	"parley.dev/parley/internal/conversation"
+	"parley.dev/parley/internal/git"
 	"parley.dev/parley/internal/journal"
 	"parley.dev/parley/internal/provider"
 	"parley.dev/parley/internal/provider/chain"
 	"parley.dev/parley/internal/tool"
+	"parley.dev/parley/internal/toolkit"
 )
 
 const (
@@ -66,6 +69,9 @@ type Stamp struct {
 	Binding string `json:"binding,omitempty"`
 	// JournalID is the journal that the session has recorded. Until there is one, no turn is sent.
 	JournalID string `json:"journalID,omitempty"`
+	// Serial is the dialer's, and differs at every change. Without it, a state that was left and taken up
+	// again would seem to have been answered by a report from before it was left.
+	Serial int64 `json:"serial,omitempty"`
 }
 
 // Desired is all that the manager asks of a runner.
@@ -84,6 +90,8 @@ type Desired struct {
 	// Permissions are the session's own, which can only narrow the binding's.
 	Permissions tool.Permissions `json:"permissions,omitempty"`
 	Approvals   []Approval       `json:"approvals,omitempty"`
+	// Revision is what to check out, if the workspace has no checkout yet.
+	Revision string `json:"revision,omitempty"`
 }
 
 // Approval is a person's decision.
@@ -106,14 +114,17 @@ type Binding struct {
 	Limits           conversation.Limits `json:"limits"`
 	Policy           tool.Policy         `json:"policy,omitzero"`
 	ApprovalTimeout  time.Duration       `json:"approvalTimeout,omitempty"`
+	Toolkit          toolkit.Config      `json:"toolkit,omitzero"`
+	Git              *git.Config         `json:"git,omitempty"`
 }
 
 // Turn is an entry of the inbox.
 type Turn struct {
-	Name   string `json:"name"`
-	Prompt string `json:"prompt,omitempty"`
-	Agent  string `json:"agent,omitempty"`
-	Cancel bool   `json:"cancel,omitempty"`
+	Name         string          `json:"name"`
+	Prompt       string          `json:"prompt,omitempty"`
+	Agent        string          `json:"agent,omitempty"`
+	Cancel       bool            `json:"cancel,omitempty"`
+	OutputSchema json.RawMessage `json:"outputSchema,omitempty"`
 }
 
 // Observed is all that a runner reports.
@@ -129,15 +140,16 @@ type Observed struct {
 
 // Summary is the part of the journal's state that status shows.
 type Summary struct {
-	ID           string             `json:"id"`
-	Seq          int64              `json:"seq"`
-	Binding      *journal.Identity  `json:"binding,omitempty"`
-	Chain        chain.State        `json:"chain"`
-	BreakerReset string             `json:"breakerReset,omitempty"`
-	Usage        conversation.Usage `json:"usage,omitzero"`
-	TurnCount    int64              `json:"turnCount,omitempty"`
-	LastActivity time.Time          `json:"lastActivity,omitzero"`
-	VolumeFull   bool               `json:"volumeFull,omitempty"`
+	ID           string              `json:"id"`
+	Seq          int64               `json:"seq"`
+	Binding      *journal.Identity   `json:"binding,omitempty"`
+	Chain        chain.State         `json:"chain"`
+	BreakerReset string              `json:"breakerReset,omitempty"`
+	Usage        conversation.Usage  `json:"usage,omitzero"`
+	TurnCount    int64               `json:"turnCount,omitempty"`
+	LastActivity time.Time           `json:"lastActivity,omitzero"`
+	Checkout     *journal.CheckedOut `json:"checkout,omitempty"`
+	VolumeFull   bool                `json:"volumeFull,omitempty"`
 	// Turns are those in the inbox or unfinished, and the RecentTurns latest others, oldest first.
 	Turns   []TurnSummary    `json:"turns,omitempty"`
 	Notices []journal.Notice `json:"notices,omitempty"`
@@ -153,6 +165,7 @@ type TurnSummary struct {
 	Message         string                  `json:"message,omitempty"`
 	Warnings        []string                `json:"warnings,omitempty"`
 	Output          string                  `json:"output,omitempty"`
+	Structured      json.RawMessage         `json:"structured,omitempty"`
 	OutputTruncated bool                    `json:"outputTruncated,omitempty"`
 	Usage           conversation.Usage      `json:"usage,omitzero"`
 	StartedAt       time.Time               `json:"startedAt,omitzero"`

@@ -22,6 +22,8 @@ type LogLine struct {
 	Event json.RawMessage `json:"event,omitempty"`
 	// End is true on the last line of an answer that is whole.
 	End bool `json:"end,omitempty"`
+	// Error ends an answer that asking again would not mend.
+	Error string `json:"error,omitempty"`
 }
 
 // serveReads serves one connection until it ends.

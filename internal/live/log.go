@@ -13,8 +13,6 @@ import (
 	"sync"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	api "parley.dev/parley/api/live"
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/internal/frame"
@@ -71,22 +69,26 @@ func (v *visit) log() (err error) {
 func (s *stream) run() error {
 	for since := time.Now(); ; {
 		closed, behind := s.session.Status.Phase == v1alpha1.SessionClosed, s.behind()
+		if closed && s.follow && s.turn == "" && s.begun && s.after >= s.session.Status.JournalSequence {
+			return nil
+		}
 		query := url.Values{"after": {strconv.FormatInt(s.after, 10)}, "turn": {s.turn}, "follow": {strconv.FormatBool(s.follow && (!closed || s.turn != ""))}}
 		response, err := s.try(question{route: "log", query: query}, nil, behind)
 		switch {
 		case err == nil:
-			whole := s.copy(response.Body)
-			if _ = response.Body.Close(); whole {
-				return nil
+			err = s.copy(response.Body)
+			if _ = response.Body.Close(); !errors.Is(err, errNotYet) {
+				return err
 			}
 			since = time.Now()
-		case closed && s.begun && apierrors.IsGone(err):
-			return nil
 		case !errors.Is(err, errNotYet):
 			return err
-		case !s.follow && time.Since(since) > s.patience:
-			return refusal(http.StatusServiceUnavailable, "after %s, %v", s.patience, err)
-		case s.follow && !behind:
+		case !behind:
+			since = time.Now()
+			s.begin()
+		case time.Since(since) > s.patience:
+			return s.waitedInVain(err)
+		case time.Since(since) > heartbeatEvery:
 			s.begin()
 		}
 		wait := watchEvery
@@ -107,13 +109,18 @@ func (s *stream) behind() bool {
 	return !s.follow || status.Phase == v1alpha1.SessionClosed || s.after < status.JournalSequence || s.turn != "" && (turn == nil || turn.Phase.Finished())
 }
 
-// copy passes on a runner's answer, and reports whether it was whole.
-func (s *stream) copy(answer io.Reader) bool {
+// copy passes on a runner's answer. One that was cut is errNotYet.
+func (s *stream) copy(answer io.Reader) error {
 	s.begin()
 	for lines := frame.NewReader(answer, maxEventBytes); ; {
 		line, err := frame.Read[link.LogLine](lines)
-		if err != nil || line.End {
-			return err == nil
+		switch {
+		case err != nil:
+			return errNotYet
+		case line.Error != "":
+			return refusal(http.StatusUnprocessableEntity, "the log cannot be read past event %d: %s", s.after, line.Error)
+		case line.End:
+			return nil
 		}
 		// A line with no event ends a page.
 		if s.after = line.Through; line.Event == nil {

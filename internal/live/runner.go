@@ -69,12 +69,27 @@ func (v *visit) ask(q question) (*http.Response, error) {
 			return response, err
 		}
 		if time.Now().After(deadline) {
-			return nil, refusal(http.StatusServiceUnavailable, "after %s, %v. Try again, or see kubectl describe agentsession %s", v.patience, err, v.session.Name)
+			return nil, v.waitedInVain(err)
 		}
 		if err := v.pause(lookEvery); err != nil {
 			return nil, err
 		}
 	}
+}
+
+func (v *visit) waitedInVain(cause error) error {
+	advice := "Try again, or see kubectl describe agentsession " + v.session.Name
+	if stall := v.stall(); stall != nil {
+		advice = stall.Message
+	}
+	return refusal(http.StatusServiceUnavailable, "after %s, %v. %s", v.patience, cause, advice)
+}
+
+func (v *visit) stall() *metav1.Condition {
+	if conditions := v.session.Status.Conditions; meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionStalled) {
+		return meta.FindStatusCondition(conditions, v1alpha1.ConditionStalled)
+	}
+	return nil
 }
 
 // try asks once. With wake, it sees to it that a later try can succeed.
@@ -127,16 +142,14 @@ func (v *visit) send(q question, body io.Reader) (*http.Response, error) {
 
 // hopeless returns why waiting for a runner would be in vain, or nil.
 func (v *visit) hopeless() error {
-	spec, status := &v.session.Spec, &v.session.Status
-	stall := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionStalled)
-	stalled := stall != nil && stall.Status == metav1.ConditionTrue
+	spec, status, stall := &v.session.Spec, &v.session.Status, v.stall()
+	noPod := []string{v1alpha1.ReasonQuotaExceeded, v1alpha1.ReasonCreateRefused, v1alpha1.ReasonClaimInUse}
 	switch {
 	case status.JournalID == "" && (status.Phase == v1alpha1.SessionClosed || status.Phase == v1alpha1.SessionSuspended):
 		return refusal(http.StatusNotFound, "session %q has never run, so it has nothing to read", v.session.Name)
 	case status.JournalID != "" && status.PodName == "" && spec.Storage.Type == v1alpha1.StorageEphemeral:
 		return refusal(http.StatusGone, "session %q is Ephemeral, and its history went with its pod", v.session.Name)
-	case stalled && (status.JournalID == "" && status.PodName == "" || strings.HasPrefix(stall.Reason, "Journal") ||
-		slices.Contains([]string{v1alpha1.ReasonImagePullFailed, v1alpha1.ReasonCreateRefused}, stall.Reason) && status.PodName == ""):
+	case stall != nil && (status.JournalID == "" && status.PodName == "" || strings.HasPrefix(stall.Reason, "Journal") || slices.Contains(noPod, stall.Reason)):
 		return refusal(http.StatusServiceUnavailable, "session %q cannot be read (%s): %s", v.session.Name, stall.Reason, stall.Message)
 	}
 	return nil

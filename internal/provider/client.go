@@ -105,7 +105,7 @@ func (c *Client) negotiate(ctx context.Context, request Request, login *credenti
 		}
 		// Redaction comes before any cut, which could leave a part of a key too short to recognise.
 		failure.Message = oneLine(redact(failure.Message, login.secrets))
-		if reply.Usage.ModelCalls > 0 || !c.adapt(failure, request.Messages, warn) {
+		if reply.Usage.ModelCalls > 0 || !c.adapt(failure, &request, warn) {
 			failure.Message, failure.Param = clip.Ellipsis(failure.Message, maxMessageBytes), ""
 			return reply, failure
 		}
@@ -120,7 +120,12 @@ func oneLine(text string) string {
 }
 
 // adapt changes what a refusal blames, and reports whether the request is now different.
-func (c *Client) adapt(refusal *Error, history []conversation.Message, warn func(string)) bool {
+func (c *Client) adapt(refusal *Error, request *Request, warn func(string)) bool {
+	history, schema := request.Messages, string(request.OutputSchema)
+	if schema != "" && schema != c.options.RefusedSchema && refusal.names("schema", "format", "structured output", "json mode", "response mime type") {
+		c.options.RefusedSchema = schema
+		return true
+	}
 	if c.options.adapt(c.API, refusal, warn) {
 		return true
 	}
@@ -145,6 +150,9 @@ func (c *Client) replays(m *conversation.Message) bool {
 
 func (c *Client) exchange(ctx context.Context, request Request, login *credentials, observer Observer) (Reply, error) {
 	request.Messages = Mend(request.Messages, c.replays)
+	if string(request.OutputSchema) == c.options.RefusedSchema {
+		request.OutputSchema = nil
+	}
 	body, err := c.wire.Encode(request, c.options)
 	if err != nil {
 		return Reply{}, fmt.Errorf("encoding the request: %w", err)

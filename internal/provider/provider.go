@@ -4,6 +4,7 @@
 package provider
 
 import (
+	"encoding/json"
 	"net/http"
 	"time"
 
@@ -52,6 +53,10 @@ type Request struct {
 	Instructions string
 	Messages     []conversation.Message
 	Tools        []conversation.ToolSpec
+	// OutputSchema is what the final answer must fit, for an API that can see to that. MustAnswer says
+	// that no tool call is wanted.
+	OutputSchema json.RawMessage
+	MustAnswer   bool
 }
 
 // Reply is a model's answer. After a failed call it holds what had arrived, and no calls.

@@ -2,6 +2,7 @@ package reads
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -41,7 +42,11 @@ func serveLog(w http.ResponseWriter, r *http.Request, j *journal.Journal) (err e
 	if err != nil {
 		return err
 	}
-	if err := f.run(w, r); err != nil && r.Context().Err() == nil {
+	err = f.run(w, r)
+	if _, unwritable := errors.AsType[*json.MarshalerError](err); unwritable || errors.Is(err, journal.ErrCorrupt) || errors.Is(err, journal.ErrTooNew) {
+		err = frame.Write(w, link.LogLine{Through: f.after, Error: err.Error()})
+	}
+	if err != nil && r.Context().Err() == nil {
 		// The line that ends a whole answer is missing, so the manager asks again.
 		slog.Warn("a read of the log was cut", "cause", err)
 	}

@@ -124,7 +124,7 @@ func TestDecisionHoldsForItsOneCall(t *testing.T) {
 	assert.Equal(t, `Error: the call was not run, because it was denied by "ada": Once is enough.`, s.results()[1])
 	assert.Equal(t, []string{"AgentBound", "ApprovalRequested", "ApprovalGranted", "ApprovalRequested", "ApprovalDenied", "TurnCompleted"}, noticesOf(s.quiet()))
 	requested, decided := s.logged(live.ApprovalRequested), s.logged(live.ApprovalDecided)
-	assert.Equal(t, &live.Approval{ID: first.ID, Deadline: first.Deadline}, requested[0].Approval)
+	assert.Equal(t, &live.Approval{ID: first.ID, Tool: "bash", Deadline: first.Deadline}, requested[0].Approval)
 	assert.JSONEq(t, first.Input, string(requested[0].Call.Input))
 	assert.Equal(t, &live.Approval{ID: first.ID, Decision: "Allow", By: "ada"}, decided[0].Approval)
 	assert.Equal(t, &live.Approval{ID: second.ID, Decision: "Deny", By: "ada", Reason: "Once is enough."}, decided[1].Approval)

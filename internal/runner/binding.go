@@ -4,82 +4,90 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"math/rand/v2"
+	"strings"
 	"time"
 
-	"parley.dev/parley/internal/harness"
-	"parley.dev/parley/internal/harness/native"
+	"parley.dev/parley/internal/git"
 	"parley.dev/parley/internal/journal"
 	"parley.dev/parley/internal/link"
 	"parley.dev/parley/internal/provider"
 	"parley.dev/parley/internal/provider/chain"
-	"parley.dev/parley/internal/provider/wires"
 	"parley.dev/parley/internal/sandbox"
-	"parley.dev/parley/internal/tool"
+	"parley.dev/parley/internal/toolkit"
 )
 
 const resetTimeout = 5 * time.Second
 
-// binding is a committed binding, with all that the runner holds for it.
-type binding struct {
-	*link.Binding
-	harness harness.Harness
-}
-
 // bind checks a binding and, if it is new, commits it. It reports whether turns can run on it now.
-// Until the commit, nothing that the journal or the old binding holds has changed.
-func (r *Runner) bind(ctx context.Context, want *link.Binding) (bool, error) {
-	for i := range want.Providers {
-		if err := want.Providers[i].Check(r.Keys); err != nil {
-			reason := link.KeyInvalid
-			if mount, ok := errors.AsType[*provider.MountError](err); ok && mount.Missing {
-				reason = link.KeyMissing
-			}
-			return false, link.Problemf(reason, "Agent %q: %v.", want.Identity.Agent, err)
-		}
+// Until the commit, nothing that the old binding holds has changed.
+func (r *Runner) bind(ctx context.Context, desired *link.Desired) (bool, error) {
+	want := desired.Binding
+	if err := r.check(want); err != nil {
+		return false, link.Problemf(reasonFor(err), "Agent %q: %s.", want.Identity.Agent, strings.TrimSuffix(err.Error(), "."))
 	}
-	if r.binding != nil && r.binding.Identity.Equal(&want.Identity) {
-		return true, nil
-	}
-	if want.Workspace && r.Sandbox != nil {
+	bound := r.binding != nil && r.binding.Identity.Equal(&want.Identity)
+	if want.Workspace && !bound {
 		// The manager can see why a container does not start, and says so.
 		if connected, _ := r.Sandbox.Connected(); !connected {
 			return false, nil
 		}
+	}
+	if err := r.checkOut(ctx, desired); err != nil || bound {
+		return err == nil, err
 	}
 	next, err := r.assemble(want)
 	if err != nil {
 		return false, link.Problemf(link.ContainerFailed, "The runner cannot run agent %q: %v.", want.Identity.Agent, err)
 	}
 	if err := r.commit(ctx, want); err != nil {
+		next.close()
 		return false, err
 	}
-	if r.binding != nil {
-		r.binding.harness.Close()
+	r.binding.close()
+	if r.binding = next; want.Git != nil {
+		ctx, cancel := context.WithTimeout(ctx, resetTimeout)
+		defer cancel()
+		// Each agent has a home of its own. Without this, git tells the model what to set.
+		if err := git.SetIdentity(ctx, r.Sandbox, want.Identity.Agent); err != nil {
+			slog.Warn("git has no default identity", "cause", err)
+		}
 	}
-	r.binding = &binding{Binding: want, harness: next}
 	return true, nil
 }
 
-func (r *Runner) assemble(want *link.Binding) (_ harness.Harness, err error) {
-	switch {
-	case len(want.Providers) == 0:
-		return nil, errors.New("it has no provider")
-	case want.Workspace && r.Sandbox == nil:
-		return nil, errors.New("it has a workspace, and this pod has no sandbox; delete the session's pod")
+// check reads all that a binding has mounted.
+func (r *Runner) check(want *link.Binding) error {
+	if want.Workspace && r.Sandbox == nil {
+		return errors.New("it has a workspace, and this pod has no sandbox; delete the session's pod")
 	}
-	h := &native.Harness{Instructions: want.Instructions, Chain: &chain.Chain{Jitter: rand.Float64}}
-	for _, config := range want.Providers {
-		client, err := wires.NewClient(config, r.Keys)
-		if err != nil {
-			return nil, err
+	for i := range want.Providers {
+		if err := want.Providers[i].Check(r.Keys); err != nil {
+			return err
 		}
-		h.Chain.Clients = append(h.Chain.Clients, client)
 	}
-	if want.Workspace {
-		h.Tools, err = tool.Workspace(r.Sandbox, want.Identity.Agent)
+	if want.Git != nil {
+		if err := want.Git.Check(r.Keys); err != nil {
+			return err
+		}
 	}
-	return h, err
+	return want.Toolkit.Check(r.mounts(), want.Workspace, want.Policy)
+}
+
+func reasonFor(err error) string {
+	mount, mounted := errors.AsType[*provider.MountError](err)
+	switch {
+	case mounted && mount.Missing:
+		return link.KeyMissing
+	case mounted:
+		return link.KeyInvalid
+	case errors.Is(err, toolkit.ErrPlugin):
+		return link.PluginInvalid
+	case errors.Is(err, toolkit.ErrSkill):
+		return link.SkillInvalid
+	case errors.Is(err, toolkit.ErrToolName):
+		return link.ToolNotFound
+	}
+	return link.ContainerFailed
 }
 
 // commit records a binding unless the journal has it already, as after a restart, which keeps the
@@ -98,5 +106,7 @@ func (r *Runner) commit(ctx context.Context, want *link.Binding) error {
 		}
 	}
 	slog.Info("binding", "agent", want.Identity.Agent, "generation", want.Identity.Generation)
-	return r.journal.Append(journal.For("", &journal.Bound{Identity: want.Identity, Chain: chain.NewState(want.Providers, want.BreakerThreshold)})...)
+	identity := want.Identity
+	identity.Workspace = want.Workspace
+	return r.journal.Append(journal.For("", &journal.Bound{Identity: identity, Chain: chain.NewState(want.Providers, want.BreakerThreshold)})...)
 }

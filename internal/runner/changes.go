@@ -27,12 +27,12 @@ type changeReport struct {
 }
 
 // ranTools reports whether a turn may have changed the workspace.
-func ranTools(turn *journal.Turn) bool { return turn.Usage.ToolCalls > 0 }
+func ranTools(turn *journal.Turn) bool { return turn.InWorkspace }
 
 // baseline returns a turn's BeforeTool, which has the sandbox record the workspace as it is. It is
 // asked once in each run, and keeps the first record of a turn.
 func (r *Runner) baseline(name string) func(context.Context) error {
-	asked := r.Sandbox == nil
+	asked := !r.binding.Workspace
 	return func(ctx context.Context) error {
 		if asked {
 			return nil

@@ -64,7 +64,7 @@ func unseen(state *journal.State, desired *link.Desired) []link.Turn {
 }
 
 func accepting(turn link.Turn) journal.Body {
-	return &journal.TurnAccepted{Prompt: turn.Prompt, Agent: turn.Agent}
+	return &journal.TurnAccepted{Prompt: turn.Prompt, Agent: turn.Agent, OutputSchema: turn.OutputSchema}
 }
 
 // turningAway ends a turn as it is accepted, which takes no room in the queue and uses up its name.

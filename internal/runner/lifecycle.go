@@ -6,6 +6,7 @@ import (
 	"parley.dev/parley/internal/conversation"
 	"parley.dev/parley/internal/journal"
 	"parley.dev/parley/internal/link"
+	"parley.dev/parley/internal/structured"
 )
 
 // maxCrashes is how often a turn may see its runner die before it fails.
@@ -19,7 +20,7 @@ const (
 
 // crashedOut returns why a turn that is not running must not be tried again, or nil.
 func crashedOut(turn *journal.Turn) *conversation.StopError {
-	if !turn.Started() || turn.Paused || turn.Parked || turn.Crashes+1 < maxCrashes || turn.Answered && !turn.Cut {
+	if !turn.Started() || turn.Paused || turn.Parked || turn.Crashes+1 < maxCrashes || turn.Answered && !turn.Cut && turn.OutputSchema == nil {
 		return nil
 	}
 	return conversation.Stop(conversation.RuntimeError,
@@ -46,6 +47,11 @@ func beginning(state *journal.State, turn *journal.Turn, desired *link.Desired, 
 	case turn.WantAgent != "" && turn.WantAgent != agent:
 		return finishing(state, turn, conversation.Stop(conversation.Rejected,
 			"The turn is for agent %q, but the session has %q. Switch agent, and send it again under a new name.", turn.WantAgent, agent), desired)
+	}
+	if turn.OutputSchema != nil {
+		if _, err := structured.Compile(turn.OutputSchema); err != nil {
+			return finishing(state, turn, conversation.Stop(conversation.Rejected, "outputSchema cannot be used: %v. Send the turn again under a new name.", err), desired)
+		}
 	}
 	bodies := []journal.Body{&journal.TurnStarted{Agent: agent}}
 	if restored := state.Chain.StartTurn(now); !restored.Equal(state.Chain) {
@@ -89,6 +95,9 @@ func ending(turn *journal.Turn, stop *conversation.StopError) []journal.Event {
 			result.Output = outcomeUnknown
 		}
 		bodies = append(bodies, result)
+	}
+	for _, note := range turn.AfterTurn {
+		bodies = append(bodies, &journal.PluginAfterTurn{PluginNote: note})
 	}
 	return journal.For(turn.Name, append(bodies, &journal.TurnFinished{Reason: stop.Reason, Message: stop.Message})...)
 }

@@ -28,7 +28,7 @@ func (r *Runner) report(desired *link.Desired, problem *link.Problem) {
 
 func summarize(state *journal.State, inbox []link.Turn) *link.Summary {
 	summary := &link.Summary{
-		ID: state.ID, Seq: state.Seq, Binding: state.Binding, Chain: state.Chain, BreakerReset: state.BreakerReset,
+		ID: state.ID, Seq: state.Seq, Binding: state.Binding, Chain: state.Chain, BreakerReset: state.BreakerReset, Checkout: state.Checkout,
 		Usage: state.Usage, TurnCount: int64(len(state.Turns)), LastActivity: state.LastActivity, Notices: slices.Clone(state.Notices),
 	}
 	wanted := map[*journal.Turn]bool{}
@@ -52,7 +52,7 @@ func summarize(state *journal.State, inbox []link.Turn) *link.Summary {
 			continue
 		}
 		entry := summarizeTurn(turn, min(room, link.MaxOutputBytes))
-		room -= len(entry.Output)
+		room = max(room-len(entry.Output)-len(entry.Structured), 0)
 		entry.Changed = turn.Changed.Listing(room)
 		for _, file := range entry.Changed.Files {
 			room -= len(file.Path)
@@ -76,6 +76,9 @@ func summarizeTurn(turn *journal.Turn, outputBytes int) link.TurnSummary {
 	}
 	// What a model says between its calls is not yet an answer.
 	if turn.Finished() {
+		if len(turn.Structured) <= outputBytes {
+			entry.Structured = turn.Structured
+		}
 		entry.Output = clip.Head(turn.Output, outputBytes)
 		entry.OutputTruncated = len(entry.Output) < len(turn.Output)
 	}

@@ -16,6 +16,7 @@ import (
 	"parley.dev/parley/internal/latest"
 	"parley.dev/parley/internal/link"
 	"parley.dev/parley/internal/sandbox"
+	"parley.dev/parley/internal/sandbox/files"
 )
 
 const (
@@ -33,7 +34,10 @@ type Runner struct {
 	StateDir     string
 	ReserveBytes int64
 	Keys         fs.FS
-	// Sandbox is nil in a pod that has none.
+	// Skills has the folder of each ConfigMap that is mounted as a skill.
+	Skills map[string]fs.FS
+	// Sandbox and Files are nil in a pod that has no sandbox.
+	Files    *files.Client
 	Sandbox  *sandbox.Client
 	Desired  *latest.Value[*link.Desired]
 	Observed *latest.Value[*link.Observed]
@@ -46,6 +50,7 @@ type Runner struct {
 	readable atomic.Pointer[journal.Journal]
 	binding  *binding
 	active   *activeTurn
+	checkout *checkout
 	// sandboxSeen is true once the sandbox has been connected.
 	sandboxSeen atomic.Bool
 }
@@ -167,7 +172,7 @@ func (r *Runner) problemOf(err error) *link.Problem {
 	if problem, ok := errors.AsType[*link.Problem](err); ok || err == nil {
 		return problem
 	}
-	if errors.Is(err, journal.ErrLocked) && time.Since(r.startedAt) < lockPatience {
+	if errors.Is(err, errCheckingOut) || errors.Is(err, journal.ErrLocked) && time.Since(r.startedAt) < lockPatience {
 		return nil
 	}
 	return link.Problemf(link.JournalUnavailable,
@@ -185,9 +190,8 @@ func (r *Runner) shutDown() error {
 			slog.Error("recording the turn's pause", "cause", err)
 		}
 	}
-	if r.binding != nil {
-		r.binding.harness.Close()
-	}
+	r.stopCheckout()
+	r.binding.close()
 	r.readable.Store(nil)
 	return r.journal.Close()
 }

@@ -63,7 +63,7 @@ func (r *Runner) advance(ctx context.Context, desired *link.Desired) error {
 		if !mayProceed(head, desired) {
 			return nil
 		}
-		if ready, err := r.bind(ctx, desired.Binding); !ready || head == nil || head.Awaiting() != nil {
+		if ready, err := r.bind(ctx, desired); !ready || head == nil || head.Awaiting() != nil {
 			return err
 		}
 		if stop := crashedOut(head); stop != nil && ranTools(head) {

@@ -67,8 +67,8 @@ type Gate struct {
 
 // Subject is a tool as the gate sees it.
 type Subject struct {
-	// Names holds the tool's name, and then that of any tool that it stands for. A rule for one of them
-	// is a rule for all, so that an alias is no way round it.
+	// Names holds the tool's name, and then that of any tool that it stands for. A rule against one of
+	// them holds for all, and only the last can be allowed, so that an alias is no way round a rule.
 	Names []string
 	Class Class
 }
@@ -77,6 +77,11 @@ type Subject struct {
 type Verdict struct {
 	Rule Rule
 	Why  string
+}
+
+// Permits reports whether the permissions leave any tool of a class a way to run.
+func (g Gate) Permits(class Class) bool {
+	return min(g.Agent.Permissions.rule(class), g.Session.rule(class)) != Denied
 }
 
 // Judge returns what becomes of any call to a tool.
@@ -88,7 +93,7 @@ func (g Gate) Judge(subject Subject) Verdict {
 	switch {
 	case in(g.Agent.Disabled):
 		return Verdict{Denied, "it is in the agent's tools.disabled"}
-	case len(g.Agent.Allowed) > 0 && !in(g.Agent.Allowed):
+	case len(g.Agent.Allowed) > 0 && !slices.Contains(g.Agent.Allowed, subject.Names[len(subject.Names)-1]):
 		return Verdict{Denied, "it is not in the agent's tools.allowed"}
 	case granted == Denied:
 		return Verdict{Denied, fmt.Sprintf("the agent's permissions are %s", g.Agent.Permissions)}

@@ -58,6 +58,8 @@ func TestRulesForSingleToolsOnlyTakeAway(t *testing.T) {
 			assert.Equal(t, test.want, Gate{Agent: test.policy}.Judge(Subject{Names: names, Class: ClassExecute}), "%s: %s", name, names)
 		}
 	}
+	alias := Subject{Names: []string{"alias", "bash"}, Class: ClassExecute}
+	assert.Equal(t, Denied, Gate{Agent: Policy{Allowed: []string{"alias"}}}.Judge(alias).Rule, "allowing an alias does not allow its tool")
 }
 
 func TestEachLevelOffersItsBuiltInTools(t *testing.T) {

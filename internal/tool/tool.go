@@ -21,6 +21,8 @@ import (
 type Result struct {
 	Output  string
 	IsError bool
+	// Plugin is the one that answered, for a virtual tool.
+	Plugin string
 }
 
 // Failure returns an error result.
@@ -35,7 +37,9 @@ type Tool struct {
 	// ready waits until the tool can run.
 	ready  func(context.Context) error
 	schema *jsonschema.Resolved
-	run    func(ctx context.Context, args json.RawMessage, stream func(string)) Result
+	// exact passes arguments on as the model wrote them: decoding would round a large number.
+	exact bool
+	run   func(ctx context.Context, args json.RawMessage, stream func(string)) Result
 }
 
 // describe makes a tool whose arguments are those of a struct.
@@ -121,11 +125,7 @@ func (s Set) check(call conversation.ToolCall) (t *Tool, args json.RawMessage, f
 	case t == nil && len(s) == 0:
 		return nil, nil, fmt.Sprintf("unknown tool %q. This agent has no tools.", call.Name)
 	case t == nil:
-		var names []string
-		for _, spec := range s.Specs() {
-			names = append(names, spec.Name)
-		}
-		return nil, nil, fmt.Sprintf("unknown tool %q. The tools are: %s.", call.Name, strings.Join(names, ", "))
+		return nil, nil, fmt.Sprintf("unknown tool %q. The tools are: %s.", call.Name, strings.Join(s.Names(), ", "))
 	case call.Broken != "":
 		return nil, nil, fmt.Sprintf("the call was not run: %s.", call.Broken)
 	}
@@ -142,10 +142,16 @@ func (t *Tool) validate(arguments string) (json.RawMessage, error) {
 	if err := json.Unmarshal([]byte(arguments), &members); err != nil {
 		return nil, err
 	}
+	if t.schema == nil {
+		return json.RawMessage(arguments), nil
+	}
 	// Models send null for an argument that they mean to leave out.
 	maps.DeleteFunc(members, func(_ string, value any) bool { return value == nil })
 	if err := t.schema.Validate(members); err != nil {
 		return nil, err
+	}
+	if t.exact {
+		return json.RawMessage(arguments), nil
 	}
 	return json.Marshal(members)
 }

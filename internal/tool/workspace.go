@@ -20,8 +20,9 @@ func BuiltIn() []string {
 	}
 }
 
-// Workspace returns the file and shell tools, which run in the sandbox as one agent.
-func Workspace(box *sandbox.Client, agent string) (Set, error) {
+// Workspace returns the file and shell tools, which run in the sandbox as one agent. Commands get
+// env besides the sandbox's own.
+func Workspace(box *sandbox.Client, agent string, env ...string) (Set, error) {
 	var set Set
 	var errs []error
 	add := func(t *Tool, err error) {
@@ -30,7 +31,7 @@ func Workspace(box *sandbox.Client, agent string) (Set, error) {
 		}
 		t.ready = func(ctx context.Context) error { return awaitSandbox(ctx, box) }
 		t.run = func(ctx context.Context, args json.RawMessage, stream func(string)) Result {
-			return runInSandbox(ctx, box, sandbox.Request{Op: sandbox.OpCall, Tool: t.Spec.Name, Args: args, Agent: agent}, stream)
+			return runInSandbox(ctx, box, sandbox.Request{Op: sandbox.OpCall, Tool: t.Spec.Name, Args: args, Agent: agent, Env: env}, stream)
 		}
 		set = append(set, t)
 	}

@@ -34,6 +34,12 @@ var shown = []struct {
 	{&journal.ChainChanged{}, live.ProviderChanged},
 	{&journal.Snipped{}, live.ContextReduced},
 	{&journal.Warning{}, live.Warning},
+	{&journal.CheckedOut{}, live.CheckedOut},
+	{&journal.PluginPreflight{}, live.PluginToolPreflight},
+	{&journal.PluginBlocked{}, live.PluginToolBlock},
+	{&journal.PluginAnswered{}, live.PluginVirtualToolResult},
+	{&journal.PluginContext{}, live.PluginToolContext},
+	{&journal.PluginAfterTurn{}, live.PluginAfterTurn},
 	{&journal.Summarized{}, live.RuntimeSummary},
 	{&journal.TurnFinished{}, live.TurnFinished},
 }
@@ -72,10 +78,10 @@ func (l *Log) Event(e *journal.Event) (out *live.Event, err error) {
 		out.Text, out.Call.Input = body.Text, nil
 	case *journal.ToolFinished:
 		out.Call, err = l.call(e.Seq, body.CallID)
-		out.Text, out.IsError = body.Output, body.IsError
+		out.Text, out.IsError, out.Blocked, out.Plugin = body.Output, body.IsError, body.Blocked, body.Plugin
 	case *journal.ApprovalRequested:
 		out.Call, err = l.call(e.Seq, body.CallID)
-		out.Approval = &live.Approval{ID: body.ID, Deadline: body.Deadline}
+		out.Approval = &live.Approval{ID: body.ID, Tool: body.Runs, Deadline: body.Deadline}
 	case *journal.ApprovalDecided:
 		out.Approval = &live.Approval{ID: body.ID, Decision: "Deny", By: body.By, Reason: body.Reason}
 		if body.Allowed {
@@ -91,6 +97,13 @@ func (l *Log) Event(e *journal.Event) (out *live.Event, err error) {
 		out.Text = fmt.Sprintf("%d message(s) were shortened.", len(body.Messages))
 	case *journal.Warning:
 		out.Text = body.Message
+	case *journal.CheckedOut:
+		out.Text, out.Commit = body.Repository, body.Commit
+	case interface{ Note() *journal.PluginNote }:
+		note := body.Note()
+		if out.Plugin, out.Text = note.Plugin, note.Text; note.CallID != "" {
+			out.Call, err = l.call(e.Seq, note.CallID)
+		}
 	case *journal.Summarized:
 		out.Summary = Summary(&body.Tally)
 	case *journal.TurnFinished:

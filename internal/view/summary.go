@@ -25,6 +25,9 @@ func Summary(tally *journal.Tally) *live.Summary {
 		},
 		ContextReduction: live.ContextReduction{SnippedMessages: tally.SnippedMessages},
 	}
+	for _, plugin := range tally.Plugins {
+		summary.Plugins = append(summary.Plugins, live.Plugin(plugin))
+	}
 	for _, n := range summary.Messages {
 		summary.Store.Messages += n
 	}

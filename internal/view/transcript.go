@@ -11,13 +11,13 @@ const transcriptBytes = 4 << 20
 // Transcript returns up to limit messages that follow an event.
 func Transcript(j *journal.Journal, after int64, limit int) (*live.Transcript, error) {
 	transcript, size := &live.Transcript{Messages: []live.Message{}}, 0
-	for {
+	for log := (&Log{Journal: j}); ; {
 		page, err := j.Read(after)
 		if err != nil || len(page.Events) == 0 {
 			return transcript, err
 		}
 		for i := range page.Events {
-			switch message, err := messageOf(j, &page.Events[i]); {
+			switch message, err := log.message(&page.Events[i]); {
 			case err != nil:
 				return nil, err
 			case message == nil:
@@ -35,7 +35,8 @@ func Transcript(j *journal.Journal, after int64, limit int) (*live.Transcript, e
 	}
 }
 
-func messageOf(j *journal.Journal, e *journal.Event) (m *live.Message, err error) {
+func (l *Log) message(e *journal.Event) (m *live.Message, err error) {
+	j := l.Journal
 	m = &live.Message{Seq: e.Seq, Time: e.Time, Turn: e.Turn}
 	switch body := e.Body.(type) {
 	case *journal.TurnStarted:
@@ -45,6 +46,7 @@ func messageOf(j *journal.Journal, e *journal.Event) (m *live.Message, err error
 		m.Text, err = promptAt(j, accepted)
 	case *journal.Replied:
 		m.Role, m.Text, m.Reasoning = live.RoleAssistant, body.Message.Text, body.Message.Reasoning
+		l.calls = body.Message.Calls
 		for i := range body.Message.Calls {
 			m.Calls = append(m.Calls, callOf(&body.Message.Calls[i]))
 		}
@@ -52,6 +54,9 @@ func messageOf(j *journal.Journal, e *journal.Event) (m *live.Message, err error
 		m.Role, m.Text = live.RoleGuidance, body.Text
 	case *journal.ToolFinished:
 		m.Role, m.Text, m.CallID, m.IsError = live.RoleTool, body.Output, body.CallID, body.IsError
+		var call *live.ToolCall
+		call, err = l.call(e.Seq, body.CallID)
+		m.Tool, m.Plugin, m.Blocked = call.Name, body.Plugin, body.Blocked
 	default:
 		return nil, nil
 	}

@@ -7,6 +7,7 @@ import (
 
 	"parley.dev/parley/api/live"
 	"parley.dev/parley/internal/conversation"
+	"parley.dev/parley/internal/frame"
 	"parley.dev/parley/internal/journal"
 )
 
@@ -45,7 +46,7 @@ func turnOf(turn *journal.Turn) *live.Turn {
 		StartedAt: turn.StartedAt, FinishedAt: turn.FinishedAt,
 	}
 	if turn.Finished() {
-		result.Output = turn.Output
+		result.Output, result.StructuredOutput = turn.Output, turn.Structured
 	}
 	return result
 }
@@ -67,8 +68,8 @@ func usageOf(u conversation.Usage) live.Usage {
 
 func callOf(call *conversation.ToolCall) live.ToolCall {
 	shown := live.ToolCall{ID: call.ID, Name: call.Name}
-	if json.Valid([]byte(call.Arguments)) {
-		shown.Input = json.RawMessage(call.Arguments)
+	if input := []byte(call.Arguments); json.Valid(input) && !frame.TooDeep(input) {
+		shown.Input = input
 	}
 	return shown
 }

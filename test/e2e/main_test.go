@@ -39,7 +39,6 @@ var (
 type (
 	agentSpec   = v1alpha1.AgentSpec
 	sessionSpec = v1alpha1.AgentSessionSpec
-	status      = v1alpha1.AgentSessionStatus
 )
 
 func TestMain(m *testing.M) {

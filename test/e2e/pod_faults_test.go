@@ -156,11 +156,11 @@ func TestATurnArrivesAsTheSessionGoesToSleep(t *testing.T) {
 	s := c.Session("s", "a", func(spec *sessionSpec) { spec.IdleTimeout = duration(time.Second) })
 	want := ""
 	s.Shell("touch log")
-	for _, offset := range []time.Duration{-10, 0, 5, 20, 80, 400} {
+	for _, offset := range []int{-10, 0, 5, 20, 80, 400} {
 		// The timeout counts from the end of the second in which the last turn finished.
-		time.Sleep(time.Until(s.Get().Status.LastActivityAt.Add(2*time.Second + offset*time.Millisecond)))
-		want += fmt.Sprintln(int(offset))
-		assert.Equal(t, want, s.Shell(fmt.Sprintf("echo %d >> log; cat log", int(offset))))
+		time.Sleep(time.Until(s.Get().Status.LastActivityAt.Add(2*time.Second + time.Duration(offset)*time.Millisecond)))
+		want += fmt.Sprintln(offset)
+		assert.Equal(t, want, s.Shell(fmt.Sprintf("echo %d >> log; cat log", offset)))
 	}
 	s.AwaitSleep()
 }

@@ -114,7 +114,7 @@ func TestTheManagerCanBeLimitedToSomeNamespaces(t *testing.T) {
 
 func TestTheLocalClusterGivesNoRealModelAShell(t *testing.T) {
 	c := suite.Parallel(t)
-	const real = "providers: [{name: p, model: m, baseURL: 'http://models.invalid/v1'}]"
-	assert.ErrorContains(t, c.Client.Create(t.Context(), object(c, "Agent", "with", real+", workspace: {}")), "ALLOW_HOST_SHELL=1")
-	assert.NoError(t, c.Client.Create(t.Context(), object(c, "Agent", "without", real)))
+	const unscripted = "providers: [{name: p, model: m, baseURL: 'http://models.invalid/v1'}]"
+	assert.ErrorContains(t, c.Client.Create(t.Context(), object(c, "Agent", "with", unscripted+", workspace: {}")), "ALLOW_HOST_SHELL=1")
+	assert.NoError(t, c.Client.Create(t.Context(), object(c, "Agent", "without", unscripted)))
 }

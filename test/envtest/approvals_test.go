@@ -173,7 +173,7 @@ func TestPermissionsWithAMisspeltToolStallTheSession(t *testing.T) {
 	c := suite.Parallel(t)
 	c.Agent("a", func(agent *v1alpha1.AgentSpec) { agent.Tools.AlwaysAsk = []string{"Bash"} })
 	s := c.Session("s", "a", scenario.Turn("one", "run: echo ran"), func(spec *sessionSpec) { spec.StatusOutput = v1alpha1.StatusOutputOmit })
-	assert.Contains(t, s.AwaitStall(v1alpha1.ReasonToolNotFound), `"Bash" in tools.alwaysAsk`)
+	assert.Contains(t, s.AwaitStall(v1alpha1.ReasonToolNotFound), `tools.alwaysAsk has "Bash"`)
 	require.Empty(t, c.Requests("a"))
 
 	c.EditAgent("a", func(agent *v1alpha1.AgentSpec) { agent.Tools.AlwaysAsk = []string{"bash"} })

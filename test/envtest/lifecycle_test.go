@@ -1,6 +1,7 @@
 package envtest
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -95,6 +96,8 @@ func TestTTLDeletesOnlyAnIdleSession(t *testing.T) {
 	busy := c.Session("busy", "a", ttl, scenario.Turn("work", "Go."))
 	c.AwaitRequest("a", 1)
 
+	c.Session("unborn", "a", ttl, scenario.Suspend(true))
+	c.Until("a session that never started to expire", gone("unborn"))
 	c.Session("younger", "a", ttl, scenario.Turn("work", "Go."))
 	c.Until("the idle session to expire", gone("younger"))
 	assert.Equal(t, v1alpha1.SessionRunning, busy.Get().Status.Phase)
@@ -108,6 +111,7 @@ func TestANewSessionAdoptsARetainedHistory(t *testing.T) {
 	first := scenario.Turn("first", "run: echo once >> log")
 	old := c.Session("old", "a", first, func(spec *sessionSpec) { spec.Storage.RetentionPolicy = v1alpha1.RetentionRetain })
 	kept := old.AwaitPhase(v1alpha1.SessionIdle)
+	assert.Equal(t, v1alpha1.RetentionRetain, kept.RetentionPolicy)
 
 	heir := c.Session("heir", "a", first, func(spec *sessionSpec) { spec.Storage.ExistingClaimName = kept.ClaimName })
 	assert.Contains(t, heir.AwaitStall(v1alpha1.ReasonClaimInUse), `session "old"`)
@@ -175,6 +179,8 @@ func TestTheVolumeGrowsWithinTheAgentsLimit(t *testing.T) {
 	c.Agent("a", scenario.NoWorkspace, func(a *agentSpec) { a.Limits.Session.Storage = new(resource.MustParse("2Gi")) })
 	s := c.Session("s", "a")
 	s.AwaitBound()
+	s.Edit(sized("1.2Gi"))
+	s.Await("a size in whole bytes", func(got *status) bool { return got.StorageSize == "1288490189" })
 	s.Edit(sized("2Gi"))
 	name := s.Await("the new size", func(got *status) bool { return got.StorageSize == "2Gi" }).ClaimName
 
@@ -196,4 +202,20 @@ func TestARefusedResizeIsReportedAndStopsNothing(t *testing.T) {
 	s.Edit(sized("2Gi"))
 	assert.Contains(t, s.AwaitCondition(v1alpha1.ConditionStorageAvailable, metav1.ConditionFalse, v1alpha1.ReasonResizeRefused), "stays at 1Gi")
 	s.Answer("Go.")
+}
+
+func TestClosingASessionWhosePodWentUnseenKeepsWhatItsTurnsDid(t *testing.T) {
+	c := suite.Alone(t)
+	c.Agent("a", scenario.NoWorkspace)
+	c.Script("a", c.Held("an answer"))
+	s := c.Session("s", "a", scenario.Turn("one", "One."))
+	s.AwaitTurn("one", v1alpha1.TurnRunning)
+	cluster.Manager.Restart("-namespaces=default")
+	c.Release("an answer")
+	c.Until("the turn to end", func() bool { logs, _ := cluster.Logs(c.Namespace); return strings.Contains(logs, "turn ended") })
+	c.Delete(s.Pod())
+	c.Until("the pod to go", func() bool { return len(s.Pods()) == 0 })
+	s.Edit(closeSession)
+	cluster.Manager.Restart()
+	assert.Equal(t, v1alpha1.TurnCompleted, s.AwaitPhase(v1alpha1.SessionClosed).Turn("one").Phase)
 }

@@ -4,6 +4,7 @@ package envtest
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -50,7 +51,7 @@ func run(m *testing.M) (err error) {
 	if cluster, err = localcluster.Start(ctx, localcluster.Options{}); err != nil {
 		return err
 	}
-	defer cluster.Stop()
+	defer func() { err = errors.Join(err, cluster.Stop()) }()
 	if suite, err = scenario.Connect(ctx, cluster.Kubectl(), cluster.Kubeconfig); err != nil {
 		return err
 	}

@@ -35,7 +35,7 @@ func TestFilesAreListedAndReadAndNothingLeavesTheWorkspace(t *testing.T) {
 	c := suite.Parallel(t)
 	c.Agent("a")
 	s := c.Session("s", "a")
-	s.Shell(`mkdir d; printf 'a\0b' > 'd/é ?#%.bin'; chmod +x d/*; mkfifo d/pipe; ln -s 'd/é ?#%.bin' inside
+	s.Shell(`mkdir d; printf 'a\0b' > 'd/é ?#%.bin'; chmod +x d/*; mkfifo d/pipe; echo latin > "$(printf 'caf\351')"; ln -s 'd/é ?#%.bin' inside
 		echo private > ../beside; ln -s ../beside relative; ln -s "$PWD/../beside" absolute; ln -s .. up`)
 	// A read must not wait for the tool that is running.
 	s.Send("run: touch busy; sleep 1000")
@@ -43,6 +43,7 @@ func TestFilesAreListedAndReadAndNothingLeavesTheWorkspace(t *testing.T) {
 
 	assert.Equal(t, "a\x00b", fileOf(s, "/workspace/d/é ?#%.bin"))
 	assert.Equal(t, "a\x00b", fileOf(s, "inside"))
+	assert.Equal(t, "latin\n", fileOf(s, "caf\xe9"))
 	folder, err := s.Handle().ListFiles(c.Context(), "d")
 	require.NoError(t, err)
 	require.Len(t, folder.Entries, 2)

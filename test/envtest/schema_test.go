@@ -118,6 +118,17 @@ func refusals(user string) []refusal {
 		provider("headers: [{name: HOST, value: a}]", "HTTP transport"),
 		provider("apiKeySecretRef: {name: a, key: ../a}", "should match"),
 		provider("price: {inputPerMillion: '-1', outputPerMillion: '1'}", "should match"),
+		agent("tools: {mcpServers: [{name: a}]}", "exactly one of url"),
+		agent("tools: {mcpServers: [{name: a, command: [a]}]}", "needs spec.workspace"),
+		agent("workspace: {}, tools: {mcpServers: [{name: a, command: [a], headers: [{name: a, value: a}]}]}", "go with url"),
+		agent("tools: {mcpServers: [{name: a, url: 'ws://h', timeout: 1d, headers: [{name: host}], caSecretRef: {name: a, key: a}, caConfigMapRef: {name: a, key: a}}]}", "not both"),
+		agent("plugins: [{}]", "exactly one of manifest"),
+		agent("skills: [{}]", "exactly one of configMapRef"),
+		agent("skills: [{path: skills/a}]", "needs spec.workspace"),
+		agent("workspace: {}, skills: [{path: a/../../b}]", "stay inside"),
+		agent("workspace: {git: {url: 'git@host:repo.git', username: a, caSecretRef: {name: a, key: a}, caConfigMapRef: {name: a, key: a}}}", "http://"),
+		session("workspace: {revision: --upload-pack=x}", "should match"),
+		session("agentRef: {name: My_Agent}", "should match"),
 		session("providers: [a, a]", "only once"),
 		session("turns: [{name: a}]", "needs a prompt"),
 		session("turns: [{name: a, prompt: ' '}]", "should match"),
@@ -230,6 +241,7 @@ func TestValuesAtTheirBoundsAreAcceptedAndDecode(t *testing.T) {
 	}
 	for i, spec := range []string{
 		"idleTimeout: 87600h, ttlAfterIdle: 87600h, storage: {size: 16777216}",
+		"storage: {size: 1.2Gi}, workspace: {revision: refs/pull/7/head}, turns: [{name: a, prompt: a, outputSchema: {const: {a: null}}}]",
 		"turns: [{name: a, cancel: true}], storage: {type: Ephemeral, size: 16Mi}",
 	} {
 		c.Create(object(c, "AgentSession", fmt.Sprint(i, strings.Repeat("a", 62)), spec))

@@ -80,6 +80,11 @@ func (k *kubelet) projectToken(ctx context.Context, pod *corev1.Pod, audience, f
 }
 
 func writeItems[Value string | []byte](dir string, items []corev1.KeyToPath, data map[string]Value) error {
+	if len(items) == 0 {
+		for key := range data {
+			items = append(items, corev1.KeyToPath{Key: key, Path: key})
+		}
+	}
 	for _, item := range items {
 		file := filepath.Join(dir, item.Path)
 		if value, present := data[item.Key]; present {

@@ -8,8 +8,15 @@ import (
 )
 
 type chatRequest struct {
-	Model    string `json:"model"`
-	Stream   bool   `json:"stream"`
+	Model          string `json:"model"`
+	Stream         bool   `json:"stream"`
+	ResponseFormat struct {
+		Type       string
+		JSONSchema struct {
+			Name   string
+			Schema json.RawMessage
+		} `json:"json_schema"`
+	} `json:"response_format"`
 	Messages []struct {
 		Role             string `json:"role"`
 		Content          string `json:"content"`

@@ -33,9 +33,15 @@ type messagesRequest struct {
 		Name, Description string
 		InputSchema       json.RawMessage `json:"input_schema"`
 	} `json:"tools"`
-	Temperature  float64                 `json:"temperature"`
-	Thinking     struct{ Type string }   `json:"thinking"`
-	OutputConfig struct{ Effort string } `json:"output_config"`
+	Temperature  float64               `json:"temperature"`
+	Thinking     struct{ Type string } `json:"thinking"`
+	OutputConfig struct {
+		Effort string
+		Format struct {
+			Type   string
+			Schema json.RawMessage
+		}
+	} `json:"output_config"`
 }
 
 func parseMessages(r *Request) error {

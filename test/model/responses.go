@@ -9,11 +9,18 @@ import (
 )
 
 type responsesRequest struct {
-	Model        string   `json:"model"`
-	Stream       bool     `json:"stream"`
-	Store        *bool    `json:"store"`
-	Include      []string `json:"include"`
-	Instructions string   `json:"instructions"`
+	Model   string   `json:"model"`
+	Stream  bool     `json:"stream"`
+	Store   *bool    `json:"store"`
+	Include []string `json:"include"`
+	Text    struct {
+		Format struct {
+			Type, Name string
+			Schema     json.RawMessage
+			Strict     bool
+		}
+	} `json:"text"`
+	Instructions string `json:"instructions"`
 	Input        []struct {
 		Type, ID, Role, Content, Name, Arguments, Output string
 

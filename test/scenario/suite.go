@@ -131,7 +131,7 @@ func (c *Case) checkRecords(ctx context.Context) {
 	requests, err := c.Model.Requests(ctx, c.Namespace+"/")
 	assert.NoError(c.T, err)
 	for i := range requests {
-		assert.Empty(c.T, requests[i].Refused, "the model refused a request: %s", requests[i].Body)
+		assert.Empty(c.T, requests[i].Refused, "the model refused a request: %.2000s", requests[i].Body)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -42,11 +42,10 @@ func Resolve(agent *v1alpha1.Agent, spec *v1alpha1.AgentSessionSpec, choice []st
 		BreakerThreshold: ptr.Deref(agent.Spec.Breaker.Threshold, defaultThreshold),
 		Workspace:        agent.Spec.Workspace != nil,
 		Limits:           limits,
+		Toolkit:          Toolkit(&agent.Spec),
+		Git:              repository(&agent.Spec),
 		Policy:           policy(&agent.Spec),
 		ApprovalTimeout:  ptr.Deref(agent.Spec.ApprovalTimeout, metav1.Duration{Duration: defaultApprovalTimeout}).Duration,
-	}
-	if problem := checkTools(agent); problem != nil {
-		return nil, problem
 	}
 	if len(choice) > 0 {
 		offered := b.Providers

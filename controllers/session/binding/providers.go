@@ -43,18 +43,13 @@ func Providers(agent *v1alpha1.AgentSpec) []provider.Config {
 func configOf(p *v1alpha1.Provider, field string) provider.Config {
 	config := provider.Config{
 		Name: p.Name, API: cmp.Or(provider.API(p.API), provider.ChatCompletions), BaseURL: p.BaseURL, Model: p.Model,
-		Key:    mount(KindSecret, p.APIKeySecretRef, field+".apiKeySecretRef"),
-		CA:     cmp.Or(mount(KindSecret, p.CASecretRef, field+".caSecretRef"), mount(KindConfigMap, p.CAConfigMapRef, field+".caConfigMapRef")),
+		Key: mount(KindSecret, p.APIKeySecretRef, field+".apiKeySecretRef"),
+		CA:  authority(p.CASecretRef, p.CAConfigMapRef, field), Headers: headers(p.Headers, field),
 		Stream: ptr.Deref(p.Stream, true), StaleTimeout: defaultStaleTimeout, MaxAttempts: cmp.Or(int(p.MaxAttempts), defaultMaxAttempts),
 		MaxOutputTokens: int64(p.MaxOutputTokens), Temperature: p.Temperature, ReasoningEffort: p.ReasoningEffort,
 	}
 	if p.StaleTimeout != nil {
 		config.StaleTimeout = p.StaleTimeout.Duration
-	}
-	for i, header := range p.Headers {
-		config.Headers = append(config.Headers, provider.Header{
-			Name: header.Name, Value: header.Value, Secret: mount(KindSecret, header.SecretRef, fmt.Sprintf("%s.headers[%d].secretRef", field, i)),
-		})
 	}
 	if proxy := p.HTTPProxy; proxy != nil {
 		config.ProxyURL, config.ProxyLogin = proxy.URL, mount(KindSecret, proxy.CredentialsSecretRef, field+".httpProxy.credentialsSecretRef")

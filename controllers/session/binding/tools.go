@@ -1,12 +1,19 @@
 package binding
 
 import (
-	"slices"
-	"strings"
+	"cmp"
+	"encoding/json"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"parley.dev/parley/api/v1alpha1"
-	"parley.dev/parley/internal/link"
+	"parley.dev/parley/internal/git"
+	"parley.dev/parley/internal/mcp"
+	"parley.dev/parley/internal/provider"
 	"parley.dev/parley/internal/tool"
+	"parley.dev/parley/internal/toolkit"
 )
 
 func policy(agent *v1alpha1.AgentSpec) tool.Policy {
@@ -15,17 +22,73 @@ func policy(agent *v1alpha1.AgentSpec) tool.Policy {
 	}
 }
 
-// checkTools refuses a name that is no tool's, because a misspelt rule would leave the real tool free.
-func checkTools(agent *v1alpha1.Agent) *link.Problem {
-	tools, known := agent.Spec.Tools, tool.BuiltIn()
-	for _, list := range []struct {
-		field string
-		names []string
-	}{{"allowed", tools.Allowed}, {"disabled", tools.Disabled}, {"alwaysAsk", tools.AlwaysAsk}} {
-		if at := slices.IndexFunc(list.names, func(name string) bool { return !slices.Contains(known, name) }); at >= 0 {
-			return link.Problemf(v1alpha1.ReasonToolNotFound,
-				"Agent %q has %q in tools.%s, and there is no such tool. The tools are: %s.", agent.Name, list.names[at], list.field, strings.Join(known, ", "))
+// Toolkit returns what an Agent adds to the built-in tools.
+func Toolkit(agent *v1alpha1.AgentSpec) toolkit.Config {
+	config := toolkit.Config{DiscoverPlugins: agent.Workspace != nil && agent.Workspace.DiscoverPlugins}
+	for i, server := range agent.Tools.MCPServers {
+		field := fmt.Sprintf("spec.tools.mcpServers[%d]", i)
+		config.MCP = append(config.MCP, mcp.Config{
+			Name: server.Name, URL: server.URL, Headers: headers(server.Headers, field), CA: authority(server.CASecretRef, server.CAConfigMapRef, field),
+			Command: server.Command, Tools: server.Tools, Timeout: ptr.Deref(server.Timeout, metav1.Duration{}).Duration,
+		})
+	}
+	for i, plugin := range agent.Plugins {
+		source := toolkit.PluginSource{Field: fmt.Sprintf("spec.plugins[%d]", i)}
+		if ref := plugin.ConfigMapRef; ref != nil {
+			source.File = mount(KindConfigMap, &v1alpha1.KeyRef{Name: ref.Name, Key: "plugin.json"}, source.Field)
+		} else {
+			source.Manifest, _ = json.Marshal(plugin.Manifest) // it came from JSON
+		}
+		config.Plugins = append(config.Plugins, source)
+	}
+	for _, skill := range agent.Skills {
+		config.Skills = append(config.Skills, toolkit.SkillSource{ConfigMap: ptr.Deref(skill.ConfigMapRef, v1alpha1.ConfigMapRef{}).Name, Path: skill.Path})
+	}
+	return config
+}
+
+func repository(agent *v1alpha1.AgentSpec) *git.Config {
+	if agent.Workspace == nil || agent.Workspace.Git == nil {
+		return nil
+	}
+	const field = "spec.workspace.git"
+	g := agent.Workspace.Git
+	return &git.Config{
+		URL: g.URL, Username: g.Username, Token: mount(KindSecret, g.TokenSecretRef, field+".tokenSecretRef"),
+		CA: authority(g.CASecretRef, g.CAConfigMapRef, field), Push: g.Push, Depth: int(g.Depth),
+	}
+}
+
+// Mounts returns every key that an Agent refers to. It has those of all the providers, chosen or not, so
+// that a switch of model needs no new pod.
+func Mounts(agent *v1alpha1.AgentSpec) (mounts []*provider.Mounted) {
+	for _, config := range Providers(agent) {
+		mounts = append(mounts, config.Mounts()...)
+	}
+	kit := Toolkit(agent)
+	for _, server := range kit.MCP {
+		mounts = append(mounts, server.Mounts()...)
+	}
+	for _, plugin := range kit.Plugins {
+		if plugin.File != nil {
+			mounts = append(mounts, plugin.File)
 		}
 	}
-	return nil
+	if config := repository(agent); config != nil {
+		mounts = append(mounts, config.Mounts()...)
+	}
+	return mounts
+}
+
+func headers(list []v1alpha1.Header, field string) (out []provider.Header) {
+	for i, header := range list {
+		out = append(out, provider.Header{
+			Name: header.Name, Value: header.Value, Secret: mount(KindSecret, header.SecretRef, fmt.Sprintf("%s.headers[%d].secretRef", field, i)),
+		})
+	}
+	return out
+}
+
+func authority(secret, configMap *v1alpha1.KeyRef, field string) *provider.Mounted {
+	return cmp.Or(mount(KindSecret, secret, field+".caSecretRef"), mount(KindConfigMap, configMap, field+".caConfigMapRef"))
 }

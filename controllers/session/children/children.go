@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"parley.dev/parley/api/v1alpha1"
@@ -63,6 +64,12 @@ func metadata(session *v1alpha1.AgentSession, name string) metav1.ObjectMeta {
 	}
 }
 
+// Size is the volume's size in whole bytes, which 1.2Gi is not.
+func Size(session *v1alpha1.AgentSession) resource.Quantity {
+	size := session.Spec.Storage.Size
+	return *resource.NewQuantity(size.Value(), size.Format)
+}
+
 // Claim returns a session's claim.
 func Claim(session *v1alpha1.AgentSession) *corev1.PersistentVolumeClaim {
 	storage := session.Spec.Storage
@@ -70,7 +77,7 @@ func Claim(session *v1alpha1.AgentSession) *corev1.PersistentVolumeClaim {
 		ObjectMeta: metadata(session, Name(session)),
 		Spec: corev1.PersistentVolumeClaimSpec{
 			AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
-			Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: *storage.Size}},
+			Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: Size(session)}},
 		},
 	}
 	claim.Annotations = map[string]string{

@@ -20,6 +20,7 @@ const (
 
 	stateDir     = "/parley/state"
 	keysDir      = "/parley/keys"
+	skillsDir    = "/parley/skills"
 	linkDir      = "/parley/link"
 	sharedDir    = "/parley/shared"
 	workspaceDir = "/workspace"
@@ -91,6 +92,11 @@ func runner(session *v1alpha1.AgentSession, shape Shape, platform Platform) core
 		{Name: volumeData, SubPath: "state", MountPath: stateDir},
 		{Name: volumeKeys, MountPath: keysDir, ReadOnly: true},
 		{Name: volumeLink, MountPath: linkDir, ReadOnly: true},
+	}
+	for i, name := range shape.Skills {
+		folder := path.Join(skillsDir, skillVolume(i))
+		c.Command = append(c.Command, "-skill="+name+"="+folder)
+		c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: skillVolume(i), MountPath: folder, ReadOnly: true})
 	}
 	if shape.Workspace != nil {
 		c.Command = append(c.Command, "-shared="+sharedDir)

@@ -18,20 +18,29 @@ type Shape struct {
 	Keys      []provider.Mounted  `json:"keys,omitempty"`
 	Workspace *v1alpha1.Workspace `json:"workspace,omitempty"`
 	Pod       v1alpha1.PodOptions `json:"pod,omitzero"`
+	// Skills are the ConfigMaps that are mounted whole.
+	Skills []string `json:"skills,omitempty"`
 	// ForFiles adds the default sandbox where there is none, to export or import the workspace. No tool
 	// runs in it, so it makes the shape no other.
 	ForFiles bool `json:"-"`
 }
 
-// ShapeOf returns an Agent's shape. It has the keys of all the providers, chosen or not, so that a
-// switch of model needs no new pod.
+// ShapeOf returns an Agent's shape.
 func ShapeOf(agent *v1alpha1.AgentSpec) Shape {
-	shape := Shape{Workspace: agent.Workspace, Pod: agent.Pod}
-	for _, config := range binding.Providers(agent) {
-		for _, mount := range config.Mounts() {
-			shape.Keys = append(shape.Keys, provider.Mounted{Kind: mount.Kind, Object: mount.Object, Key: mount.Key})
+	shape := Shape{Pod: agent.Pod}
+	if w := agent.Workspace; w != nil {
+		shape.Workspace = &v1alpha1.Workspace{Image: w.Image, Resources: w.Resources, Env: w.Env}
+	}
+	for _, mount := range binding.Mounts(agent) {
+		shape.Keys = append(shape.Keys, provider.Mounted{Kind: mount.Kind, Object: mount.Object, Key: mount.Key})
+	}
+	for _, skill := range agent.Skills {
+		if skill.ConfigMapRef != nil {
+			shape.Skills = append(shape.Skills, skill.ConfigMapRef.Name)
 		}
 	}
+	slices.Sort(shape.Skills)
+	shape.Skills = slices.Compact(shape.Skills)
 	slices.SortFunc(shape.Keys, func(a, b provider.Mounted) int { return strings.Compare(a.Path(), b.Path()) })
 	shape.Keys = slices.Compact(shape.Keys)
 	return shape

@@ -1,6 +1,8 @@
 package children
 
 import (
+	"fmt"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"parley.dev/parley/api/v1alpha1"
@@ -31,6 +33,10 @@ func volumes(session *v1alpha1.AgentSession, shape Shape) []corev1.Volume {
 			}}},
 		}),
 	}
+	for i, name := range shape.Skills {
+		whole := &corev1.ConfigMapProjection{LocalObjectReference: corev1.LocalObjectReference{Name: name}, Optional: new(true)}
+		list = append(list, projected(skillVolume(i), []corev1.VolumeProjection{{ConfigMap: whole}}))
+	}
 	if shape.Workspace != nil {
 		for _, name := range []string{volumeShared, volumeTmp} {
 			list = append(list, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
@@ -38,6 +44,8 @@ func volumes(session *v1alpha1.AgentSession, shape Shape) []corev1.Volume {
 	}
 	return list
 }
+
+func skillVolume(i int) string { return fmt.Sprintf("skill-%02d", i) }
 
 func projected(name string, sources []corev1.VolumeProjection) corev1.Volume {
 	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{Sources: sources}}}

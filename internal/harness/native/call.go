@@ -15,7 +15,10 @@ var _ chain.Session = (*loop)(nil)
 func (l *loop) Request() (provider.Request, error) {
 	request := provider.Request{Instructions: l.Instructions, Tools: l.Tools.Offered(l.Gate()).Specs()}
 	var spent conversation.Usage
-	l.Journal.View(func(state *journal.State) { request.Messages, spent = state.History, state.Usage })
+	l.Journal.View(func(state *journal.State) {
+		turn := state.Turn(l.Name)
+		request.Messages, request.OutputSchema, request.MustAnswer, spent = state.History, turn.OutputSchema, turn.Repaired, state.Usage
+	})
 	switch limits := l.Limits(); {
 	case limits.Tokens > 0 && spent.Tokens() >= limits.Tokens:
 		return request, conversation.Stop(conversation.BudgetExceeded,

@@ -14,7 +14,7 @@ import (
 	"parley.dev/parley/internal/harness"
 	"parley.dev/parley/internal/journal"
 	"parley.dev/parley/internal/provider/chain"
-	"parley.dev/parley/internal/tool"
+	"parley.dev/parley/internal/toolkit"
 )
 
 const (
@@ -26,23 +26,33 @@ const (
 
 // Harness implements harness.Harness.
 type Harness struct {
-	Instructions string
-	Chain        *chain.Chain
-	Tools        tool.Set
+	Source *toolkit.Source
+	Chain  *chain.Chain
 }
 
 // loop is one run of one turn.
 type loop struct {
 	*Harness
 	harness.Turn
+	*toolkit.Kit
 }
 
 // Close implements harness.Harness.
-func (h *Harness) Close() { h.Chain.Close() }
+func (h *Harness) Close() {
+	h.Chain.Close()
+	h.Source.Close()
+}
 
 // Run implements harness.Harness.
 func (h *Harness) Run(ctx context.Context, turn harness.Turn) error {
-	l := &loop{h, turn}
+	l := &loop{Harness: h, Turn: turn}
+	var err error
+	if l.Kit, err = h.Source.Load(ctx, turn.Gate()); err != nil || ctx.Err() != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	if err := l.brief(); err != nil {
+		return err
+	}
 	for {
 		step := l.next()
 		if step == nil {
@@ -74,6 +84,9 @@ func (l *loop) next() (step func(context.Context) error) {
 		case turn.Cut:
 			cuts := turn.Cuts
 			step = func(context.Context) error { return l.askToContinue(cuts) }
+		case turn.OutputSchema != nil && turn.Structured == nil:
+			schema, answer, repaired := turn.OutputSchema, turn.Output, turn.Repaired
+			step = func(ctx context.Context) error { return l.checkOutput(ctx, schema, answer, repaired) }
 		}
 	})
 	return step
@@ -87,6 +100,10 @@ func (l *loop) runTool(ctx context.Context, call conversation.ToolCall, made int
 	if limit := l.Limits().ToolCalls; limit > 0 && made >= limit {
 		return conversation.Stop(conversation.MaxToolCalls,
 			"The turn used its %d tool calls and the model asked for another. Send a new turn to go on, or raise limits.turn.toolCalls.", limit)
+	}
+	hooks := hooked{call, l.Plugins.ForCall(l.Tools.Chain(call.Name))}
+	if hooks.Block != nil {
+		return l.record(hooks.blocked()...)
 	}
 	if admitted, err := l.Admit(l.Tools, call); !admitted {
 		return err
@@ -103,14 +120,14 @@ func (l *loop) runTool(ctx context.Context, call conversation.ToolCall, made int
 	if admitted, err := l.Admit(l.Tools, call); !admitted {
 		return err
 	}
-	if err := l.record(&journal.ToolStarted{CallID: call.ID}); err != nil {
+	if err := l.record(hooks.started()...); err != nil {
 		return err
 	}
 	result := l.Tools.Run(ctx, call, func(text string) { l.Journal.Stream(l.Name, &journal.ToolDelta{CallID: call.ID, Text: text}) })
 	if errors.Is(context.Cause(ctx), harness.ErrPaused) && result.IsError {
 		result.Output += "\nThe pod was shutting down, so the outcome is unknown: check before you repeat the call."
 	}
-	return l.record(&journal.ToolFinished{CallID: call.ID, Output: result.Output, IsError: result.IsError})
+	return l.record(hooks.finished(result)...)
 }
 
 func (l *loop) askModel(ctx context.Context) error {

@@ -14,6 +14,7 @@ import (
 	"parley.dev/parley/internal/journal"
 	"parley.dev/parley/internal/sandbox"
 	"parley.dev/parley/internal/tool"
+	"parley.dev/parley/internal/toolkit"
 )
 
 func TestPauseGivesUpOnAModelCallOnlyAfterItsGrace(t *testing.T) {
@@ -41,7 +42,7 @@ func TestCallThatWaitsForItsSandboxIsNotRecordedAsStarted(t *testing.T) {
 		})...))
 		tools, err := tool.Workspace(&sandbox.Client{}, "coder")
 		require.NoError(t, err)
-		h, pausing := &Harness{Tools: tools}, make(chan struct{})
+		h, pausing := &Harness{Source: &toolkit.Source{BuiltIn: tools}}, make(chan struct{})
 		turn := harness.Turn{Name: "one", Journal: j, Pausing: pausing, Limits: func() conversation.Limits { return conversation.Limits{} }}
 		turn.Gate = func() tool.Gate { return tool.Gate{} }
 

@@ -33,7 +33,11 @@ func TestAuthorityHoldsOnASlowClockAndIsRenewedLongBeforeItEnds(t *testing.T) {
 func TestPartsThatDoNotBelongTogetherAreRefused(t *testing.T) {
 	a, b := generate(t), generate(t)
 	for name, files := range map[string]Files{
-		"another CA": {b.CA, a.Certificate, a.Key}, "another key": {a.CA, a.Certificate, b.Key}, "no CA": {nil, a.Certificate, a.Key}, "nothing": {},
+		"another CA":               {b.CA, a.Certificate, a.Key, a.ServingCertificate, a.ServingKey},
+		"another key":              {a.CA, a.Certificate, b.Key, a.ServingCertificate, a.ServingKey},
+		"no CA":                    {nil, a.Certificate, a.Key, a.ServingCertificate, a.ServingKey},
+		"each for the other's use": {a.CA, a.ServingCertificate, a.ServingKey, a.Certificate, a.Key},
+		"nothing":                  {},
 	} {
 		_, err := Parse(files, now)
 		assert.Error(t, err, name)

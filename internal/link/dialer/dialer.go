@@ -8,6 +8,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"sync"
 	"time"
@@ -87,9 +88,14 @@ func (d *Dialer) Ask(ctx context.Context, session types.NamespacedName, target T
 	if c.frozen {
 		return State{Observed: c.state.Observed, Since: time.Now()}
 	}
-	changed := c.latest == nil || c.latest.Stamp != desired.Stamp
-	if c.latest = desired; changed {
-		c.desired.Set(desired)
+	next := *desired
+	if c.latest != nil {
+		next.Serial = c.latest.Serial
+	}
+	changed := c.latest == nil || c.latest.Stamp != next.Stamp
+	if c.latest = &next; changed {
+		next.Serial = rand.Int64()
+		c.desired.Set(&next)
 		c.observe(c.state.Observed)
 	}
 	return c.state

@@ -121,11 +121,29 @@ func (r *rig) answer(server *link.Server) *link.Desired {
 	var got *link.Desired
 	r.eventually(func() bool {
 		got, _ = server.Desired.Get()
-		return got != nil && got.Stamp == r.desired.Stamp
+		return got != nil && unnumbered(got).Stamp == r.desired.Stamp
 	})
 	server.Observed.Set(&link.Observed{Stamp: got.Stamp})
 	r.eventually(func() bool { return r.ask().Current })
-	return got
+	return unnumbered(got)
+}
+
+func unnumbered(sent *link.Desired) *link.Desired {
+	desired := *sent
+	desired.Serial = 0
+	return &desired
+}
+
+func TestAStateThatIsTakenUpAgainNeedsANewAnswer(t *testing.T) {
+	r := newRig(t)
+	r.desired.Mode = link.Finish
+	r.ask()
+	server, _ := r.runner()
+	r.answer(server)
+	r.desired.Mode = link.Run
+	r.ask()
+	r.desired.Mode = link.Finish
+	assert.False(t, r.ask().Current, "the runner may have started a turn meanwhile")
 }
 
 func (r *rig) awaitFailure(want string) {

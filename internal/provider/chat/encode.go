@@ -42,6 +42,12 @@ func (Wire) Encode(request provider.Request, options provider.Options) ([]byte, 
 			Name: tool.Name, Description: openai.String(tool.Description), Parameters: parameters,
 		}))
 	}
+	// vLLM, Ollama and others force every reply into the format, which leaves no way to call a tool.
+	if request.OutputSchema != nil && (len(request.Tools) == 0 || request.MustAnswer) {
+		params.ResponseFormat.OfJSONSchema = &shared.ResponseFormatJSONSchemaParam{
+			JSONSchema: shared.ResponseFormatJSONSchemaJSONSchemaParam{Name: "output", Schema: request.OutputSchema},
+		}
+	}
 	if options.Temperature != nil {
 		params.Temperature = openai.Float(*options.Temperature)
 	}

@@ -59,6 +59,9 @@ func (Wire) Encode(request provider.Request, options provider.Options) ([]byte, 
 		params.Thinking.OfAdaptive = &anthropic.ThinkingConfigAdaptiveParam{}
 		params.OutputConfig.Effort = anthropic.OutputConfigEffort(options.ReasoningEffort)
 	}
+	if request.OutputSchema != nil {
+		params.OutputConfig.Format.SetExtraFields(map[string]any{"schema": request.OutputSchema})
+	}
 	if options.CacheMarkers {
 		markCache(&params)
 	}

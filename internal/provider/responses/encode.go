@@ -41,6 +41,11 @@ func (Wire) Encode(request provider.Request, options provider.Options) ([]byte, 
 			Name: tool.Name, Description: param.NewOpt(tool.Description), Parameters: parameters, Strict: param.NewOpt(false),
 		}})
 	}
+	if request.OutputSchema != nil {
+		format := &sdk.ResponseFormatTextJSONSchemaConfigParam{Name: "output", Strict: param.NewOpt(false)}
+		format.SetExtraFields(map[string]any{"schema": request.OutputSchema})
+		params.Text.Format.OfJSONSchema = format
+	}
 	if options.Include {
 		params.Include = []sdk.ResponseIncludable{sdk.ResponseIncludableReasoningEncryptedContent}
 	}

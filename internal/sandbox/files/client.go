@@ -78,7 +78,7 @@ type Content struct {
 
 // Read opens a path of the workspace. It stays open until the context ends.
 func (c *Client) Read(ctx context.Context, path string) (Content, error) {
-	s, answer, err := c.ask(ctx, request{Op: opRead, Path: path})
+	s, answer, err := c.ask(ctx, request{Op: opRead, Path: []byte(path)})
 	if err != nil {
 		return Content{}, err
 	}

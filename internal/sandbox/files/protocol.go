@@ -45,8 +45,9 @@ const (
 )
 
 type request struct {
-	Op   op     `json:"op"`
-	Path string `json:"path,omitempty"`
+	Op op `json:"op"`
+	// Path need not be UTF-8, as a string in JSON must.
+	Path []byte `json:"path,omitempty"`
 }
 
 type reply struct {

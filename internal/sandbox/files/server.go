@@ -46,7 +46,7 @@ func answer(s *stream, r request, workspace string) {
 		defer root.Close()
 		switch r.Op {
 		case opRead:
-			err = read(s, root, cmp.Or(r.Path, "."))
+			err = read(s, root, cmp.Or(string(r.Path), "."))
 		case opPack:
 			err = pack(s, root)
 		case opUnpack:

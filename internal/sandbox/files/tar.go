@@ -159,10 +159,20 @@ func create(root *os.Root, header *tar.Header, content io.Reader) error {
 	return cmp.Or(err, file.Chmod(mode), file.Close(), root.Chtimes(header.Name, header.ModTime, header.ModTime))
 }
 
+// moveUp first removes what is there, which in a session with no turns is at most a fresh checkout.
 func moveUp(root *os.Root) error {
+	old, err := readFolder(root, ".")
+	for _, entry := range old {
+		if entry.Name() != stagingDir {
+			err = cmp.Or(err, root.RemoveAll(entry.Name()))
+		}
+	}
+	if err != nil {
+		return err
+	}
 	entries, err := readFolder(root, stagingDir)
 	for _, entry := range entries {
-		if err := cmp.Or(root.RemoveAll(entry.Name()), root.Rename(path.Join(stagingDir, entry.Name()), entry.Name())); err != nil {
+		if err := root.Rename(path.Join(stagingDir, entry.Name()), entry.Name()); err != nil {
 			return err
 		}
 	}

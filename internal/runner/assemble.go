@@ -1,0 +1,74 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"math/rand/v2"
+
+	"parley.dev/parley/internal/git"
+	"parley.dev/parley/internal/harness"
+	"parley.dev/parley/internal/harness/native"
+	"parley.dev/parley/internal/link"
+	"parley.dev/parley/internal/provider/chain"
+	"parley.dev/parley/internal/provider/wires"
+	"parley.dev/parley/internal/tool"
+	"parley.dev/parley/internal/toolkit"
+)
+
+// binding is a committed binding, with all that the runner holds for it.
+type binding struct {
+	*link.Binding
+	harness harness.Harness
+	// git is nil unless the agent has a repository.
+	git *git.Proxy
+}
+
+func (b *binding) close() {
+	if b == nil {
+		return
+	}
+	b.harness.Close()
+	if b.git != nil {
+		b.git.Close()
+	}
+}
+
+// assemble builds what a binding runs on. It starts no process and reaches no server.
+func (r *Runner) assemble(want *link.Binding) (_ *binding, err error) {
+	if len(want.Providers) == 0 {
+		return nil, errors.New("it has no provider")
+	}
+	source := &toolkit.Source{Config: want.Toolkit, Mounts: r.mounts(), Instructions: want.Instructions}
+	h := &native.Harness{Source: source, Chain: &chain.Chain{Jitter: rand.Float64}}
+	b := &binding{Binding: want, harness: h}
+	defer func() {
+		if err != nil {
+			b.close()
+		}
+	}()
+	for _, config := range want.Providers {
+		client, err := wires.NewClient(config, r.Keys)
+		if err != nil {
+			return nil, err
+		}
+		h.Chain.Clients = append(h.Chain.Clients, client)
+	}
+	source.Connect(r.Sandbox, want.Identity.Agent)
+	var env []string
+	if want.Git != nil {
+		if b.git, err = git.StartProxy(*want.Git, r.Keys); err != nil {
+			return nil, err
+		}
+		env = b.git.Env()
+	}
+	if want.Workspace {
+		source.BuiltIn, err = tool.Workspace(r.Sandbox, want.Identity.Agent, env...)
+	}
+	if want.Workspace && r.Files != nil {
+		source.Workspace = func(ctx context.Context) (fs.FS, error) { return r.Files.FS(ctx), r.awaitSandbox(ctx) }
+	}
+	return b, err
+}
+
+func (r *Runner) mounts() toolkit.Mounts { return toolkit.Mounts{Keys: r.Keys, Folders: r.Skills} }

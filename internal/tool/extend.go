@@ -1,0 +1,64 @@
+package tool
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"parley.dev/parley/internal/conversation"
+)
+
+// Remote returns a tool whose server checks the arguments. Its schema is a stranger's, and is never run.
+func Remote(spec conversation.ToolSpec, class Class, answer func(context.Context, json.RawMessage) Result) *Tool {
+	return &Tool{
+		Spec: spec, exact: true, subject: Subject{Names: []string{spec.Name}, Class: class}, ready: func(context.Context) error { return nil },
+		run: func(ctx context.Context, args json.RawMessage, _ func(string)) Result { return answer(ctx, args) },
+	}
+}
+
+// Local returns a tool that the runner answers itself, with arguments that fit its schema.
+func Local(spec conversation.ToolSpec, class Class, answer func(context.Context, json.RawMessage) Result) *Tool {
+	t := Remote(spec, class, answer)
+	var schema jsonschema.Schema
+	if json.Unmarshal(spec.Schema, &schema) == nil {
+		t.schema, _ = schema.Resolve(nil) // its source has refused one that cannot be resolved
+	}
+	return t
+}
+
+// Alias returns the last tool of a chain of names under the first, or nil if there is no such tool.
+func (s Set) Alias(chain []string, description string) *Tool {
+	base := s.find(chain[len(chain)-1])
+	if base == nil {
+		return nil
+	}
+	alias := *base
+	alias.Spec.Name, alias.Spec.Description, alias.subject.Names = chain[0], cmp.Or(description, base.Spec.Description), chain
+	return &alias
+}
+
+// Chain returns a tool's name, and then that of each tool that it stands for. It is nil for no tool.
+func (s Set) Chain(name string) []string {
+	if t := s.find(name); t != nil {
+		return t.subject.Names
+	}
+	return nil
+}
+
+// Runs returns the tool that a call to this name would really run.
+func (s Set) Runs(name string) string {
+	if chain := s.Chain(name); chain != nil {
+		return chain[len(chain)-1]
+	}
+	return name
+}
+
+// Names lists the tools.
+func (s Set) Names() (names []string) {
+	for _, t := range s {
+		names = append(names, t.Spec.Name)
+	}
+	return names
+}

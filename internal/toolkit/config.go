@@ -1,0 +1,152 @@
+// Package toolkit gathers what an agent has for one turn: its tools from every source, its plugins, and
+// what its skills and its workspace add to the instructions.
+package toolkit
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"parley.dev/parley/internal/mcp"
+	"parley.dev/parley/internal/plugin"
+	"parley.dev/parley/internal/provider"
+	"parley.dev/parley/internal/skill"
+	"parley.dev/parley/internal/tool"
+)
+
+// The kinds of fault that Check finds, besides a *provider.MountError.
+var (
+	ErrPlugin   = errors.New("a plugin cannot be used")
+	ErrSkill    = errors.New("a skill cannot be used")
+	ErrToolName = errors.New("there is no such tool")
+)
+
+// Config is what an Agent adds to the built-in tools.
+type Config struct {
+	MCP     []mcp.Config   `json:"mcp,omitempty"`
+	Plugins []PluginSource `json:"plugins,omitempty"`
+	// DiscoverPlugins also looks for manifests in the workspace.
+	DiscoverPlugins bool          `json:"discoverPlugins,omitempty"`
+	Skills          []SkillSource `json:"skills,omitempty"`
+}
+
+// PluginSource is a manifest, or the file that it is mounted as.
+type PluginSource struct {
+	Field    string            `json:"field"`
+	Manifest json.RawMessage   `json:"manifest,omitempty"`
+	File     *provider.Mounted `json:"file,omitempty"`
+}
+
+// SkillSource is a ConfigMap, or a folder of the workspace.
+type SkillSource struct {
+	ConfigMap string `json:"configMap,omitempty"`
+	Path      string `json:"path,omitempty"`
+}
+
+// Mounts is where the runner finds what is mounted from Secrets and ConfigMaps.
+type Mounts struct {
+	Keys fs.FS
+	// Folders has one for each ConfigMap that is a skill.
+	Folders map[string]fs.FS
+}
+
+// Check returns what an Agent's author must mend before any turn runs. A missing plugin might have
+// blocked a tool, and a misspelt rule would leave the real tool free.
+func (c *Config) Check(mounts Mounts, workspace bool, policy tool.Policy) error {
+	for i := range c.MCP {
+		if err := c.MCP[i].Check(mounts.Keys); err != nil {
+			return err
+		}
+	}
+	if _, err := c.mountedSkills(mounts); err != nil {
+		return err
+	}
+	manifests, err := c.manifests(mounts)
+	if err != nil {
+		return err
+	}
+	known, has := append(tool.BuiltIn(), loadSkill), []string{}
+	if workspace {
+		has = tool.BuiltIn()
+	}
+	if len(c.Skills) > 0 {
+		has = append(has, loadSkill)
+	}
+	for _, manifest := range manifests {
+		for _, alias := range manifest.ToolAliases {
+			// What a server offers is known only when it answers.
+			if known = append(known, alias.Name); c.ofAServer(alias.BaseTool) {
+				has = append(has, alias.BaseTool)
+			}
+		}
+		for _, virtual := range manifest.VirtualTools {
+			known = append(known, virtual.Name)
+		}
+	}
+	if _, refusals := plugin.Compose(manifests, has); len(refusals) > 0 {
+		return fmt.Errorf("%w: %w", ErrPlugin, refusals[0])
+	}
+	for field, name := range named(policy) {
+		if !slices.Contains(known, name) && !c.ofAServer(name) {
+			return fmt.Errorf("tools.%s has %q, and %w. Besides those of its MCP servers, the tools are: %s", field, name, ErrToolName, strings.Join(known, ", "))
+		}
+	}
+	return nil
+}
+
+// named yields each name in a policy, with its field.
+func named(policy tool.Policy) func(func(field, name string) bool) {
+	return func(yield func(string, string) bool) {
+		for i, names := range [][]string{policy.Allowed, policy.Disabled, policy.AlwaysAsk} {
+			for _, name := range names {
+				if !yield([]string{"allowed", "disabled", "alwaysAsk"}[i], name) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (c *Config) ofAServer(name string) bool {
+	return slices.ContainsFunc(c.MCP, func(server mcp.Config) bool { return strings.HasPrefix(name, mcp.Prefix(server.Name)) })
+}
+
+func (c *Config) manifests(mounts Mounts) (manifests []*plugin.Manifest, err error) {
+	for _, source := range c.Plugins {
+		name, data := source.Field, []byte(source.Manifest)
+		if file := source.File; file != nil {
+			name = fmt.Sprintf("%s of ConfigMap %q", file.Key, file.Object)
+			if data, err = fs.ReadFile(mounts.Keys, file.Path()); errors.Is(err, fs.ErrNotExist) {
+				return nil, fmt.Errorf("%w: %s is missing; create it in the session's namespace", ErrPlugin, name)
+			}
+		}
+		var manifest *plugin.Manifest
+		if err == nil {
+			manifest, err = plugin.Parse(name, data)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrPlugin, err)
+		}
+		manifests = append(manifests, manifest)
+	}
+	return manifests, nil
+}
+
+func (c *Config) mountedSkills(mounts Mounts) (skills shelf, err error) {
+	for _, source := range c.Skills {
+		if source.ConfigMap == "" {
+			continue
+		}
+		folder, mounted := mounts.Folders[source.ConfigMap]
+		if !mounted {
+			return nil, fmt.Errorf("%w: ConfigMap %s is not mounted; delete the session's pod", ErrSkill, source.ConfigMap)
+		}
+		if err := skills.add(skill.Load("ConfigMap "+source.ConfigMap, folder)); err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrSkill, err)
+		}
+	}
+	return skills, nil
+}

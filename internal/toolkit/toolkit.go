@@ -1,0 +1,174 @@
+package toolkit
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"parley.dev/parley/internal/conversation"
+	"parley.dev/parley/internal/mcp"
+	"parley.dev/parley/internal/plugin"
+	"parley.dev/parley/internal/sandbox"
+	"parley.dev/parley/internal/skill"
+	"parley.dev/parley/internal/tool"
+)
+
+const commonToolLimit = 128
+
+// Kit is what an agent has for one turn.
+type Kit struct {
+	Instructions string
+	Tools        tool.Set
+	Plugins      *plugin.Set
+	// Warnings are about what could not be had, and stops no turn.
+	Warnings []string
+}
+
+// Source is what one binding makes its kits from.
+type Source struct {
+	Config
+	Mounts
+	Instructions string
+	BuiltIn      tool.Set
+	// Workspace opens the workspace for as long as the context lasts. It is nil if there is none.
+	Workspace func(context.Context) (fs.FS, error)
+
+	servers []*mcp.Server
+}
+
+// Connect prepares the MCP servers. None is reached before the first Load.
+func (s *Source) Connect(box *sandbox.Client, agent string) {
+	for _, config := range s.MCP {
+		s.servers = append(s.servers, mcp.New(config, s.Keys, box, agent))
+	}
+}
+
+// Close ends the connections to the MCP servers, and their processes.
+func (s *Source) Close() {
+	for _, server := range s.servers {
+		server.Close()
+	}
+}
+
+// Load reads everything as it is now. The kit works for as long as the context lasts.
+func (s *Source) Load(ctx context.Context, gate tool.Gate) (*Kit, error) {
+	manifests, err := s.manifests(s.Mounts)
+	if err != nil {
+		return nil, err
+	}
+	skills, err := s.mountedSkills(s.Mounts)
+	if err != nil {
+		return nil, err
+	}
+	kit := &Kit{Instructions: s.Instructions, Tools: slices.Clone(s.BuiltIn)}
+	if s.Workspace != nil {
+		manifests = append(manifests, s.fromWorkspace(ctx, kit, &skills)...)
+	}
+	if len(skills) > 0 {
+		kit.Tools = append(kit.Tools, skills.tool())
+		kit.instruct(skill.Catalog(skills))
+	}
+	// To list a server's tools may be to start its program.
+	reach := gate.Permits(tool.ClassExecute)
+	if reach {
+		s.fromServers(ctx, kit)
+	}
+	kit.plugIn(manifests)
+	for field, name := range named(gate.Agent) {
+		if reach && s.ofAServer(name) && kit.Tools.Chain(name) == nil {
+			kit.Warnings = append(kit.Warnings, fmt.Sprintf("tools.%s has %q, and its server offers no such tool.", field, name))
+		}
+	}
+	if n := len(kit.Tools.Offered(gate)); n > commonToolLimit {
+		kit.Warnings = append(kit.Warnings, fmt.Sprintf("The model is offered %d tools, and some providers take only %d. Choose some with a server's tools.", n, commonToolLimit))
+	}
+	return kit, nil
+}
+
+func (k *Kit) instruct(text string) {
+	if text != "" {
+		k.Instructions = strings.TrimLeft(k.Instructions+"\n\n"+text, "\n")
+	}
+}
+
+func (k *Kit) warn(what string, causes ...error) {
+	for _, cause := range causes {
+		if cause != nil {
+			k.Warnings = append(k.Warnings, fmt.Sprintf("%s: %v", what, cause))
+		}
+	}
+}
+
+// fromWorkspace only warns of a fault, because a turn may be what mends it.
+func (s *Source) fromWorkspace(ctx context.Context, kit *Kit, skills *shelf) []*plugin.Manifest {
+	workspace, err := s.Workspace(ctx)
+	if err != nil {
+		kit.warn("The workspace's AGENTS.md, skills and plugins were not read", err)
+		return nil
+	}
+	text, err := skill.ReadAgentsFile(workspace)
+	if kit.warn("The workspace's instructions were left out", err); text != "" {
+		kit.instruct("The workspace's AGENTS.md says:\n\n" + text)
+	}
+	for _, source := range s.Skills {
+		if source.Path != "" {
+			name := path.Clean(source.Path)
+			folder, err := fs.Sub(workspace, name)
+			if err == nil {
+				err = skills.add(skill.Load(name, folder))
+			}
+			kit.warn("A skill was left out", err)
+		}
+	}
+	if !s.DiscoverPlugins {
+		return nil
+	}
+	found, problems := plugin.Discover(workspace)
+	kit.warn("A plugin was left out", problems...)
+	return found
+}
+
+// fromServers asks them all at once, so that those which are down are waited for only once.
+func (s *Source) fromServers(ctx context.Context, kit *Kit) {
+	offered, warnings := make([][]mcp.Tool, len(s.servers)), make([][]string, len(s.servers))
+	var asking sync.WaitGroup
+	for i, server := range s.servers {
+		asking.Go(func() { offered[i], warnings[i] = server.Tools(ctx) })
+	}
+	asking.Wait()
+	kit.Warnings = append(kit.Warnings, slices.Concat(warnings...)...)
+	for i, server := range s.servers {
+		for _, remote := range offered[i] {
+			// What a server says of its own tools is no ground for trusting them.
+			spec := conversation.ToolSpec{Name: remote.Name, Description: remote.Description, Schema: remote.Schema}
+			kit.Tools = append(kit.Tools, tool.Remote(spec, tool.ClassExecute, func(ctx context.Context, args json.RawMessage) tool.Result {
+				output, isError := server.Call(ctx, remote.Remote, args)
+				return tool.Result{Output: output, IsError: isError}
+			}))
+		}
+	}
+}
+
+func (k *Kit) plugIn(manifests []*plugin.Manifest) {
+	var refusals []error
+	k.Plugins, refusals = plugin.Compose(manifests, k.Tools.Names())
+	k.warn("A part of a plugin was left out", refusals...)
+	for _, manifest := range manifests {
+		k.Warnings = append(k.Warnings, manifest.Warnings...)
+	}
+	k.Warnings = append(k.Warnings, k.Plugins.Warnings()...)
+	for _, virtual := range k.Plugins.VirtualTools() {
+		spec := conversation.ToolSpec{Name: virtual.Name, Description: virtual.Description, Schema: virtual.Parameters}
+		k.Tools = append(k.Tools, tool.Local(spec, tool.ClassRead, func(_ context.Context, args json.RawMessage) tool.Result {
+			return tool.Result{Output: virtual.Answer(args), Plugin: virtual.Plugin}
+		}))
+	}
+	for _, alias := range k.Plugins.Aliases() {
+		k.Tools = append(k.Tools, k.Tools.Alias(alias.Chain, alias.Description))
+	}
+}

@@ -195,7 +195,8 @@ func TestRestartedManagerHearsTheRunnersState(t *testing.T) {
 	r.Drop(session)
 
 	assert.Nil(t, r.Last(session, "pod"))
-	r.eventually(func() bool { return r.ask().Current })
+	r.eventually(func() bool { return r.ask().Observed != nil })
+	assert.False(t, r.ask().Current, "that report answers another manager")
 }
 
 func TestRunnerWithTheWrongTokenIsSentNothingAndNotBelieved(t *testing.T) {

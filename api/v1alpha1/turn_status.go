@@ -1,0 +1,123 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// TurnPhase is where a turn stands.
+// +kubebuilder:validation:Enum=Queued;Running;AwaitingApproval;Completed;Failed;Cancelled
+type TurnPhase string
+
+// The values of TurnPhase.
+const (
+	TurnQueued           TurnPhase = "Queued"
+	TurnRunning          TurnPhase = "Running"
+	TurnAwaitingApproval TurnPhase = "AwaitingApproval"
+	TurnCompleted        TurnPhase = "Completed"
+	TurnFailed           TurnPhase = "Failed"
+	TurnCancelled        TurnPhase = "Cancelled"
+)
+
+// Finished reports whether a turn in this phase has ended.
+func (p TurnPhase) Finished() bool {
+	return p == TurnCompleted || p == TurnFailed || p == TurnCancelled
+}
+
+// StopReason is why a turn ended. Only Done is a completed turn.
+// +kubebuilder:validation:Enum=Done;MaxToolCalls;Timeout;Cancelled;RuntimeError;ProviderError;BreakerOpen;BudgetExceeded;OutputInvalid;Rejected
+type StopReason string
+
+// The values of StopReason.
+const (
+	StopDone           StopReason = "Done"
+	StopMaxToolCalls   StopReason = "MaxToolCalls"
+	StopTimeout        StopReason = "Timeout"
+	StopCancelled      StopReason = "Cancelled"
+	StopRuntimeError   StopReason = "RuntimeError"
+	StopProviderError  StopReason = "ProviderError"
+	StopBreakerOpen    StopReason = "BreakerOpen"
+	StopBudgetExceeded StopReason = "BudgetExceeded"
+	StopOutputInvalid  StopReason = "OutputInvalid"
+	StopRejected       StopReason = "Rejected"
+)
+
+// TurnStatus is the state of one turn.
+type TurnStatus struct {
+	// name is the turn's name.
+	// +required
+	Name Name `json:"name"`
+
+	// promptDigest is the first 16 hex digits of the SHA-256 of the prompt that this entry answers.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	PromptDigest string `json:"promptDigest,omitempty"`
+
+	// phase is where the turn stands.
+	// +required
+	Phase TurnPhase `json:"phase"`
+
+	// stopReason is why the turn ended.
+	// +optional
+	StopReason StopReason `json:"stopReason,omitempty"`
+
+	// message gives the cause and the fix when the turn did not complete.
+	// +optional
+	// +kubebuilder:validation:MaxLength=8192
+	Message string `json:"message,omitempty"`
+
+	// warnings are what went wrong without ending the turn.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=8
+	// +kubebuilder:validation:items:MaxLength=1024
+	Warnings []string `json:"warnings,omitempty"`
+
+	// messageTruncated is true when the message or the warnings were cut to keep status small.
+	// +optional
+	MessageTruncated bool `json:"messageTruncated,omitempty"`
+
+	// agent is the Agent that ran the turn.
+	// +optional
+	Agent Name `json:"agent,omitempty"`
+
+	// provider is the provider that the turn called last.
+	// +optional
+	Provider Name `json:"provider,omitempty"`
+
+	// output is the answer, or what there was of it when the turn was stopped.
+	// +optional
+	// +kubebuilder:validation:MaxLength=16384
+	Output string `json:"output,omitempty"`
+
+	// structuredOutput is the object in the answer, for a turn that has an outputSchema.
+	// +optional
+	// +kubebuilder:pruning:PreserveUnknownFields
+	StructuredOutput *runtime.RawExtension `json:"structuredOutput,omitempty"`
+
+	// outputTruncated is true when output was cut, or structuredOutput left out, to keep status small.
+	// +optional
+	OutputTruncated bool `json:"outputTruncated,omitempty"`
+
+	// files is what the finished turn changed in the workspace. The live API has the diffs.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	Files []FileChange `json:"files,omitempty"`
+
+	// filesTruncated is true when the turn changed more files than are listed.
+	// +optional
+	FilesTruncated bool `json:"filesTruncated,omitempty"`
+
+	// usage is what the turn has spent.
+	// +optional
+	Usage *Usage `json:"usage,omitempty"`
+
+	// startedAt is when the turn began to run.
+	// +optional
+	StartedAt *metav1.Time `json:"startedAt,omitempty"`
+
+	// finishedAt is when the turn ended.
+	// +optional
+	FinishedAt *metav1.Time `json:"finishedAt,omitempty"`
+}

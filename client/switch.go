@@ -85,6 +85,10 @@ func (s *Session) choose(ctx context.Context, from, to choice) (generation int64
 	}
 }
 
+func begun(turn v1alpha1.TurnStatus) bool {
+	return turn.Phase == v1alpha1.TurnRunning || turn.Phase == v1alpha1.TurnAwaitingApproval
+}
+
 func (s *Session) awaitBound(ctx context.Context, generation int64, want choice) error {
 	return s.await(ctx, func(session *v1alpha1.AgentSession) (bool, error) {
 		switch stall := stallOf(session); {
@@ -98,7 +102,8 @@ func (s *Session) awaitBound(ctx context.Context, generation int64, want choice)
 			return false, ErrClosed
 		case session.Spec.Suspend && !session.Spec.Closed:
 			return false, errSuspended(session)
-		case stall != nil && !stall.mayPass() && !working(session):
+		// The stall may be that of the turn's old agent. If the turn is stuck on it, await gives up.
+		case stall != nil && !stall.mayPass() && !slices.ContainsFunc(session.Status.Turns, begun):
 			return false, stall
 		}
 		return false, nil

@@ -51,9 +51,12 @@ func (t *Turn) awaitEnd(ctx context.Context) (last *v1alpha1.AgentSession, err e
 	resending := &cancelling{Turn: t}
 	err = t.session.await(ctx, func(session *v1alpha1.AgentSession) (bool, error) {
 		last = session
-		entry := inInbox(session, t.name)
+		entry, listed := inInbox(session, t.name), session.Status.Turn(t.name)
 		switch {
-		case finished(session, t.name), entry == nil && session.Status.Turn(t.name) == nil:
+		case entry == nil && listed != nil && listed.StopReason == v1alpha1.StopRejected && listed.FinishedAt == nil:
+			// This answers a reuse of the name that has been withdrawn, and status is about to drop it.
+			return false, nil
+		case finished(session, t.name), entry == nil && listed == nil:
 			return true, nil
 		case entry != nil && entry.Cancel && suspended(session):
 			return false, failure(ErrSuspended, "session %q is suspended, and cancels turn %q when it is resumed", session.Name, t.name)

@@ -133,7 +133,7 @@ func (s *Session) await(ctx context.Context, done func(*v1alpha1.AgentSession) (
 		}
 		disarm()
 		stall := stallOf(session)
-		if stall == nil || working(session) {
+		if stall == nil || session.Status.Phase == v1alpha1.SessionRunning {
 			since = time.Time{}
 			continue
 		}
@@ -147,19 +147,6 @@ func (s *Session) await(ctx context.Context, done func(*v1alpha1.AgentSession) (
 		disarm = time.AfterFunc(time.Until(since.Add(patience)), func() { giveUp(stall) }).Stop
 	}
 	return nil
-}
-
-// working reports whether a turn goes on in its pod, whatever stall there is. One that awaits approval
-// shows no sign of life, so it counts only if the stall is not the pod's.
-func working(session *v1alpha1.AgentSession) bool {
-	if session.Status.Phase != v1alpha1.SessionAwaitingApproval {
-		return session.Status.Phase == v1alpha1.SessionRunning
-	}
-	stall := stallOf(session)
-	return session.Status.PodName != "" && (stall == nil || slices.Contains([]string{
-		v1alpha1.ReasonAgentNotFound, v1alpha1.ReasonProviderNotFound, v1alpha1.ReasonKeyMissing, v1alpha1.ReasonKeyInvalid,
-		v1alpha1.ReasonPriceMissing, v1alpha1.ReasonToolNotFound, v1alpha1.ReasonPluginInvalid, v1alpha1.ReasonSkillInvalid,
-	}, stall.Reason))
 }
 
 // stallOf passes over a reused name, which stops no turn but its own.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"parley.dev/parley/api/live"
 	"parley.dev/parley/api/v1alpha1"
@@ -212,6 +213,9 @@ func TestASendThatIsGivenUpNeverRunsLater(t *testing.T) {
 	require.ErrorIs(t, <-sent, context.Canceled)
 
 	c.Agent("late", scenario.NoWorkspace)
-	s.Answer("Now.")
+	_, err := s.Handle().Ask(c.Context(), "Now.")
+	require.NoError(t, err)
 	assert.Equal(t, []string{"Now."}, c.Prompts("late"))
+	assert.Empty(t, s.Get().Spec.Turns)
+	s.AwaitCondition(v1alpha1.ConditionSucceeded, metav1.ConditionTrue, v1alpha1.ReasonTurnsCompleted)
 }

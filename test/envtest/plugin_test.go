@@ -174,7 +174,7 @@ func TestPluginSwitchesOrLeavesTheSessionAsItWas(t *testing.T) {
 	assert.Equal(t, generation, s.Get().Generation)
 
 	assert.Contains(t, p.ok("switch", "s", "b", "--providers", "second,first"), "switched to agent b, on second")
-	assert.Contains(t, p.fails(5, "switch", "s", "keyless"), "put back as it was")
+	assert.Contains(t, p.fails(5, "switch", "s", "keyless"), "the spec was put back as it was")
 	assert.Equal(t, []string{"second", "first"}, s.Get().Spec.Providers)
 	p.ok("send", "s", "Two.")
 	assert.Equal(t, []string{"user: One.", "assistant: " + youSaid + "One.", "user: Two."}, p.AwaitRequest("second", 1).Lines())

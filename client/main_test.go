@@ -28,8 +28,11 @@ func TestMain(m *testing.M) {
 	ctrl.SetLogger(logr.Discard())
 	cluster, err := localcluster.Start(ctx, localcluster.Options{})
 	check(err)
-	defer cluster.Stop()
-	suite, err := scenario.Connect(ctx, cluster.Kubectl(), cluster.Kubeconfig)
+	defer func() { check(cluster.Stop()) }()
+	// The API server does not stop while the suite watches it.
+	watching, stop := context.WithCancel(ctx)
+	defer stop()
+	suite, err := scenario.Connect(watching, cluster.Kubectl(), cluster.Kubeconfig)
 	check(err)
 	for _, name := range []string{"coder", "reviewer"} {
 		check(suite.Client.Create(ctx, &v1alpha1.Agent{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name}, Spec: v1alpha1.AgentSpec{

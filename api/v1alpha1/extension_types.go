@@ -103,6 +103,11 @@ type Plugin struct {
 // +kubebuilder:validation:MaxLength=8192
 type PluginText = string
 
+// PluginToolName is the name of a tool that a plugin adds, in the form that every provider takes.
+// +kubebuilder:validation:MaxLength=64
+// +kubebuilder:validation:Pattern=`^[A-Za-z_][-A-Za-z0-9_]*$`
+type PluginToolName = string
+
 // PluginManifest is what a plugin.json holds.
 type PluginManifest struct {
 	// name identifies the plugin in events and in the summary.
@@ -146,6 +151,7 @@ type PluginManifest struct {
 	// toolHooks are said about calls, by the tool's name.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=64
+	// +kubebuilder:validation:XValidation:rule="self.all(name, size(name) <= 64)",message="a tool's name has at most 64 characters"
 	ToolHooks map[string]ToolHook `json:"toolHooks,omitempty"`
 
 	// blockedTools do not run, under any alias.
@@ -170,7 +176,7 @@ type PluginHooks struct {
 type ToolAlias struct {
 	// name is what the model calls.
 	// +required
-	Name ToolName `json:"name"`
+	Name PluginToolName `json:"name"`
 
 	// baseTool is the tool that runs.
 	// +required
@@ -186,7 +192,7 @@ type ToolAlias struct {
 type VirtualTool struct {
 	// name is what the model calls.
 	// +required
-	Name ToolName `json:"name"`
+	Name PluginToolName `json:"name"`
 
 	// description is what the model is told.
 	// +optional

@@ -173,7 +173,7 @@ type Turn struct {
 	Prompt string `json:"prompt,omitempty"`
 
 	// outputSchema is a JSON Schema of an object, of up to 64 KiB. The answer must fit it, and is then
-	// also given as structuredOutput. It is taken when the turn is accepted, and cannot be changed.
+	// also given as structuredOutput. It cannot be changed. The schemas may hold 256 KiB together.
 	// +optional
 	// +kubebuilder:pruning:PreserveUnknownFields
 	OutputSchema *runtime.RawExtension `json:"outputSchema,omitempty"`
@@ -187,6 +187,14 @@ type Turn struct {
 	// cancel stops the turn, whether it is queued or running. It has no effect on a finished one.
 	// +optional
 	Cancel bool `json:"cancel,omitempty"`
+}
+
+// Schema returns the turn's output schema, or nil.
+func (t *Turn) Schema() []byte {
+	if t.OutputSchema == nil {
+		return nil
+	}
+	return t.OutputSchema.Raw
 }
 
 // TurnFailurePolicy says what a failed turn does to those queued behind it.

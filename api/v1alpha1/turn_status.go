@@ -48,7 +48,8 @@ type TurnStatus struct {
 	// +required
 	Name Name `json:"name"`
 
-	// promptDigest is the first 16 hex digits of the SHA-256 of the prompt that this entry answers.
+	// promptDigest is the first 16 hex digits of the SHA-256 of the prompt that this entry answers,
+	// with its outputSchema if it has one.
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	PromptDigest string `json:"promptDigest,omitempty"`

@@ -22,6 +22,10 @@ spec:
       variables.turns.filter(t, has(t.outputSchema) && !variables.before.exists(old, old.name == t.name && has(old.outputSchema))).map(t, t.outputSchema) +
       dyn(object.spec).?plugins.orValue([]).map(p, p.?manifest.?virtualTools.orValue([]).map(tool, tool.?parameters.orValue({})))
   validations:
+  # Status must still fit beside the spec.
+  - expression: >-
+      size(variables.added) == 0 || size('%s'.format([variables.turns.map(t, has(t.outputSchema), t.outputSchema)])) <= 262144
+    message: "the output schemas may hold 256 KiB together: remove the turns that status already lists"
   - expression: >-
       variables.added.all(schema, ['%s'.format([schema])].all(text, size(text.split('{')) + size(text.split('[')) <= 8192))
     message: a JSON Schema may hold at most 8,190 objects and lists

@@ -283,9 +283,8 @@ spec:
                                 type: string
                               name:
                                 description: name is what the model calls.
-                                maxLength: 128
-                                minLength: 1
-                                pattern: ^[-A-Za-z0-9_.]+$
+                                maxLength: 64
+                                pattern: ^[A-Za-z_][-A-Za-z0-9_]*$
                                 type: string
                             required:
                             - baseTool
@@ -321,6 +320,9 @@ spec:
                             name.
                           maxProperties: 64
                           type: object
+                          x-kubernetes-validations:
+                          - message: a tool's name has at most 64 characters
+                            rule: self.all(name, size(name) <= 64)
                         tools:
                           description: tools is shown in the summary. It grants nothing.
                           items:
@@ -349,9 +351,8 @@ spec:
                                 type: string
                               name:
                                 description: name is what the model calls.
-                                maxLength: 128
-                                minLength: 1
-                                pattern: ^[-A-Za-z0-9_.]+$
+                                maxLength: 64
+                                pattern: ^[A-Za-z_][-A-Za-z0-9_]*$
                                 type: string
                               parameters:
                                 description: parameters is the JSON Schema of the

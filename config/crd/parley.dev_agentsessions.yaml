@@ -389,7 +389,7 @@ spec:
                     outputSchema:
                       description: |-
                         outputSchema is a JSON Schema of an object, of up to 64 KiB. The answer must fit it, and is then
-                        also given as structuredOutput. It is taken when the turn is accepted, and cannot be changed.
+                        also given as structuredOutput. It cannot be changed. The schemas may hold 256 KiB together.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     prompt:
@@ -837,8 +837,9 @@ spec:
                       - Cancelled
                       type: string
                     promptDigest:
-                      description: promptDigest is the first 16 hex digits of the
-                        SHA-256 of the prompt that this entry answers.
+                      description: |-
+                        promptDigest is the first 16 hex digits of the SHA-256 of the prompt that this entry answers,
+                        with its outputSchema if it has one.
                       maxLength: 64
                       type: string
                     provider:

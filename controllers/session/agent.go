@@ -3,7 +3,9 @@ package session
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -56,11 +58,13 @@ func (p *pass) resolve(ctx context.Context, name string, choice []string, fix st
 	return b, children.ShapeOf(&agent.Spec), nil
 }
 
+var fullHash = regexp.MustCompile(`^([0-9a-fA-F]{40}|[0-9a-fA-F]{64})$`)
+
 // checkRevision refuses a revision that would have no effect, because turns would run on other code.
 func checkRevision(session *v1alpha1.AgentSession, asked *link.Binding) *link.Problem {
 	switch revision, have := session.Spec.Workspace.Revision, session.Status.Workspace; {
 	case revision == "" || asked == nil:
-	case have != nil && have.Revision != revision && have.Commit != revision:
+	case have != nil && have.Commit != revision && (have.Revision != revision || fullHash.MatchString(revision) && !strings.EqualFold(have.Commit, revision)):
 		return link.Problemf(v1alpha1.ReasonRevisionUnavailable,
 			"The workspace was already checked out, at %s. Put spec.workspace.revision back or remove it, or create a new session for %q.", have.Commit, revision)
 	case have == nil && asked.Git == nil:

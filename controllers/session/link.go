@@ -6,9 +6,6 @@ import (
 	"strconv"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/utils/ptr"
-
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/controllers/session/binding"
 	"parley.dev/parley/controllers/session/children"
@@ -85,7 +82,7 @@ func (p *pass) desired() *link.Desired {
 	if stored.JournalID != "" {
 		for _, turn := range spec.Turns {
 			desired.Turns = append(desired.Turns, link.Turn{
-				Name: turn.Name, Prompt: turn.Prompt, Agent: turn.Agent, Cancel: turn.Cancel, OutputSchema: ptr.Deref(turn.OutputSchema, runtime.RawExtension{}).Raw,
+				Name: turn.Name, Prompt: turn.Prompt, Agent: turn.Agent, Cancel: turn.Cancel, OutputSchema: turn.Schema(),
 			})
 		}
 	}

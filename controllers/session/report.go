@@ -3,9 +3,10 @@ package session
 import (
 	"context"
 	"errors"
-	"regexp"
+	"strconv"
 	"time"
 
+	"github.com/shopspring/decimal"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -15,6 +16,7 @@ import (
 	"parley.dev/parley/internal/conversation"
 	"parley.dev/parley/internal/frame"
 	"parley.dev/parley/internal/link"
+	"parley.dev/parley/internal/structured"
 )
 
 // absorbReport copies the runner's latest report into status. With no report, status keeps what it had.
@@ -105,7 +107,7 @@ func turnOf(turn *link.TurnSummary) v1alpha1.TurnStatus {
 // as equal. It is nil for one that the API server would refuse or alter, such as one with a huge number.
 func asStored(object []byte) *runtime.RawExtension {
 	var value map[string]any
-	if altered.Match(object) || frame.TooDeep(object) || json.Unmarshal(object, &value) != nil {
+	if altered(object) || frame.TooDeep(object) || json.Unmarshal(object, &value) != nil {
 		return nil
 	}
 	data, err := json.Marshal(value)
@@ -115,8 +117,20 @@ func asStored(object []byte) *runtime.RawExtension {
 	return &runtime.RawExtension{Raw: data}
 }
 
-// altered matches a number with more digits than the API server keeps.
-var altered = regexp.MustCompile(`[:,\[]\s*-?[0-9.]{19,}`)
+// altered reports whether an object has a number that neither an int64 nor a float64 holds.
+func altered(object []byte) bool {
+	for text := range structured.Numbers(object) {
+		if _, err := strconv.ParseInt(text, 10, 64); err == nil {
+			continue
+		}
+		float, err := strconv.ParseFloat(text, 64)
+		exact, unreadable := decimal.NewFromString(text)
+		if err != nil || unreadable != nil || max(exact.Exponent(), -exact.Exponent()) > 1000 || !exact.Equal(decimal.NewFromFloat(float)) {
+			return true
+		}
+	}
+	return false
+}
 
 func usageOf(u conversation.Usage) *v1alpha1.Usage {
 	return &v1alpha1.Usage{

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	nameReusedMessage = "This name was already used for another prompt, so nothing ran. Send the prompt under a new name."
+	nameReusedMessage = "This name was already used for another prompt or output schema, so nothing ran. Send the prompt under a new name."
 	closedMessage     = "The session is closed, so nothing ran now. If a turn of this name ran long ago, the live API has its result."
 	maxMessageBytes   = 8192
 	fileEntryBytes    = len(`{"path":"","change":"Modified"},`)
@@ -44,7 +44,7 @@ func tidyTurns(session *v1alpha1.AgentSession) {
 }
 
 func reused(turn *v1alpha1.Turn, entry *v1alpha1.TurnStatus) bool {
-	return turn.Prompt != "" && entry.PromptDigest != "" && conversation.PromptDigest(turn.Prompt) != entry.PromptDigest
+	return turn.Prompt != "" && entry.PromptDigest != "" && conversation.PromptDigest(turn.Prompt, turn.Schema()) != entry.PromptDigest
 }
 
 // standIn reports whether hideReused wrote the entry. No other finished entry lacks the time.

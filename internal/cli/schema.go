@@ -73,8 +73,5 @@ func (a *app) printStructured(result *live.Turn) error {
 	if result.Output != "" {
 		_, _ = fmt.Fprintln(a.err, strings.TrimSuffix(safe.Text(result.Output), "\n")) // there is nowhere else to say so
 	}
-	if result.Completed() {
-		return fmt.Errorf("turn %q was first sent without a schema, and has no structured output: choose a new name", result.Name)
-	}
 	return nil
 }

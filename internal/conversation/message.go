@@ -73,10 +73,16 @@ func NewCallID() string {
 	return rand.Text()[:9]
 }
 
-// PromptDigest identifies a prompt, so that an answer is never taken for another prompt's.
-func PromptDigest(prompt string) string {
+// PromptDigest identifies a prompt with its output schema, if it has one, so that an answer is never
+// taken for another prompt's. How the schema is spelt makes no difference.
+func PromptDigest(prompt string, schema json.RawMessage) string {
 	if prompt == "" {
 		return ""
+	}
+	var decoded map[string]any
+	if json.Unmarshal(schema, &decoded) == nil && decoded != nil {
+		canonical, _ := json.Marshal(decoded) // it came from JSON
+		prompt += "\x00" + string(canonical)
 	}
 	sum := sha256.Sum256([]byte(prompt))
 	return hex.EncodeToString(sum[:8])

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -59,7 +60,7 @@ func (s *State) notice(e *Event) {
 		// Events have more readers than sessions do, so the call's input is left out.
 		if pending := s.byName[e.Turn].Pending; len(pending) > 0 {
 			add(false, "ApprovalRequested", "Turn %q waits for a decision on a call to %s, under the id %s, until %s.",
-				e.Turn, pending[0].Name, body.ID, body.Deadline.Format(time.RFC3339))
+				e.Turn, cmp.Or(body.Runs, pending[0].Name), body.ID, body.Deadline.Format(time.RFC3339))
 		}
 	case *ApprovalDecided:
 		reason := "ApprovalDenied"

@@ -156,7 +156,7 @@ func (s *State) apply(e *Event) {
 	case *CheckedOut:
 		s.Checkout = body
 	case *TurnAccepted:
-		turn := &Turn{Name: e.Turn, Prompt: body.Prompt, PromptDigest: conversation.PromptDigest(body.Prompt), WantAgent: body.Agent, AcceptSeq: e.Seq}
+		turn := &Turn{Name: e.Turn, Prompt: body.Prompt, PromptDigest: conversation.PromptDigest(body.Prompt, body.OutputSchema), WantAgent: body.Agent, AcceptSeq: e.Seq}
 		turn.OutputSchema = body.OutputSchema
 		s.byName[e.Turn], s.Turns, s.Queue, s.LastActivity = turn, append(s.Turns, turn), append(s.Queue, turn), e.Time
 	default:
@@ -222,9 +222,18 @@ func (s *State) applyToTurn(t *Turn, e *Event) {
 	case *Snipped:
 		s.snip(body.Messages)
 	case *Warning:
-		if message := clip.Ellipsis(body.Message, maxWarningBytes); len(t.Warnings) < maxWarnings && !slices.Contains(t.Warnings, message) {
-			t.Warnings = append(t.Warnings, message)
-		}
+		t.warn(clip.Ellipsis(body.Message, maxWarningBytes))
+	}
+}
+
+// warn keeps the first warnings and the latest, which is often about how the turn ended.
+func (t *Turn) warn(message string) {
+	switch {
+	case slices.Contains(t.Warnings, message):
+	case len(t.Warnings) < maxWarnings:
+		t.Warnings = append(t.Warnings, message)
+	default:
+		t.Warnings[maxWarnings-2], t.Warnings[maxWarnings-1] = "There are more warnings in the session's log.", message
 	}
 }
 

@@ -17,12 +17,13 @@ import (
 func overStdio(t *testing.T, script string) (client, *sandboxtest.Box) {
 	t.Parallel()
 	box := sandboxtest.Start(t)
-	return open(t, Config{Command: inSandbox(t, script)}, nil, box), box
+	// The scripts leave their marks in the workspace.
+	return open(t, Config{Command: inSandbox(t, "cd "+box.Workspace+"\n"+script+"\ncd - >/dev/null")}, nil, box), box
 }
 
 func TestCommandRunsAsTheAgentAndMayPrintABanner(t *testing.T) {
 	c, box := overStdio(t, "echo Starting; echo; echo '{}'")
-	assert.Equal(t, box.Workspace+" "+filepath.Join(box.Homes, "coder"), c.ok("where", ""))
+	assert.Equal(t, filepath.Join(box.Homes, "coder")+" "+filepath.Join(box.Homes, "coder"), c.ok("where", ""))
 }
 
 func TestCommandThatFailsToStartShowsTheEndOfItsStandardError(t *testing.T) {

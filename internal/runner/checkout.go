@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"parley.dev/parley/internal/git"
@@ -89,3 +90,5 @@ func (r *Runner) attemptCheckout(ctx context.Context, want *link.Binding, revisi
 	defer proxy.Close()
 	return proxy.Checkout(ctx, r.Sandbox, want.Identity.Agent, revision)
 }
+
+func repositoryOf(url string) string { return strings.TrimSuffix(strings.TrimRight(url, "/"), ".git") }

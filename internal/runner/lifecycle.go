@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"fmt"
 	"time"
 
 	"parley.dev/parley/internal/conversation"
@@ -28,6 +29,17 @@ func crashedOut(turn *journal.Turn) *conversation.StopError {
 			"if it ran out of memory, raise the Agent's pod.resources.", maxCrashes)
 }
 
+// faultySchema returns why a turn that has not started cannot, or nil.
+func faultySchema(turn *journal.Turn) *conversation.StopError {
+	if turn.OutputSchema == nil || turn.Started() {
+		return nil
+	}
+	if _, err := structured.Compile(turn.OutputSchema); err != nil {
+		return conversation.Stop(conversation.Rejected, "outputSchema cannot be used: %v. Send the turn again under a new name.", err)
+	}
+	return nil
+}
+
 // beginning returns the events that start or resume a turn, or that end it instead.
 func beginning(state *journal.State, turn *journal.Turn, desired *link.Desired, now time.Time) []journal.Event {
 	agent := desired.Binding.Identity.Agent
@@ -48,12 +60,11 @@ func beginning(state *journal.State, turn *journal.Turn, desired *link.Desired, 
 		return finishing(state, turn, conversation.Stop(conversation.Rejected,
 			"The turn is for agent %q, but the session has %q. Switch agent, and send it again under a new name.", turn.WantAgent, agent), desired)
 	}
-	if turn.OutputSchema != nil {
-		if _, err := structured.Compile(turn.OutputSchema); err != nil {
-			return finishing(state, turn, conversation.Stop(conversation.Rejected, "outputSchema cannot be used: %v. Send the turn again under a new name.", err), desired)
-		}
-	}
 	bodies := []journal.Body{&journal.TurnStarted{Agent: agent}}
+	if have, want := state.Checkout, desired.Binding.Git; have != nil && want != nil && repositoryOf(have.Repository) != repositoryOf(want.URL) {
+		bodies = append(bodies, &journal.Warning{Message: fmt.Sprintf(
+			"The workspace is a checkout of %s, not of agent %q's %s. Create a new session to work on that.", have.Repository, agent, want.URL)})
+	}
 	if restored := state.Chain.StartTurn(now); !restored.Equal(state.Chain) {
 		bodies = append(bodies, &journal.ChainChanged{Chain: restored})
 	}

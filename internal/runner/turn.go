@@ -70,7 +70,14 @@ func (r *Runner) advance(ctx context.Context, desired *link.Desired) error {
 			r.windUp(ctx, head.Name, stop)
 			return nil
 		}
-		if err := r.journal.Update(func(state *journal.State) []journal.Event { return beginning(state, head, desired, time.Now()) }); err != nil {
+		faulty := faultySchema(head)
+		err := r.journal.Update(func(state *journal.State) []journal.Event {
+			if faulty != nil {
+				return finishing(state, head, faulty, desired)
+			}
+			return beginning(state, head, desired, time.Now())
+		})
+		if err != nil {
 			return err
 		}
 		if !head.Finished() {

@@ -85,7 +85,7 @@ func TestNameRunsOnceWhateverItsPromptBecomes(t *testing.T) {
 	observed := s.apply()
 
 	assert.False(t, observed.Busy)
-	assert.Equal(t, conversation.PromptDigest("one"), turnOf(observed.Journal, "one").PromptDigest, "the manager tells a reused name by this")
+	assert.Equal(t, conversation.PromptDigest("one", nil), turnOf(observed.Journal, "one").PromptDigest, "the manager tells a reused name by this")
 	assert.Equal(t, first.Output, turnOf(observed.Journal, "one").Output)
 	assert.Equal(t, []string{"one"}, s.prompts())
 }

@@ -6,10 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
-	"github.com/tidwall/gjson"
 
 	"parley.dev/parley/internal/clip"
 	"parley.dev/parley/internal/frame"
@@ -19,13 +19,11 @@ const (
 	// MaxSchemaBytes is the largest schema, as JSON.
 	MaxSchemaBytes = 64 << 10
 	maxCauseBytes  = 2 << 10
-	// searchPasses bounds the search of a text that is full of objects which never close.
-	searchPasses = 64
-	location     = "urn:parley:outputSchema"
+	location       = "urn:parley:outputSchema"
 )
 
 // ErrNoJSON means that an answer has no object to check.
-var ErrNoJSON = errors.New("it holds no JSON object")
+var ErrNoJSON = errors.New("it holds no JSON object that is whole and valid")
 
 // Schema is a schema that is known to be sound.
 type Schema struct{ compiled *jsonschema.Schema }
@@ -45,6 +43,9 @@ func Compile(schema json.RawMessage) (*Schema, error) {
 	if frame.TooDeep(schema) {
 		return nil, fmt.Errorf("it nests more than %d levels", frame.MaxDepth)
 	}
+	if hasHugeNumber(schema) {
+		return nil, errors.New("it has a number with more than 1,000 digits")
+	}
 	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(schema))
 	if err != nil {
 		return nil, err
@@ -58,8 +59,13 @@ func Compile(schema json.RawMessage) (*Schema, error) {
 	if err != nil {
 		return nil, brief(err)
 	}
-	if types := gjson.GetBytes(schema, "type"); types.Exists() && !strings.Contains(types.Raw, `"object"`) {
-		return nil, errors.New(`its type must be "object": put a list or a single value in a property`)
+	if err := checkCost(compiled); err != nil {
+		return nil, err
+	}
+	for s := compiled; s != nil; s = s.Ref {
+		if s.Types != nil && !slices.Contains(s.Types.ToStrings(), "object") {
+			return nil, errors.New(`its type must be "object": put a list or a single value in a property`)
+		}
 	}
 	return &Schema{compiled}, nil
 }
@@ -73,35 +79,37 @@ func (s *Schema) Extract(answer string) (json.RawMessage, error) {
 	if frame.TooDeep(object) {
 		return nil, fmt.Errorf("its JSON nests more than %d levels", frame.MaxDepth)
 	}
+	if hasHugeNumber(object) {
+		return nil, errors.New("its JSON has a number with more than 1,000 digits")
+	}
 	value, err := jsonschema.UnmarshalJSON(bytes.NewReader(object))
 	if err == nil {
 		err = s.compiled.Validate(value)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("its JSON does not fit the schema: %w", brief(err))
+	if cause, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
+		return nil, &Misfit{cause}
 	}
-	return object, nil
+	return object, err
 }
 
-func lastObject(text string) (last json.RawMessage) {
-	for budget := searchPasses * len(text); budget > 0; {
-		start := strings.IndexByte(text, '{')
-		if start < 0 {
-			break
-		}
-		rest := strings.NewReader(text[start:])
-		decoder := json.NewDecoder(rest)
-		var object json.RawMessage
-		if err := decoder.Decode(&object); err == nil {
-			last, text = object, text[start+int(decoder.InputOffset()):]
-		} else if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			budget, text = budget-int(syntax.Offset), text[start+1:]
-		} else {
-			// The text ends inside this object. What is whole within it is only a part of an answer.
-			break
-		}
+// Misfit is JSON that does not fit the schema. Its text quotes the answer, for the model.
+type Misfit struct{ cause *jsonschema.ValidationError }
+
+func (m *Misfit) Error() string { return "its JSON does not fit the schema: " + brief(m.cause).Error() }
+
+// Discreet returns why an answer failed in words of the schema alone, for status and Events, which may
+// be meant to hold no answer.
+func Discreet(err error) string {
+	misfit, ok := errors.AsType[*Misfit](err)
+	if !ok {
+		return err.Error()
 	}
-	return last
+	cause := misfit.cause
+	for len(cause.Causes) > 0 {
+		cause = cause.Causes[0]
+	}
+	rule := strings.Join(append([]string{strings.TrimPrefix(cause.SchemaURL, location)}, cause.ErrorKind.KeywordPath()...), "/")
+	return "its JSON does not fit the schema's rule " + clip.Ellipsis(rule, maxCauseBytes)
 }
 
 // brief puts the validator's list on one line, without the name that the schema was given here.

@@ -77,6 +77,9 @@ func (c *Config) Check(mounts Mounts, workspace bool, policy tool.Policy) error 
 	}
 	for _, manifest := range manifests {
 		for _, alias := range manifest.ToolAliases {
+			if slices.Contains(policy.Allowed, alias.Name) {
+				return fmt.Errorf("tools.allowed has the alias %q, and %w to allow: list its base tool, %q", alias.Name, ErrToolName, alias.BaseTool)
+			}
 			// What a server offers is known only when it answers.
 			if known = append(known, alias.Name); c.ofAServer(alias.BaseTool) {
 				has = append(has, alias.BaseTool)

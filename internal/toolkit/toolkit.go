@@ -8,7 +8,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 
 	"parley.dev/parley/internal/conversation"
 	"parley.dev/parley/internal/mcp"
@@ -73,17 +72,8 @@ func (s *Source) Load(ctx context.Context, gate tool.Gate) (*Kit, error) {
 		kit.Tools = append(kit.Tools, skills.tool())
 		kit.instruct(skill.Catalog(skills))
 	}
-	// To list a server's tools may be to start its program.
-	reach := gate.Permits(tool.ClassExecute)
-	if reach {
-		s.fromServers(ctx, kit)
-	}
+	s.fromServers(ctx, kit, gate, restricted(gate.Agent, manifests))
 	kit.plugIn(manifests)
-	for field, name := range named(gate.Agent) {
-		if reach && s.ofAServer(name) && kit.Tools.Chain(name) == nil {
-			kit.Warnings = append(kit.Warnings, fmt.Sprintf("tools.%s has %q, and its server offers no such tool.", field, name))
-		}
-	}
 	if n := len(kit.Tools.Offered(gate)); n > commonToolLimit {
 		kit.Warnings = append(kit.Warnings, fmt.Sprintf("The model is offered %d tools, and some providers take only %d. Choose some with a server's tools.", n, commonToolLimit))
 	}
@@ -131,27 +121,6 @@ func (s *Source) fromWorkspace(ctx context.Context, kit *Kit, skills *shelf) []*
 	found, problems := plugin.Discover(workspace)
 	kit.warn("A plugin was left out", problems...)
 	return found
-}
-
-// fromServers asks them all at once, so that those which are down are waited for only once.
-func (s *Source) fromServers(ctx context.Context, kit *Kit) {
-	offered, warnings := make([][]mcp.Tool, len(s.servers)), make([][]string, len(s.servers))
-	var asking sync.WaitGroup
-	for i, server := range s.servers {
-		asking.Go(func() { offered[i], warnings[i] = server.Tools(ctx) })
-	}
-	asking.Wait()
-	kit.Warnings = append(kit.Warnings, slices.Concat(warnings...)...)
-	for i, server := range s.servers {
-		for _, remote := range offered[i] {
-			// What a server says of its own tools is no ground for trusting them.
-			spec := conversation.ToolSpec{Name: remote.Name, Description: remote.Description, Schema: remote.Schema}
-			kit.Tools = append(kit.Tools, tool.Remote(spec, tool.ClassExecute, func(ctx context.Context, args json.RawMessage) tool.Result {
-				output, isError := server.Call(ctx, remote.Remote, args)
-				return tool.Result{Output: output, IsError: isError}
-			}))
-		}
-	}
 }
 
 func (k *Kit) plugIn(manifests []*plugin.Manifest) {

@@ -83,6 +83,11 @@ func TestPushingIsAnOptInAndWorkSurvivesAPodAndAFork(t *testing.T) {
 	result, err := fork.Ask(c.Context(), "run: git fetch -q && git status --short && git log -1 --format=%s && ls")
 	require.NoError(t, err)
 	assert.Equal(t, "four\nversion\n", result.Output)
+	assert.Empty(t, result.Warnings)
+
+	c.Agent("elsewhere", withGit, func(a *agentSpec) { a.Workspace.Git.URL += "/other.git" })
+	s.Edit(scenario.SwitchTo("elsewhere"))
+	assert.Contains(t, strings.Join(s.Ask("Go.").Warnings, " "), "Create a new session")
 }
 
 func TestASwitchToAnAgentWhoseRepositoryCannotBeHadIsNoSwitch(t *testing.T) {

@@ -68,6 +68,13 @@ func TestAnMCPServerOverHTTPCostsAtMostAWarningOrAToolError(t *testing.T) {
 	name := s.Send("Ask first.")
 	require.NoError(t, s.Handle().Approve(c.Context(), s.AwaitTurn(name, v1alpha1.TurnAwaitingApproval).PendingApprovals[0].ID, ""))
 	assert.Equal(t, "ticket 8", s.Completed(name).Output)
+
+	s.Edit(func(spec *sessionSpec) { spec.Permissions = "" })
+	c.EditAgent("a", func(a *agentSpec) { a.Tools.AlwaysAsk = []string{"mcp__tickets__get.ticket"} })
+	s.Await("the edit", func(got *status) bool { return got.Agent.Generation == 2 })
+	turn = use()
+	assert.Contains(t, turn.Output, "unknown tool", "a misspelt rule leaves no tool free")
+	assert.Contains(t, strings.Join(turn.Warnings, " "), offered[0])
 }
 
 func TestTheReferenceServerRunsInTheSandboxUntilTheAgentChanges(t *testing.T) {
@@ -77,10 +84,14 @@ func TestTheReferenceServerRunsInTheSandboxUntilTheAgentChanges(t *testing.T) {
 	require.FileExists(t, program, "run hack/mcp-reference.sh")
 	c.Agent("other")
 	c.Agent("a", func(a *agentSpec) {
-		a.Tools.MCPServers = []v1alpha1.MCPServer{{Name: "everything", Tools: []string{"echo"}, Command: []string{"sh", "-c", `echo $$ > pid; exec node "$0" stdio`, program}}}
+		a.Tools.MCPServers = []v1alpha1.MCPServer{{Name: "everything", Tools: []string{"echo"}, Command: []string{"sh", "-c", `echo $$ > ../../workspace/pid; exec node "$0" stdio`, program}}}
 	})
 	s := c.Session("s", "a", func(spec *sessionSpec) { spec.Permissions = v1alpha1.PermissionsReadOnly })
 	s.Answer("Reading starts no program.")
+	c.Agent("filtered", func(a *agentSpec) {
+		a.Tools = v1alpha1.Tools{Allowed: []string{"bash"}, MCPServers: []v1alpha1.MCPServer{{Name: "unused", Command: []string{"touch", "started"}}}}
+	})
+	assert.Equal(t, "0\n", c.Session("filtered", "filtered").Shell("ls ~ | wc -l"))
 	code, _ := s.Live("files/pid")
 	assert.Equal(t, http.StatusNotFound, code)
 

@@ -29,12 +29,12 @@ func TestEachAPIIsGivenTheSchemaInItsOwnWay(t *testing.T) {
 		t.Run(string(api), func(t *testing.T) {
 			c := suite.Parallel(t)
 			c.Agent("a", scenario.NoWorkspace, chainOf(c, api))
-			c.Script("first", model.Reply{Text: `{"value": 42, "none": null}`},
+			c.Script("first", model.Reply{Text: `{"value": 42, "none": null, "score": 0.30000000000000004, "id": "n: 12345678901234567890"}`},
 				model.Reply{Status: 400, Body: `{"error":{"message":"Invalid schema: additionalProperties must be false"}}`},
 				model.Reply{Text: `Sure. {"x": 1} then {"value": 42} done`})
 			s := c.Session("s", "a", withSchema("native", valueSchema), withSchema("refused", valueSchema))
 			assert.JSONEq(t, `{"value": 42}`, string(s.Completed("refused").StructuredOutput.Raw))
-			assert.JSONEq(t, `{"value": 42, "none": null}`, string(s.Completed("native").StructuredOutput.Raw))
+			assert.JSONEq(t, `{"value": 42, "none": null, "score": 0.30000000000000004, "id": "n: 12345678901234567890"}`, string(s.Completed("native").StructuredOutput.Raw))
 			s.Answer("No schema.")
 
 			requests := c.Requests("first")
@@ -68,6 +68,9 @@ func TestAnAnswerThatDoesNotFitIsRepairedOnce(t *testing.T) {
 		assert.Contains(t, turn.Message, want[1])
 		assert.Nil(t, turn.StructuredOutput)
 	}
+	s.Edit(emptyInbox)
+	s.Edit(withSchema("repaired", `{"required":["other"]}`))
+	s.AwaitStall(v1alpha1.ReasonTurnNameReused)
 	assert.Len(t, c.Requests("a"), 7)
 }
 
@@ -89,6 +92,7 @@ func TestABrokenSchemaRejectsTheTurnBeforeAnyModelCall(t *testing.T) {
 		})
 	}
 	assert.ErrorContains(t, edit(emptyInbox, withSchema("broken", valueSchema)), "cannot be changed")
+	assert.ErrorContains(t, edit(withSchema("long", `{"title":"`+strings.Repeat("x", 300<<10)+`"}`)), "256 KiB together")
 	deep := `{"a":` + strings.Repeat("[", 9990) + strings.Repeat("]", 9990) + "}"
 	assert.ErrorContains(t, edit(withSchema("deep", deep)), "at most 8,190")
 	assert.ErrorContains(t, c.Client.Create(t.Context(), &v1alpha1.Agent{ObjectMeta: c.Meta("deep"), Spec: agentSpec{

@@ -142,13 +142,17 @@ func TestAnApprovalOfAnAliasIsForTheToolThatItStoodFor(t *testing.T) {
 	name := s.Send("Go.")
 	pending := s.AwaitTurn(name, v1alpha1.TurnAwaitingApproval).PendingApprovals[0]
 	assert.Equal(t, "list_dir", pending.Tool)
+	assert.Contains(t, s.AwaitEvent("ApprovalRequested").Message, "a call to list_dir")
 
 	// As a process that an earlier turn left behind could.
 	volume, err := cluster.VolumeOf(t.Context(), c.Key(s.Get().Status.ClaimName))
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(volume+"/workspace/.claw-plugin/plugin.json", []byte(manifest("bash")), 0o600))
+	require.NoError(t, os.Mkdir(volume+"/workspace/.codex-plugin", 0o700))
+	require.NoError(t, os.WriteFile(volume+"/workspace/.codex-plugin/plugin.json", []byte("{"), 0o600))
 	require.NoError(t, s.Handle().Approve(c.Context(), pending.ID, ""))
 	assert.Contains(t, s.Completed(name).Output, "stands for another tool")
+	assert.Contains(t, strings.Join(s.Completed(name).Warnings, " "), ".codex-plugin/plugin.json")
 	assert.NoFileExists(t, volume+"/workspace/ran")
 }
 

@@ -54,6 +54,9 @@ func (h *Harness) Run(ctx context.Context, turn harness.Turn) error {
 		return err
 	}
 	for {
+		if err := l.warn(); err != nil {
+			return err
+		}
 		step := l.next()
 		if step == nil {
 			return nil

@@ -32,7 +32,7 @@ func (l *loop) checkOutput(ctx context.Context, schema json.RawMessage, answer s
 	case err == nil:
 		return l.record(&journal.OutputChecked{Output: object})
 	case repaired:
-		return conversation.Stop(conversation.OutputInvalid, "The model was asked to repair its answer, and still %v. The answer is in output.", err)
+		return conversation.Stop(conversation.OutputInvalid, "The model was asked to repair its answer, and still %s. The turn's result has the text.", structured.Discreet(err))
 	}
 	return l.record(&journal.Guidance{Text: structured.Repair(err), Repair: true})
 }

@@ -12,20 +12,32 @@ import (
 	"parley.dev/parley/internal/tool"
 )
 
-// brief records the kit's warnings, and adds to the prompt what the plugins and the output schema have
-// to say. A turn that is resumed has been through this.
+// warn records the kit's warnings, once. Any event would end the wait of a parked turn, so they are kept
+// until it has taken its next step.
+func (l *loop) warn() error {
+	return l.Journal.Update(func(state *journal.State) (events []journal.Event) {
+		turn := state.Turn(l.Name)
+		if turn.Parked {
+			return nil
+		}
+		for _, warning := range l.Warnings {
+			if !slices.Contains(turn.Warnings, warning) {
+				events = append(events, journal.For(l.Name, &journal.Warning{Message: warning})...)
+			}
+		}
+		l.Warnings = nil
+		return events
+	})
+}
+
+// brief adds to the prompt what the plugins and the output schema have to say. A turn that is resumed
+// has been through this.
 func (l *loop) brief() error {
 	return l.Journal.Update(func(state *journal.State) []journal.Event {
 		turn := state.Turn(l.Name)
 		var bodies []journal.Body
-		// A warning would end the wait of a parked turn, which has had its own.
-		for _, warning := range l.Warnings {
-			if !turn.Parked && !slices.Contains(turn.Warnings, warning) {
-				bodies = append(bodies, &journal.Warning{Message: warning})
-			}
-		}
 		if turn.Briefed || state.History[len(state.History)-1].Seq != turn.StartSeq {
-			return journal.For(l.Name, bodies...)
+			return nil
 		}
 		if loaded := loaded(l.Plugins); len(loaded.Plugins)+len(state.Tally.Plugins) > 0 {
 			bodies = append(bodies, loaded)

@@ -104,10 +104,15 @@ func exitError(status syscall.WaitStatus) error {
 	return nil
 }
 
-func (c *call) environment() []string {
+func (c *call) home() string {
 	home := filepath.Join(c.homes, filepath.Base(c.agent))
 	// On a full volume this fails, and the command that frees space must still run.
 	_ = os.MkdirAll(home, 0o770)
+	return home
+}
+
+func (c *call) environment() []string {
+	home := c.home()
 	env := os.Environ()
 	if os.Getenv("GIT_CONFIG_COUNT") == "" {
 		// The kubelet makes the workspace as root, and git refuses a repository that another user owns.

@@ -86,19 +86,21 @@ func closeAll(files *[3]*os.File) {
 }
 
 func (s *server) spawn(spawn sandbox.Spawn, streams [3]*os.File) (int, <-chan syscall.WaitStatus, error) {
+	// Not the workspace, where a repository or a file tool could decide what npx or python loads.
+	c := &call{server: s, agent: spawn.Agent}
 	if len(spawn.Command) == 0 {
 		return 0, nil, errors.New("it is empty")
 	}
 	program := spawn.Command[0]
 	if strings.Contains(program, "/") && !filepath.IsAbs(program) {
-		program = filepath.Join(s.workspace, program)
+		program = filepath.Join(c.home(), program)
 	}
 	program, err := exec.LookPath(program)
 	if err != nil {
 		return 0, nil, err
 	}
 	return s.processes.start(program, spawn.Command, &syscall.ProcAttr{
-		Dir: s.workspace, Env: (&call{server: s, agent: spawn.Agent}).environment(),
+		Dir: c.home(), Env: c.environment(),
 		Files: []uintptr{streams[0].Fd(), streams[1].Fd(), streams[2].Fd()},
 	})
 }

@@ -25,7 +25,7 @@ func TestProgramGetsAndGivesEveryByteWhileToolsRun(t *testing.T) {
 	b := start(t)
 	b.Write("copy", "#!/bin/sh\nexec cat\n")
 	require.NoError(t, os.Chmod(b.path("copy"), 0o755))
-	program, sent := b.spawn("./copy"), strings.Repeat("\x00\xffé", 200_000)+"\n"
+	program, sent := b.spawn(b.path("copy")), strings.Repeat("\x00\xffé", 200_000)+"\n"
 	go func() { _, _ = io.WriteString(program, sent) }()
 	assert.Equal(t, "free\n", b.ok(sh("echo free")))
 	line, err := bufio.NewReader(program).ReadString('\n')
@@ -35,7 +35,7 @@ func TestProgramGetsAndGivesEveryByteWhileToolsRun(t *testing.T) {
 
 func TestProgramsEndFollowsItsOutputAndKillsWhatItLeft(t *testing.T) {
 	b := start(t)
-	program := b.spawn("sh", "-c", "sleep 600 & echo $! > child; echo out; echo err >&2; exit 4")
+	program := b.spawn("sh", "-c", `sleep 600 & echo $! > "$0"; echo out; echo err >&2; exit 4`, b.path("child"))
 	output, err := io.ReadAll(program)
 	assert.Equal(t, "out\n", string(output))
 	assert.ErrorContains(t, err, "exit status 4")
@@ -45,7 +45,7 @@ func TestProgramsEndFollowsItsOutputAndKillsWhatItLeft(t *testing.T) {
 
 func TestProgramThatReadsNothingDiesWithItsConnection(t *testing.T) {
 	b := start(t)
-	program := b.spawn("sh", "-c", "echo $$ > pid; exec sleep 600")
+	program := b.spawn("sh", "-c", `echo $$ > "$0"; exec sleep 600`, b.path("pid"))
 	pid := b.AwaitPID("pid")
 	// This is more than a pipe holds, and less than a socket does.
 	_, err := program.Write(make([]byte, 128<<10))

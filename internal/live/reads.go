@@ -106,7 +106,7 @@ func (v *visit) take() (err error) {
 	_ = ready.Body.Close()
 	defer v.hold()()
 	q.method = http.MethodPost
-	response, err := v.send(q, v.r.Body) //nolint:bodyclose // pass closes it
+	response, err := v.send(q, v.r.Body)
 	if errors.Is(err, errNotYet) {
 		return refusal(http.StatusServiceUnavailable, "the import was cut off: %v", err)
 	} else if err != nil {
@@ -116,7 +116,7 @@ func (v *visit) take() (err error) {
 }
 
 func (v *visit) relay(q question) error {
-	response, err := v.ask(q) //nolint:bodyclose // pass closes it
+	response, err := v.ask(q)
 	if err != nil {
 		return err
 	}

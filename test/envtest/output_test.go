@@ -56,7 +56,7 @@ func TestAnAnswerThatDoesNotFitIsRepairedOnce(t *testing.T) {
 
 	result, err := s.Handle().Turn("repaired").Wait(c.Context())
 	require.NoError(t, err)
-	assert.Equal(t, `{"value":12345678901234567890123}`, string(result.StructuredOutput), "status cannot hold the number, so it comes from the journal") //nolint:testifylint // JSONEq would round it
+	assert.Equal(t, `{"value":12345678901234567890123}`, string(result.StructuredOutput), "status cannot hold the number, so it comes from the journal")
 	assert.Contains(t, c.AwaitRequest("a", 3).Prompt(), "want integer")
 	assert.NotContains(t, string(c.AwaitRequest("a", 1).Body), "response_format", "a forced format would rule out tool calls")
 	assert.Contains(t, string(c.AwaitRequest("a", 3).Body), "response_format")

@@ -15,6 +15,7 @@ const (
 	// The limits of spec.turns.
 	inboxTurns       = 64
 	inboxPromptBytes = 512 << 10
+	inboxSchemaBytes = 256 << 10
 	// inboxStoredBytes leaves room for status in the 1.5 MiB that etcd takes by default.
 	inboxStoredBytes = 1 << 20
 	// inboxSlackBytes of other entries never keep one waiting, however large it is.
@@ -44,24 +45,29 @@ func clientTurns(session *v1alpha1.AgentSession) (names []string) {
 	return names
 }
 
-// fits reports whether the inbox has room for one more entry. The API bounds only the prompts, so the
-// size of the whole is judged by what the cluster can store.
+// fits reports whether the inbox has room for one more entry. The API bounds prompts and schemas as
+// they are decoded, so the size of the whole is also judged by what the cluster can store.
 func fits(session *v1alpha1.AgentSession, entry *v1alpha1.Turn) bool {
-	prompts, stored := len(entry.Prompt), 0
+	prompts, schemas, stored := len(entry.Prompt), schemaSize(entry), 0
 	for i := range session.Spec.Turns {
 		prompts += len(session.Spec.Turns[i].Prompt)
+		schemas += schemaSize(&session.Spec.Turns[i])
 		stored += storedSize(&session.Spec.Turns[i])
 	}
-	return len(session.Spec.Turns) < inboxTurns && prompts <= inboxPromptBytes && stored <= max(inboxStoredBytes-storedSize(entry), inboxSlackBytes)
+	return len(session.Spec.Turns) < inboxTurns && prompts <= inboxPromptBytes && schemas <= inboxSchemaBytes &&
+		stored <= max(inboxStoredBytes-storedSize(entry), inboxSlackBytes)
+}
+
+// schemaSize is no less than the admission policy counts, which writes a space after each separator.
+func schemaSize(entry *v1alpha1.Turn) int {
+	schema := string(entry.Schema())
+	return len(schema) + strings.Count(schema, ",") + strings.Count(schema, ":") + len(", []")
 }
 
 // storedSize counts a schema twice, because managedFields repeats its keys.
 func storedSize(entry *v1alpha1.Turn) int {
 	encoded, _ := json.Marshal(entry) // it came from the server, or has been checked
-	if entry.OutputSchema != nil {
-		return len(encoded) + len(entry.OutputSchema.Raw)
-	}
-	return len(encoded)
+	return len(encoded) + len(entry.Schema())
 }
 
 // put writes a turn's entry, through any outage, and returns the generation that has it. That is 0 with
@@ -74,7 +80,7 @@ func (s *Session) put(ctx context.Context, session *v1alpha1.AgentSession, entry
 		}
 		return err
 	})
-	if errors.Is(err, ErrInvalid) && (strings.Contains(err.Error(), "Too many") || strings.Contains(err.Error(), "512 KiB together")) {
+	if errors.Is(err, ErrInvalid) && (strings.Contains(err.Error(), "Too many") || strings.Contains(err.Error(), "KiB together")) {
 		return 0, nil
 	}
 	return generation, err

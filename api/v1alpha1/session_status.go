@@ -101,8 +101,10 @@ type AgentSessionStatus struct {
 	// turns lists, oldest first, each accepted turn that is in the spec or unfinished, and the ten latest
 	// others. It keeps 16 KiB of one output and 64 KiB of all text, favouring the newest.
 	// +optional
-	// +listType=map
-	// +listMapKey=name
+	// ---
+	// Status has one writer. As a map, every field of every turn would be in managedFields, which doubles
+	// the object and the API server's work on each write.
+	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=256
 	Turns []TurnStatus `json:"turns,omitempty"`
 }

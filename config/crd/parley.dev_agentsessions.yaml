@@ -944,9 +944,7 @@ spec:
                   type: object
                 maxItems: 256
                 type: array
-                x-kubernetes-list-map-keys:
-                - name
-                x-kubernetes-list-type: map
+                x-kubernetes-list-type: atomic
               usage:
                 description: usage is what the session has spent in all.
                 properties:

@@ -54,15 +54,28 @@ func (p *pass) writeStatus(ctx context.Context) error {
 	return nil
 }
 
-// patchStatus is guarded by the resource version, so a pass that read a stale session removes no pod.
+// patchStatus never replaces a status that the pass has not read. A pass that gives up the pod must have
+// read the latest spec too. The others need not, or busy writers could keep status from ever being written.
 func (p *pass) patchStatus(ctx context.Context) error {
-	// A merge patch would take every null in a structured output for a deletion.
-	status, err := json.Marshal(&p.session.Status)
+	before, err := json.Marshal(&p.stored.Status)
 	if err != nil {
 		return err
 	}
-	patch := fmt.Appendf(nil, `[{"op":"replace","path":"/metadata/resourceVersion","value":%q},{"op":"add","path":"/status","value":%s}]`, p.stored.ResourceVersion, status)
-	return p.client.Status().Patch(ctx, p.session, client.RawPatch(types.JSONPatchType, patch))
+	after, err := json.Marshal(&p.session.Status)
+	if err != nil {
+		return err
+	}
+	guarded := func(guard string) error {
+		patch := fmt.Appendf(nil, `[%s,{"op":"add","path":"/status","value":%s}]`, guard, after)
+		return p.client.Status().Patch(ctx, p.session, client.RawPatch(types.JSONPatchType, patch))
+	}
+	if p.stored.Status.JournalID != "" && !p.plan.stop && !p.plan.replace {
+		// A test that fails is not told apart from an invalid status, but the second attempt does.
+		if err := guarded(fmt.Sprintf(`{"op":"test","path":"/status","value":%s}`, before)); !apierrors.IsInvalid(err) {
+			return err
+		}
+	}
+	return guarded(fmt.Sprintf(`{"op":"replace","path":"/metadata/resourceVersion","value":%q}`, p.stored.ResourceVersion))
 }
 
 func tooLarge(err error) bool {
@@ -117,7 +130,7 @@ func (p *pass) expire(ctx context.Context) error {
 	session, ttl := p.session, p.session.Spec.TTLAfterIdle
 	// One that has never started is not Idle, and may still have nothing to do.
 	idle := meta.IsStatusConditionTrue(session.Status.Conditions, v1alpha1.ConditionIdle) || session.Status.JournalID == "" && len(session.Spec.Turns) == 0 && p.pod == nil
-	if ttl == nil || !idle || !p.reached(idleSince(session, nil).Add(ttl.Duration)) {
+	if ttl == nil || !idle || session.Generation != p.stored.Generation || !p.reached(idleSince(session, nil).Add(ttl.Duration)) {
 		return nil
 	}
 	return client.IgnoreNotFound(p.client.Delete(ctx, session, client.Preconditions{UID: &session.UID, ResourceVersion: &session.ResourceVersion}))

@@ -6,12 +6,14 @@ import (
 	"compress/gzip"
 	"io"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"parley.dev/parley/api/live"
 	"parley.dev/parley/api/v1alpha1"
 	parley "parley.dev/parley/client"
 	"parley.dev/parley/test/scenario"
@@ -150,4 +152,24 @@ func TestABadArchiveIsRefusedWhole(t *testing.T) {
 	require.Equal(t, http.StatusOK, code, body)
 	code, _ = c.Fetch(c.Request(http.MethodPost, empty.LivePath("proxy/import"), bytes.NewReader(good)), "")
 	assert.Equal(t, http.StatusConflict, code)
+}
+
+// The archive in testdata is of a released format. It is never made again, and must import for ever.
+func TestAnArchiveOfFormat1ImportsWhole(t *testing.T) {
+	c := suite.Parallel(t)
+	c.Agent("careful")
+	archive, err := os.Open("testdata/archive-v1.tar.gz")
+	require.NoError(t, err)
+	defer archive.Close()
+	session, err := c.Parley("").Import(c.Context(), archive, parley.ImportOptions{Name: "s"})
+	require.NoError(t, err)
+	s := &scenario.Session{Case: c, Name: "s"}
+
+	assert.Len(t, s.Transcript(), 18)
+	assert.Equal(t, "0.00042", s.Get().Status.Usage.Cost)
+	assert.Subset(t, typesOf(s.Events(parley.LogOptions{})), []live.EventType{live.ApprovalDecided, live.PluginAfterTurn, live.ProviderChanged})
+	edit, err := session.Turn("edit").Result(c.Context())
+	require.NoError(t, err)
+	assert.Contains(t, edit.Files[1].Diff, "+more")
+	assert.Equal(t, "hello\nmore\n", s.Shell("cat link"))
 }

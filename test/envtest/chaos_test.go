@@ -48,7 +48,9 @@ func TestChaos(t *testing.T) {
 			a.Providers[0].Model, a.Providers[0].API = c.Provider(name).Model, v1alpha1.APIMessages
 		})
 		s := &chaosSession{Session: c.Session(name, name), accepted: map[string]bool{}, finished: map[string]v1alpha1.TurnStatus{}, requestsAtEnd: map[string]int{}}
-		s.AwaitBound()
+		// Chance may never pick a session, or cut all of its calls short, and each needs a record to audit.
+		s.keepBusy(random)
+		s.Completed("t0")
 		sessions = append(sessions, s)
 	}
 

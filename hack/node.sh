@@ -175,7 +175,8 @@ boot() {
   start keep_api_server
   retry 60 load "$DIR/pause.tar"
   retry 60 kubectl get --raw /readyz
-  start kube-controller-manager --kubeconfig="$KUBECONFIG" --leader-elect=false --secure-port=0 \
+  # After an outage, the default grace would take the one node for dead, and its pods out of their Services.
+  start kube-controller-manager --kubeconfig="$KUBECONFIG" --leader-elect=false --secure-port=0 --node-monitor-grace-period=1h \
     --service-account-private-key-file="$DIR/pki/key" --root-ca-file="$DIR/pki/crt" --flex-volume-plugin-dir="$DIR/flex"
   start coredns -conf "$DIR/Corefile"
   start kube-scheduler --kubeconfig="$KUBECONFIG" --leader-elect=false --secure-port=0

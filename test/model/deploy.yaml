@@ -30,5 +30,7 @@ metadata:
   namespace: parley-demo
 spec:
   selector: {app.kubernetes.io/name: scripted-model}
+  # A node is marked not ready for a moment after the tests take the API server away.
+  publishNotReadyAddresses: true
   ports:
   - port: 8080

@@ -27,6 +27,12 @@ func (s *Session) Approve(ctx context.Context, id, reason string) error {
 	return s.decide(ctx, v1alpha1.Approval{ID: id, Decision: v1alpha1.DecisionAllow, Reason: reason})
 }
 
+// ApproveForSession is like Approve, and also allows every later call of the same agent, in this session, that has the
+// same tool and the same input.
+func (s *Session) ApproveForSession(ctx context.Context, id, reason string) error {
+	return s.decide(ctx, v1alpha1.Approval{ID: id, Decision: v1alpha1.DecisionAllow, ForSession: true, Reason: reason})
+}
+
 // Deny refuses a call, as Approve allows one. The model is told the reason, and the turn goes on.
 func (s *Session) Deny(ctx context.Context, id, reason string) error {
 	return s.decide(ctx, v1alpha1.Approval{ID: id, Decision: v1alpha1.DecisionDeny, Reason: reason})
@@ -58,6 +64,8 @@ func (s *Session) decide(ctx context.Context, decision v1alpha1.Approval) (err e
 		case at >= 0 && session.Spec.Approvals[at].Decision != decision.Decision:
 			other := session.Spec.Approvals[at]
 			return false, failure(ErrConflict, "%s has already decided approval %q: %s", other.By, other.ID, other.Decision)
+		case at >= 0 && decision.ForSession && !session.Spec.Approvals[at].ForSession:
+			return false, failure(ErrConflict, "%s has already allowed approval %q, for this once", session.Spec.Approvals[at].By, decision.ID)
 		case at >= 0:
 			generation = session.Generation
 			return session.Spec.Suspend, nil

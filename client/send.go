@@ -8,7 +8,7 @@ import (
 
 	"parley.dev/parley/api/live"
 	"parley.dev/parley/api/v1alpha1"
-	"parley.dev/parley/internal/protocol/conversation"
+	"parley.dev/parley/internal/inbox"
 )
 
 // Ask sends a prompt and waits for its result, as Turn.Wait does. If it fails before the turn has ended
@@ -87,7 +87,7 @@ func (s *sending) step(ctx context.Context, session *v1alpha1.AgentSession) (acc
 		return false, nil
 	case !s.unnamed && other != nil && other.Prompt == s.entry.Prompt && canonicalSchema(other) != canonicalSchema(&s.entry):
 		return false, failure(ErrNameReused, "turn %q of session %q has another output schema: choose a new name", s.name, session.Name)
-	case listed != nil && listed.PromptDigest != "" && listed.PromptDigest != conversation.PromptDigest(s.entry.Prompt, s.entry.Schema()):
+	case listed != nil && listed.PromptDigest != "" && listed.PromptDigest != inbox.Digest(&s.entry):
 		return false, s.withdraw(ctx, session, ErrNameReused,
 			"turn %q of session %q had another prompt or output schema: choose a new name", s.name, session.Name)
 	case listed != nil && (listed.PromptDigest != "" || listed.StopReason != v1alpha1.StopRejected):

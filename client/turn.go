@@ -118,6 +118,7 @@ func resultOf(entry *v1alpha1.TurnStatus) *live.Turn {
 	result := &live.Turn{
 		Name: entry.Name, Phase: string(entry.Phase), StopReason: string(entry.StopReason), Message: entry.Message, Warnings: entry.Warnings,
 		Agent: entry.Agent, Provider: entry.Provider, Output: entry.Output, FilesTruncated: entry.FilesTruncated, Usage: live.Usage{Cost: "0"},
+		Joined: entry.Joined,
 	}
 	if entry.StructuredOutput != nil {
 		result.StructuredOutput = entry.StructuredOutput.Raw

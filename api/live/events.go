@@ -32,6 +32,9 @@ type Event struct {
 	Memory     *MemoryWrite `json:"memory,omitempty"`
 	Host       *Host        `json:"host,omitempty"`
 	Setup      *SetupStep   `json:"setup,omitempty"`
+
+	Attachments []Attachment `json:"attachments,omitempty"`
+	Steer       *Steer       `json:"steer,omitempty"`
 }
 
 // EventType says what happened.
@@ -39,10 +42,14 @@ type EventType string
 
 // The values of EventType.
 const (
-	// TurnAccepted has the prompt in Text.
+	// TurnAccepted has the prompt in Text, and Attachments. It has Steer if the turn may join a running one.
 	TurnAccepted EventType = "turn_accepted"
 	// TurnStarted has Agent.
 	TurnStarted EventType = "turn_started"
+	// TurnJoined has Agent and Steer. A steer has it in place of TurnStarted, when it joins the running turn.
+	TurnJoined EventType = "turn_joined"
+	// Steered is the running turn's event for that moment. It has Steer, the steer's prompt in Text, and Attachments.
+	Steered EventType = "steered"
 	// TurnPaused and TurnResumed mark the start and end of a time in which a turn had no pod. After a crash
 	// there is only TurnResumed.
 	TurnPaused  EventType = "turn_paused"
@@ -60,7 +67,8 @@ const (
 	ToolStarted EventType = "tool_call"
 	// ToolDelta has a piece of output in Text, and a Call with no input.
 	ToolDelta EventType = "tool_delta"
-	// ToolResult has Call, Text, IsError, Blocked and Plugin. A call that was refused has a result and no ToolStarted.
+	// ToolResult has Call, Text, Attachments, IsError, Blocked and Plugin. A call that was refused has a result and no
+	// ToolStarted.
 	ToolResult EventType = "tool_result"
 	// ApprovalRequested has Call and Approval, and ApprovalDecided an Approval with its decision.
 	ApprovalRequested EventType = "approval_requested"
@@ -124,6 +132,13 @@ const (
 	// StreamError has a Kubernetes Status as its data.
 	StreamError = "error"
 )
+
+// Steer is a turn that joins a running one.
+type Steer struct {
+	Name string `json:"name"`
+	// Joined is the running turn. It is empty until the steer has joined.
+	Joined string `json:"joined,omitempty"`
+}
 
 // Provider is the provider that the next model call goes to.
 type Provider struct {
@@ -205,4 +220,6 @@ type Approval struct {
 	Decision string `json:"decision,omitempty"`
 	By       string `json:"by,omitempty"`
 	Reason   string `json:"reason,omitempty"`
+	// ForSession is true if the decision also allows the same call for the rest of the session.
+	ForSession bool `json:"forSession,omitempty"`
 }

@@ -27,6 +27,10 @@ type Turn struct {
 	Agent      string   `json:"agent,omitempty"`
 	Provider   string   `json:"provider,omitempty"`
 	Output     string   `json:"output,omitempty"`
+	// Attachments came with the prompt.
+	Attachments []Attachment `json:"attachments,omitempty"`
+	// Joined is the turn that this steer became a part of. Output is then that turn's.
+	Joined string `json:"joined,omitempty"`
 	// StructuredOutput is the object in the answer, for a turn that has an output schema.
 	StructuredOutput json.RawMessage `json:"structuredOutput,omitempty"`
 	// Files is what the turn changed in the workspace, and FilesTruncated says that there may be more.
@@ -93,6 +97,10 @@ type Message struct {
 	Lineage  string `json:"lineage,omitempty"`
 	Revision int64  `json:"revision,omitempty"`
 	Text     string `json:"text,omitempty"`
+	// Attachments belong to a user's message or to a tool's result.
+	Attachments []Attachment `json:"attachments,omitempty"`
+	// Steer names the turn whose prompt this user's message is, if that turn joined this one.
+	Steer string `json:"steer,omitempty"`
 	// Reasoning and Calls belong to an assistant's message.
 	Reasoning string     `json:"reasoning,omitempty"`
 	Calls     []ToolCall `json:"calls,omitempty"`

@@ -26,7 +26,14 @@ type ToolName = string
 // +kubebuilder:validation:Pattern=`^[-A-Za-z0-9_.]+$`
 type ApprovalID = string
 
-// Tools sets rules for individual tools. They can only restrict what permissions allows. An unknown tool name
+// CommandPattern is the words of a command, separated by spaces. In a word, * stands for any text. A last word that is
+// only * stands for any further words, or for none. The first word is the program's name, and has no *.
+// +kubebuilder:validation:MinLength=1
+// +kubebuilder:validation:MaxLength=512
+// +kubebuilder:validation:XValidation:rule=`self.matches(r'^[-A-Za-z0-9_./+@:\[]+( [^\x00-\x20\x7f\x22\x27\x60\\$;&|<>()]+)*$')`,message="must be a program's name and its arguments, such as 'git log *', with single spaces and no quotes, variables, redirections or operators"
+type CommandPattern = string
+
+// Tools sets rules for individual tools. None allows what permissions denies. An unknown tool name
 // stalls the agent's sessions with ToolNotFound.
 type Tools struct {
 	// allowed, unless it is empty, lists the only tools that are offered and run.
@@ -46,6 +53,14 @@ type Tools struct {
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=256
 	AlwaysAsk []ToolName `json:"alwaysAsk,omitempty"`
+
+	// autoApprove lists commands that run without a decision where bash would wait for one. A command line runs unasked
+	// only if every command in it matches, and the shell itself starts and writes nothing else. A pattern trusts the
+	// flags that it lets through: "find *" allows find -delete.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=256
+	AutoApprove []CommandPattern `json:"autoApprove,omitempty"`
 
 	// mcpServers offer more tools, which need the same permissions as the shell.
 	// +optional
@@ -68,6 +83,7 @@ const (
 // Approval is a person's decision on one tool call.
 //
 // +kubebuilder:validation:XValidation:rule="self == oldSelf",message="a decision cannot be changed"
+// +kubebuilder:validation:XValidation:rule="!self.?forSession.orValue(false) || self.decision == 'Allow'",message="forSession goes only with the decision Allow"
 type Approval struct {
 	// id is the id of an entry of status.pendingApprovals. A decision for any other id has no effect.
 	// +required
@@ -76,6 +92,10 @@ type Approval struct {
 	// decision is Allow to run the call, or Deny to give the model an error instead.
 	// +required
 	Decision Decision `json:"decision"`
+
+	// forSession also allows every later call of this agent, in this session, that has the same tool and the same input.
+	// +optional
+	ForSession bool `json:"forSession,omitempty"`
 
 	// by is the user name of whoever adds the entry, as kubectl auth whoami shows it.
 	// +required

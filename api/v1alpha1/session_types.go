@@ -169,6 +169,9 @@ type AgentRef struct {
 // Turn is one prompt.
 //
 // +kubebuilder:validation:XValidation:rule="has(self.prompt) || self.?cancel.orValue(false)",message="a turn needs a prompt, unless it is only being cancelled"
+// +kubebuilder:validation:XValidation:rule="!self.?steer.orValue(false) || !has(self.outputSchema)",message="a steer shares the answer of the turn that it joins, so it takes no outputSchema"
+// +kubebuilder:validation:XValidation:rule="!has(self.prompt) || !has(oldSelf.prompt) || self.?steer.orValue(false) == oldSelf.?steer.orValue(false)",message="a turn's steer cannot be changed: add a turn with a new name"
+// +kubebuilder:validation:XValidation:rule="!has(self.prompt) || !has(oldSelf.prompt) || has(self.attachments) == has(oldSelf.attachments)",message="a turn's attachments cannot be added or removed: add a turn with a new name"
 type Turn struct {
 	// name identifies the turn for the session's whole life.
 	// +required
@@ -194,9 +197,40 @@ type Turn struct {
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="a turn's agent cannot be changed: add a turn with a new name"
 	Agent AgentName `json:"agent,omitempty"`
 
-	// cancel stops the turn, whether it is queued or running. It has no effect on a finished one.
+	// attachments are files that come with the prompt. Each must have been uploaded to this session through the
+	// live API, or the turn is rejected. They cannot be changed.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="a turn's attachments cannot be changed: add a turn with a new name"
+	Attachments []Attachment `json:"attachments,omitempty"`
+
+	// steer makes the turn join the one that is running: the model gets its prompt before the next model call, and tool
+	// calls that have not started do not run. The two then end together. If no turn runs, it is an ordinary turn.
+	// +optional
+	Steer bool `json:"steer,omitempty"`
+
+	// cancel stops the turn, whether it is queued or running. It has no effect on a finished one. Cancelling a
+	// steer that has joined a turn stops that turn.
 	// +optional
 	Cancel bool `json:"cancel,omitempty"`
+}
+
+// Attachment names a file that was uploaded to the session.
+type Attachment struct {
+	// name is the file's name, as the model and the tools see it. It has no slash.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=255
+	// +kubebuilder:validation:Pattern=`^[^/\x00-\x1f\x7f]*$`
+	// +kubebuilder:validation:XValidation:rule="self != '.' && self != '..'",message="must be a file's name, not . or .."
+	Name string `json:"name"`
+
+	// digest is "sha256:" and the SHA-256 of the file's bytes, in lower-case hex.
+	// +required
+	// +kubebuilder:validation:MaxLength=71
+	// +kubebuilder:validation:Pattern=`^sha256:[0-9a-f]{64}$`
+	Digest string `json:"digest"`
 }
 
 // Schema returns the turn's output schema, or nil.

@@ -50,7 +50,7 @@ type TurnStatus struct {
 	Name Name `json:"name"`
 
 	// promptDigest is the first 16 hex digits of the SHA-256 of the prompt that this entry answers,
-	// with its outputSchema if it has one.
+	// with its outputSchema and its attachments if it has any.
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	PromptDigest string `json:"promptDigest,omitempty"`
@@ -58,6 +58,11 @@ type TurnStatus struct {
 	// phase is the stage that the turn has reached.
 	// +required
 	Phase TurnPhase `json:"phase"`
+
+	// joined is the turn that this steer became a part of. This entry ends with that one, and repeats its output.
+	// The usage and the files are that turn's alone.
+	// +optional
+	Joined Name `json:"joined,omitempty"`
 
 	// stopReason is why the turn ended.
 	// +optional

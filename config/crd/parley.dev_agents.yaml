@@ -1639,6 +1639,26 @@ spec:
                     maxItems: 256
                     type: array
                     x-kubernetes-list-type: set
+                  autoApprove:
+                    description: |-
+                      autoApprove lists commands that run without a decision where bash would wait for one. A command line runs unasked
+                      only if every command in it matches, and the shell itself starts and writes nothing else. A pattern trusts the
+                      flags that it lets through: "find *" allows find -delete.
+                    items:
+                      description: |-
+                        CommandPattern is the words of a command, separated by spaces. In a word, * stands for any text. A last word that is
+                        only * stands for any further words, or for none. The first word is the program's name, and has no *.
+                      maxLength: 512
+                      minLength: 1
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a program's name and its arguments, such
+                          as 'git log *', with single spaces and no quotes, variables,
+                          redirections or operators
+                        rule: self.matches(r'^[-A-Za-z0-9_./+@:\[]+( [^\x00-\x20\x7f\x22\x27\x60\\$;&|<>()]+)*$')
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-type: set
                   disabled:
                     description: disabled lists tools that are neither offered nor
                       run, even if they are in allowed.

@@ -118,6 +118,11 @@ spec:
                       - Allow
                       - Deny
                       type: string
+                    forSession:
+                      description: forSession also allows every later call of this
+                        agent, in this session, that has the same tool and the same
+                        input.
+                      type: boolean
                     id:
                       description: id is the id of an entry of status.pendingApprovals.
                         A decision for any other id has no effect.
@@ -138,6 +143,8 @@ spec:
                   x-kubernetes-validations:
                   - message: a decision cannot be changed
                     rule: self == oldSelf
+                  - message: forSession goes only with the decision Allow
+                    rule: '!self.?forSession.orValue(false) || self.decision == ''Allow'''
                 maxItems: 64
                 type: array
                 x-kubernetes-list-map-keys:
@@ -387,9 +394,45 @@ spec:
                       - message: 'a turn''s agent cannot be changed: add a turn with
                           a new name'
                         rule: self == oldSelf
+                    attachments:
+                      description: |-
+                        attachments are files that come with the prompt. Each must have been uploaded to this session through the
+                        live API, or the turn is rejected. They cannot be changed.
+                      items:
+                        description: Attachment names a file that was uploaded to
+                          the session.
+                        properties:
+                          digest:
+                            description: digest is "sha256:" and the SHA-256 of the
+                              file's bytes, in lower-case hex.
+                            maxLength: 71
+                            pattern: ^sha256:[0-9a-f]{64}$
+                            type: string
+                          name:
+                            description: name is the file's name, as the model and
+                              the tools see it. It has no slash.
+                            maxLength: 255
+                            minLength: 1
+                            pattern: ^[^/\x00-\x1f\x7f]*$
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a file's name, not . or ..
+                              rule: self != '.' && self != '..'
+                        required:
+                        - digest
+                        - name
+                        type: object
+                      maxItems: 32
+                      type: array
+                      x-kubernetes-list-type: atomic
+                      x-kubernetes-validations:
+                      - message: 'a turn''s attachments cannot be changed: add a turn
+                          with a new name'
+                        rule: self == oldSelf
                     cancel:
-                      description: cancel stops the turn, whether it is queued or
-                        running. It has no effect on a finished one.
+                      description: |-
+                        cancel stops the turn, whether it is queued or running. It has no effect on a finished one. Cancelling a
+                        steer that has joined a turn stops that turn.
                       type: boolean
                     name:
                       description: name identifies the turn for the session's whole
@@ -414,12 +457,28 @@ spec:
                       - message: 'a prompt cannot be changed: add a turn with a new
                           name'
                         rule: self == oldSelf
+                    steer:
+                      description: |-
+                        steer makes the turn join the one that is running: the model gets its prompt before the next model call, and tool
+                        calls that have not started do not run. The two then end together. If no turn runs, it is an ordinary turn.
+                      type: boolean
                   required:
                   - name
                   type: object
                   x-kubernetes-validations:
                   - message: a turn needs a prompt, unless it is only being cancelled
                     rule: has(self.prompt) || self.?cancel.orValue(false)
+                  - message: a steer shares the answer of the turn that it joins,
+                      so it takes no outputSchema
+                    rule: '!self.?steer.orValue(false) || !has(self.outputSchema)'
+                  - message: 'a turn''s steer cannot be changed: add a turn with a
+                      new name'
+                    rule: '!has(self.prompt) || !has(oldSelf.prompt) || self.?steer.orValue(false)
+                      == oldSelf.?steer.orValue(false)'
+                  - message: 'a turn''s attachments cannot be added or removed: add
+                      a turn with a new name'
+                    rule: '!has(self.prompt) || !has(oldSelf.prompt) || has(self.attachments)
+                      == has(oldSelf.attachments)'
                 maxItems: 64
                 type: array
                 x-kubernetes-list-map-keys:
@@ -870,6 +929,14 @@ spec:
                       description: finishedAt is when the turn ended.
                       format: date-time
                       type: string
+                    joined:
+                      description: |-
+                        joined is the turn that this steer became a part of. This entry ends with that one, and repeats its output.
+                        The usage and the files are that turn's alone.
+                      maxLength: 63
+                      minLength: 1
+                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                      type: string
                     message:
                       description: message gives the cause and the fix when the turn
                         did not complete.
@@ -907,7 +974,7 @@ spec:
                     promptDigest:
                       description: |-
                         promptDigest is the first 16 hex digits of the SHA-256 of the prompt that this entry answers,
-                        with its outputSchema if it has one.
+                        with its outputSchema and its attachments if it has any.
                       maxLength: 64
                       type: string
                     provider:

@@ -88,7 +88,7 @@ func turnOf(turn *link.TurnSummary) v1alpha1.TurnStatus {
 		Name: turn.Name, PromptDigest: turn.PromptDigest, StopReason: v1alpha1.StopReason(turn.Reason),
 		Message: turn.Message, Warnings: turn.Warnings, Agent: turn.Agent, Provider: turn.Provider,
 		Output: turn.Output, OutputTruncated: turn.OutputTruncated, StartedAt: timeOf(turn.StartedAt), FinishedAt: timeOf(turn.FinishedAt),
-		FilesTruncated: turn.Changed.Truncated,
+		FilesTruncated: turn.Changed.Truncated, Joined: turn.Joined,
 	}
 	if turn.Structured != nil {
 		entry.StructuredOutput = asStored(turn.Structured)
@@ -97,7 +97,7 @@ func turnOf(turn *link.TurnSummary) v1alpha1.TurnStatus {
 	for _, file := range turn.Changed.Files {
 		entry.Files = append(entry.Files, v1alpha1.FileChange{Path: file.Path, Change: v1alpha1.ChangeType(file.Change)})
 	}
-	if entry.StartedAt != nil {
+	if entry.StartedAt != nil && entry.Joined == "" {
 		entry.Usage = usageOf(turn.Usage)
 	}
 	entry.Phase = v1alpha1.TurnPhase(turn.Reason.Phase(entry.StartedAt != nil, turn.Awaiting != nil))

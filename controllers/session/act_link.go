@@ -12,6 +12,7 @@ import (
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/controllers/session/binding"
 	"parley.dev/parley/controllers/session/children"
+	"parley.dev/parley/internal/inbox"
 	"parley.dev/parley/internal/manager/dialer"
 	"parley.dev/parley/internal/protocol/link"
 )
@@ -132,17 +133,15 @@ func desired(seen observation, want plan, bind bool) *link.Desired {
 	}
 	for _, given := range spec.Approvals {
 		desired.Approvals = append(desired.Approvals, link.Approval{
-			ID: given.ID, Allow: given.Decision == v1alpha1.DecisionAllow, By: given.By,
+			ID: given.ID, Allow: given.Decision == v1alpha1.DecisionAllow, By: given.By, ForSession: given.ForSession,
 			Reason: given.Reason, InTime: answered(&session.Status, given.ID),
 		})
 	}
 	// No turn may run in a journal that status does not name yet: its loss would go unnoticed.
 	// The journal of a closed session takes nothing more, although a reader may have given it a pod.
 	if stored.JournalID != "" && stored.Phase != v1alpha1.SessionClosed {
-		for _, turn := range spec.Turns {
-			desired.Turns = append(desired.Turns, link.Turn{
-				Name: turn.Name, Prompt: turn.Prompt, Agent: turn.Agent, Cancel: turn.Cancel, OutputSchema: turn.Schema(),
-			})
+		for i := range spec.Turns {
+			desired.Turns = append(desired.Turns, inbox.ForRunner(&spec.Turns[i]))
 		}
 	}
 	return desired

@@ -7,15 +7,16 @@ import (
 
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/internal/clip"
-	"parley.dev/parley/internal/protocol/conversation"
+	"parley.dev/parley/internal/inbox"
 	"parley.dev/parley/internal/protocol/link"
 )
 
 const (
-	nameReusedMessage = "This name was already used for another prompt or output schema, so nothing ran. Send the prompt under a new name."
-	closedMessage     = "The session is closed, so nothing ran now. If a turn of this name ran long ago, the live API has its result."
-	maxMessageBytes   = 8192
-	fileEntryBytes    = len(`{"path":"","change":"Modified"},`)
+	nameReusedMessage = "This name was already used for another prompt, output schema or attachment, so nothing ran. " +
+		"Send the prompt under a new name."
+	closedMessage   = "The session is closed, so nothing ran now. If a turn of this name ran long ago, the live API has its result."
+	maxMessageBytes = 8192
+	fileEntryBytes  = len(`{"path":"","change":"Modified"},`)
 	// maxStatusBytes bounds status as JSON, so that it never takes the room that the inbox may need.
 	maxStatusBytes = 192 << 10
 	// maxSessionBytes is the 1.5 MiB that etcd stores by default, less room for managedFields and for cancels.
@@ -26,14 +27,14 @@ const (
 // itself. It drops the oldest entries that have left the spec, and the stand-ins for reused names.
 func tidyTurns(session *v1alpha1.AgentSession) {
 	status := &session.Status
-	inbox := map[string]*v1alpha1.Turn{}
+	inSpec := map[string]*v1alpha1.Turn{}
 	for i, turn := range session.Spec.Turns {
-		inbox[turn.Name] = &session.Spec.Turns[i]
+		inSpec[turn.Name] = &session.Spec.Turns[i]
 	}
 	var kept []v1alpha1.TurnStatus
 	others := 0
 	for _, entry := range slices.Backward(status.Turns) {
-		turn := inbox[entry.Name]
+		turn := inSpec[entry.Name]
 		if standIn(&entry) && (turn == nil || !reused(turn, &entry)) {
 			continue
 		}
@@ -50,7 +51,7 @@ func tidyTurns(session *v1alpha1.AgentSession) {
 }
 
 func reused(turn *v1alpha1.Turn, entry *v1alpha1.TurnStatus) bool {
-	return turn.Prompt != "" && entry.PromptDigest != "" && conversation.PromptDigest(turn.Prompt, turn.Schema()) != entry.PromptDigest
+	return turn.Prompt != "" && entry.PromptDigest != "" && inbox.Digest(turn) != entry.PromptDigest
 }
 
 // standIn reports whether hideReused wrote the entry. No other finished entry lacks the time.

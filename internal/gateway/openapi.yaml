@@ -499,6 +499,10 @@ components:
               - Allow
               - Deny
               type: string
+            forSession:
+              description: ForSession is true if the decision also allows the same
+                call for the rest of the session.
+              type: boolean
             id:
               type: string
             reason:
@@ -510,6 +514,34 @@ components:
           required:
           - id
           type: object
+        attachments:
+          items:
+            description: Attachment is a file that came with a prompt or with a tool's
+              result. The session's volume holds its bytes.
+            properties:
+              digest:
+                description: Digest is "sha256:" and the SHA-256 of the bytes, in
+                  lower-case hex.
+                type: string
+              mediaType:
+                description: MediaType is found from the bytes, never from the name.
+                  It is image/png, image/jpeg, image/gif, image/webp, application/pdf,
+                  text/plain or application/octet-stream.
+                type: string
+              name:
+                description: Name is empty in the answer to an upload, because only
+                  a turn gives a file its name.
+                type: string
+              size:
+                format: int64
+                minimum: 0
+                type: integer
+            required:
+            - digest
+            - mediaType
+            - size
+            type: object
+          type: array
         blocked:
           type: boolean
         call:
@@ -656,6 +688,18 @@ components:
           - number
           - total
           type: object
+        steer:
+          description: Steer is a turn that joins a running one.
+          properties:
+            joined:
+              description: Joined is the running turn. It is empty until the steer
+                has joined.
+              type: string
+            name:
+              type: string
+          required:
+          - name
+          type: object
         summary:
           $ref: '#/components/schemas/Summary'
         text:
@@ -733,6 +777,35 @@ components:
     Message:
       description: Message is one entry of a transcript.
       properties:
+        attachments:
+          description: Attachments belong to a user's message or to a tool's result.
+          items:
+            description: Attachment is a file that came with a prompt or with a tool's
+              result. The session's volume holds its bytes.
+            properties:
+              digest:
+                description: Digest is "sha256:" and the SHA-256 of the bytes, in
+                  lower-case hex.
+                type: string
+              mediaType:
+                description: MediaType is found from the bytes, never from the name.
+                  It is image/png, image/jpeg, image/gif, image/webp, application/pdf,
+                  text/plain or application/octet-stream.
+                type: string
+              name:
+                description: Name is empty in the answer to an upload, because only
+                  a turn gives a file its name.
+                type: string
+              size:
+                format: int64
+                minimum: 0
+                type: integer
+            required:
+            - digest
+            - mediaType
+            - size
+            type: object
+          type: array
         blocked:
           type: boolean
         callID:
@@ -766,6 +839,10 @@ components:
           format: int64
           minimum: 0
           type: integer
+        steer:
+          description: Steer names the turn whose prompt this user's message is, if
+            that turn joined this one.
+          type: string
         text:
           type: string
         time:
@@ -1571,6 +1648,35 @@ components:
       properties:
         agent:
           type: string
+        attachments:
+          description: Attachments came with the prompt.
+          items:
+            description: Attachment is a file that came with a prompt or with a tool's
+              result. The session's volume holds its bytes.
+            properties:
+              digest:
+                description: Digest is "sha256:" and the SHA-256 of the bytes, in
+                  lower-case hex.
+                type: string
+              mediaType:
+                description: MediaType is found from the bytes, never from the name.
+                  It is image/png, image/jpeg, image/gif, image/webp, application/pdf,
+                  text/plain or application/octet-stream.
+                type: string
+              name:
+                description: Name is empty in the answer to an upload, because only
+                  a turn gives a file its name.
+                type: string
+              size:
+                format: int64
+                minimum: 0
+                type: integer
+            required:
+            - digest
+            - mediaType
+            - size
+            type: object
+          type: array
         files:
           description: Files is what the turn changed in the workspace, and FilesTruncated
             says that there may be more.
@@ -1581,6 +1687,10 @@ components:
           type: boolean
         finishedAt:
           $ref: '#/components/schemas/Time'
+        joined:
+          description: Joined is the turn that this steer became a part of. Output
+            is then that turn's.
+          type: string
         message:
           description: The cause and the fix, when the turn did not complete.
           type: string

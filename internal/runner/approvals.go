@@ -16,10 +16,10 @@ func awaited(state *journal.State) *journal.Turn {
 	return state.Queue[0]
 }
 
-// deciding returns the decision on the call that waits, if it has one by now.
+// deciding returns the decision on the call that waits, if it has one by now. A steer denies it.
 func deciding(state *journal.State, desired *link.Desired, now time.Time) []journal.Event {
 	turn := awaited(state)
-	if turn == nil || cancellation(turn.Name, desired) != nil {
+	if turn == nil || cancellation(desired, turn.WithSteers()...) != nil {
 		return nil
 	}
 	request := turn.Awaiting()
@@ -29,7 +29,9 @@ func deciding(state *journal.State, desired *link.Desired, now time.Time) []jour
 	case at >= 0 && (open || desired.Approvals[at].InTime):
 		given := desired.Approvals[at]
 		return journal.ForThread(turn.Name, request.Thread,
-			&journal.ApprovalDecided{ID: request.ID, Allowed: given.Allow, By: given.By, Reason: given.Reason})
+			&journal.ApprovalDecided{ID: request.ID, Allowed: given.Allow, By: given.By, Reason: given.Reason, ForSession: given.ForSession})
+	case len(state.Steers(turn)) > 0:
+		return journal.ForThread(turn.Name, request.Thread, &journal.ApprovalDecided{ID: request.ID, Reason: journal.SteerFirst})
 	case !open:
 		return journal.ForThread(turn.Name, request.Thread,
 			&journal.ApprovalDecided{ID: request.ID, Reason: "nobody answered within approvalTimeout."})
@@ -40,7 +42,7 @@ func deciding(state *journal.State, desired *link.Desired, now time.Time) []jour
 // approvalDue fires at the deadline of the call that waits. It is nil if there is none.
 func (r *Runner) approvalDue(desired *link.Desired) (due <-chan time.Time) {
 	r.journal.View(func(state *journal.State) {
-		if turn := awaited(state); turn != nil && cancellation(turn.Name, desired) == nil {
+		if turn := awaited(state); turn != nil && cancellation(desired, turn.WithSteers()...) == nil {
 			due = time.After(time.Until(turn.Awaiting().Deadline))
 		}
 	})

@@ -46,7 +46,7 @@ func intake(state *journal.State, desired *link.Desired) []journal.Event {
 	}
 	room := link.MaxQueue - len(state.Queue)
 	for _, turn := range unseen(state, desired) {
-		if stop := cancellation(turn.Name, desired); stop != nil {
+		if stop := cancellation(desired, turn.Name); stop != nil {
 			events = append(events, turningAway(turn, stop)...)
 		} else if room > 0 {
 			events, room = append(events, journal.For(turn.Name, accepting(turn))...), room-1
@@ -64,7 +64,11 @@ func unseen(state *journal.State, desired *link.Desired) []link.Turn {
 }
 
 func accepting(turn link.Turn) journal.Body {
-	return &journal.TurnAccepted{Prompt: turn.Prompt, Agent: turn.Agent, OutputSchema: turn.OutputSchema}
+	accepted := &journal.TurnAccepted{Prompt: turn.Prompt, Agent: turn.Agent, OutputSchema: turn.OutputSchema, Steer: turn.Steer}
+	for _, ref := range turn.Attachments {
+		accepted.Attachments = append(accepted.Attachments, conversation.Attachment{FileRef: ref})
+	}
+	return accepted
 }
 
 // turningAway ends a turn as it is accepted, which takes no room in the queue and uses up its name.
@@ -72,12 +76,15 @@ func turningAway(turn link.Turn, stop *conversation.StopError) []journal.Event {
 	return journal.For(turn.Name, accepting(turn), &journal.TurnFinished{Reason: stop.Reason, Message: stop.Message})
 }
 
-// cancellation returns why a turn must stop, or nil.
-func cancellation(name string, desired *link.Desired) *conversation.StopError {
+// cancellation returns why a turn must stop, or nil. The names are its own, and those of the steers that have joined it.
+func cancellation(desired *link.Desired, names ...string) *conversation.StopError {
+	at := slices.IndexFunc(desired.Turns, func(turn link.Turn) bool { return turn.Cancel && slices.Contains(names, turn.Name) })
 	switch {
 	case desired.Mode == link.Close:
 		return conversation.Stop(conversation.Cancelled, "The session was closed.")
-	case slices.ContainsFunc(desired.Turns, func(turn link.Turn) bool { return turn.Name == name && turn.Cancel }):
+	case at >= 0 && len(names) > 1:
+		return conversation.Stop(conversation.Cancelled, "The entry of turn %q in spec.turns has cancel: true.", desired.Turns[at].Name)
+	case at >= 0:
 		return conversation.Stop(conversation.Cancelled, "Its entry in spec.turns has cancel: true.")
 	}
 	return nil
@@ -87,7 +94,7 @@ func cancellation(name string, desired *link.Desired) *conversation.StopError {
 func (r *Runner) cancel(desired *link.Desired) error {
 	return r.journal.Update(func(state *journal.State) (events []journal.Event) {
 		for _, turn := range state.Queue {
-			switch stop := cancellation(turn.Name, desired); {
+			switch stop := cancellation(desired, turn.WithSteers()...); {
 			case stop == nil:
 			case r.active != nil && r.active.name == turn.Name:
 				r.active.stop(stop)

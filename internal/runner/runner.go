@@ -17,6 +17,7 @@ import (
 	"parley.dev/parley/internal/latest"
 	"parley.dev/parley/internal/protocol/link"
 	"parley.dev/parley/internal/runner/activity"
+	"parley.dev/parley/internal/runner/attachment"
 	"parley.dev/parley/internal/runner/harness/driver"
 	"parley.dev/parley/internal/runner/journal"
 	"parley.dev/parley/internal/runner/logging"
@@ -42,6 +43,7 @@ type Runner struct {
 	// StateDir holds the journal, and ReserveBytes of its volume are kept for it.
 	StateDir     string
 	ReserveBytes int64
+	Attachments  *attachment.Store
 	Keys         fs.FS
 	// Skills has the folder of each ConfigMap that is mounted as a skill.
 	Skills map[string]fs.FS

@@ -97,6 +97,10 @@ func badEndpoint(urlField string) string {
 	return urlField + ": 'ws://h', headers: [{name: host}], caSecretRef: {name: a, key: a}, caConfigMapRef: {name: a, key: a}"
 }
 
+func attached(name string) string {
+	return fmt.Sprintf("turns: [{name: a, prompt: a, attachments: [{name: %s, digest: 'sha256:%064d'}]}]", name, 0)
+}
+
 func refusals(user string) []refusal {
 	decided := func(fields string) string { return fmt.Sprintf("approvals: [{id: a, by: %q, %s}]", user, fields) }
 	long := strings.Repeat("x", 200<<10)
@@ -193,6 +197,15 @@ func refusals(user string) []refusal {
 		change("turns: [{name: a, prompt: a}]", "turns: [{name: a, prompt: b}]", "prompt cannot be changed"),
 		change("turns: [{name: a, prompt: a, agent: a}]", "turns: [{name: a, prompt: a, agent: b}]", "agent cannot be changed"),
 		session("approvals: [{id: a, decision: Allow}]", "by: Required"),
+		change("turns: [{name: a, prompt: a}]", "turns: [{name: a, prompt: a, steer: true}]", "steer cannot be changed"),
+		change("turns: [{name: a, prompt: a}]", attached("a.png"), "attachments cannot be added or removed"),
+		change(attached("a.png"), attached("b.png"), "attachments cannot be changed"),
+		session(attached("../a.png"), "should match"),
+		session(attached(".."), "must be a file's name"),
+		session("turns: [{name: a, prompt: a, steer: true, outputSchema: {type: object}}]", "takes no outputSchema"),
+		session(decided("decision: Deny, forSession: true"), "only with the decision Allow"),
+		agent(`tools: {autoApprove: ["*"]}`, "must be a program's name"),
+		agent(`tools: {autoApprove: ["ls; rm *"]}`, "must be a program's name"),
 		change(decided("decision: Deny"), decided("decision: Allow"), "decision cannot be changed"),
 		change(decided("decision: Deny"), decided("decision: Deny, reason: later"), "decision cannot be changed"),
 		{

@@ -15,7 +15,7 @@ import (
 func policy(agent *v1alpha1.AgentSpec) link.ToolPolicy {
 	return link.ToolPolicy{
 		Permissions: link.Permissions(agent.Permissions), Allowed: agent.Tools.Allowed,
-		Disabled: agent.Tools.Disabled, AlwaysAsk: agent.Tools.AlwaysAsk,
+		Disabled: agent.Tools.Disabled, AlwaysAsk: agent.Tools.AlwaysAsk, AutoApprove: agent.Tools.AutoApprove,
 	}
 }
 

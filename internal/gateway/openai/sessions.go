@@ -11,7 +11,7 @@ import (
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/client"
 	"parley.dev/parley/internal/bounds"
-	"parley.dev/parley/internal/protocol/conversation"
+	"parley.dev/parley/internal/inbox"
 )
 
 const (
@@ -96,7 +96,7 @@ func turnsOf(session *v1alpha1.AgentSession) []v1alpha1.TurnStatus {
 }
 
 func digestOf(turn *v1alpha1.Turn) string {
-	return conversation.PromptDigest(turn.Prompt, turn.Schema())
+	return inbox.Digest(turn)
 }
 
 // endsWith reports whether a turn is the last of a session's history, for the purpose of sending next.

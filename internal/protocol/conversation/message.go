@@ -35,6 +35,10 @@ type Message struct {
 	// Summary is true for the message that stands for earlier ones, and Snipped for one that was shortened.
 	Summary bool `json:"-"`
 	Snipped bool `json:"-"`
+	// Steer is true for a user's message that joined a running turn.
+	Steer bool `json:"-"`
+	// Attachments belong to a user's message or to a tool's result. The event that adds the message stores them.
+	Attachments []Attachment `json:"-"`
 
 	Role Role   `json:"role"`
 	Text string `json:"text,omitempty"`
@@ -122,9 +126,12 @@ func NewCallID() string {
 	return rand.Text()[:9]
 }
 
-// PromptDigest identifies a prompt with its output schema, if it has one, so that an answer is never
-// taken for another prompt's. How the schema is spelt makes no difference.
-func PromptDigest(prompt string, schema json.RawMessage) string {
+// PromptDigestLength is the length of a digest that is not empty.
+const PromptDigestLength = 16
+
+// PromptDigest identifies a prompt with its output schema and its attachments, if it has any, so that an answer is
+// never taken for another prompt's. How the schema is spelt makes no difference.
+func PromptDigest(prompt string, schema json.RawMessage, files ...FileRef) string {
 	if prompt == "" {
 		return ""
 	}
@@ -133,8 +140,13 @@ func PromptDigest(prompt string, schema json.RawMessage) string {
 		canonical, _ := json.Marshal(decoded) // it came from JSON
 		prompt += "\x00" + string(canonical)
 	}
-	sum := sha256.Sum256([]byte(prompt))
-	return hex.EncodeToString(sum[:8])
+	var text strings.Builder
+	text.WriteString(prompt)
+	for _, file := range files {
+		text.WriteString("\x00" + file.Name + "\x00" + file.Digest)
+	}
+	sum := sha256.Sum256([]byte(text.String()))
+	return hex.EncodeToString(sum[:PromptDigestLength/2])
 }
 
 // CanonicalJSON returns one spelling for all the ways to write an object's members. Other text stays as it is.

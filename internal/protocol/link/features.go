@@ -3,6 +3,8 @@ package link
 import (
 	"slices"
 	"strings"
+
+	"parley.dev/parley/internal/protocol/catalog"
 )
 
 // Features names the parts of Desired that a runner of an earlier release would ignore, and that must not be ignored.
@@ -16,17 +18,22 @@ type Features struct {
 	NetworkRules bool `json:"networkRules,omitempty"`
 	// Setup is the binding's setup commands.
 	Setup bool `json:"setup,omitempty"`
+	// RichTurns is a turn's attachments, and steer.
+	RichTurns bool `json:"richTurns,omitempty"`
+	// HarnessGate is what only the runner can enforce for a CLI: approvals, and the tool filter of Codex.
+	HarnessGate bool `json:"harnessGate,omitempty"`
 }
 
 // AllFeatures returns the features of this release's runner.
 func AllFeatures() Features {
-	return Features{HTTPProxy: true, Confinement: true, NetworkRules: true, Setup: true}
+	return Features{HTTPProxy: true, Confinement: true, NetworkRules: true, Setup: true, RichTurns: true, HarnessGate: true}
 }
 
 // Needs returns the features that the desired state uses.
 func (d *Desired) Needs() Features {
 	needs := d.bindingNeeds()
 	needs.HTTPProxy = needs.HTTPProxy || slices.ContainsFunc(d.Memory.Webhooks, Webhook.proxied)
+	needs.RichTurns = slices.ContainsFunc(d.Turns, Turn.rich)
 	return needs
 }
 
@@ -40,6 +47,10 @@ func (f Features) Restrict(d *Desired) *Desired {
 	if !f.HTTPProxy {
 		restricted.Memory.Webhooks = slices.DeleteFunc(slices.Clone(d.Memory.Webhooks), Webhook.proxied)
 	}
+	if at := slices.IndexFunc(d.Turns, Turn.rich); at >= 0 && !f.RichTurns {
+		// Later turns wait too, so that the order is kept. A cancel goes through.
+		restricted.Turns = slices.Concat(d.Turns[:at], slices.DeleteFunc(slices.Clone(d.Turns[at:]), func(t Turn) bool { return !t.Cancel }))
+	}
 	return &restricted
 }
 
@@ -48,8 +59,8 @@ func (f Features) Problem(d *Desired, journal *Summary) *Problem {
 	waiting := func(hook Webhook) bool {
 		return hook.proxied() && journal != nil && slices.Contains(journal.Undelivered, hook.Agent)
 	}
-	needs := d.bindingNeeds()
-	needs.HTTPProxy = needs.HTTPProxy || slices.ContainsFunc(d.Memory.Webhooks, waiting)
+	needs := d.Needs()
+	needs.HTTPProxy = d.bindingNeeds().HTTPProxy || slices.ContainsFunc(d.Memory.Webhooks, waiting)
 	ignored := f.ignored(needs)
 	if len(ignored) == 0 {
 		return nil
@@ -75,6 +86,12 @@ func (f Features) ignored(needs Features) (fields []string) {
 	if needs.Setup && !f.Setup {
 		fields = append(fields, "workspace.setup")
 	}
+	if needs.RichTurns && !f.RichTurns {
+		fields = append(fields, "a turn's attachments or steer")
+	}
+	if needs.HarnessGate && !f.HarnessGate {
+		fields = append(fields, "the approvals or the tool filter of a CLI harness")
+	}
 	return fields
 }
 
@@ -89,7 +106,20 @@ func (d *Desired) bindingNeeds() Features {
 		Confinement:  b.Workspace && b.Network.Mode == NetworkInternet,
 		NetworkRules: b.Network.Mode == NetworkAllowlist || len(b.Network.Credentials) > 0,
 		Setup:        len(b.Setup) > 0,
+		HarnessGate:  b.needsHarnessGate(d.Permissions),
 	}
 }
+
+func (b *Binding) needsHarnessGate(session Permissions) bool {
+	if b.Harness == nil {
+		return false
+	}
+	policy := &b.Policy
+	asks := policy.Permissions == Ask || session == Ask && policy.Permissions != ReadOnly || len(policy.AlwaysAsk) > 0
+	return asks || b.Harness.Type == catalog.Codex && len(policy.Allowed)+len(policy.Disabled) > 0
+}
+
+// rich is false for a turn that is cancelled, which never runs.
+func (t Turn) rich() bool { return !t.Cancel && (t.Steer || len(t.Attachments) > 0) }
 
 func (p HTTPProxy) proxied() bool { return p.ProxyURL != "" }

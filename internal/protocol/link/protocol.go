@@ -105,6 +105,8 @@ type Approval struct {
 	Allow  bool   `json:"allow,omitempty"`
 	By     string `json:"by"`
 	Reason string `json:"reason,omitempty"`
+	// ForSession also allows the same call from now on.
+	ForSession bool `json:"forSession,omitempty"`
 	// InTime says that the manager saw it before the deadline, so that it holds after it too.
 	InTime bool `json:"inTime,omitempty"`
 }
@@ -116,4 +118,7 @@ type Turn struct {
 	Agent        string          `json:"agent,omitempty"`
 	Cancel       bool            `json:"cancel,omitempty"`
 	OutputSchema json.RawMessage `json:"outputSchema,omitempty"`
+
+	Attachments []conversation.FileRef `json:"attachments,omitempty"`
+	Steer       bool                   `json:"steer,omitempty"`
 }

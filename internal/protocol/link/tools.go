@@ -22,6 +22,7 @@ type ToolPolicy struct {
 	Allowed     []string    `json:"allowed,omitempty"`
 	Disabled    []string    `json:"disabled,omitempty"`
 	AlwaysAsk   []string    `json:"alwaysAsk,omitempty"`
+	AutoApprove []string    `json:"autoApprove,omitempty"`
 }
 
 // Toolkit is what an Agent adds to the built-in tools.

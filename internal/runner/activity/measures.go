@@ -32,10 +32,13 @@ func (f *Feed) measure(s *journal.State, e *journal.Event) {
 			add(link.Measure{Kind: link.OfFallback, Provider: left.Name, Model: left.Model})
 		}
 	case *journal.TurnFinished:
-		end := link.Measure{Kind: link.OfTurn, Outcome: string(body.Reason)}
-		if turn := s.Turn(e.Turn); turn.Started() {
+		turn, end := s.Turn(e.Turn), link.Measure{Kind: link.OfTurn, Outcome: string(body.Reason)}
+		if turn.Started() {
 			end.Took = e.Time.Sub(turn.StartedAt)
 		}
-		add(end)
+		// A steer is counted as a part of the turn that it joined.
+		if turn.Joined == "" {
+			add(end)
+		}
 	}
 }

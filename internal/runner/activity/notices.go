@@ -48,6 +48,8 @@ func (f *Feed) notice(s *journal.State, e *journal.Event) {
 		}
 	case *journal.CheckedOut:
 		add(false, "CheckedOut", "Checked out %s of %s.", body.Commit, body.Repository)
+	case *journal.TurnJoined:
+		add(false, "TurnSteered", "Turn %q joined turn %q.", e.Turn, body.Turn)
 	case *journal.TurnResumed:
 		add(false, "TurnResumed", "Turn %q goes on.", e.Turn)
 	case *journal.ApprovalRequested:
@@ -73,10 +75,11 @@ func (f *Feed) notice(s *journal.State, e *journal.Event) {
 	case *journal.Compacted:
 		add(false, "ContextCompacted", "In turn %q, a summary took the place of %d messages in the model's view.", e.Turn, len(body.Lineages))
 	case *journal.TurnFinished:
-		switch body.Reason {
-		case conversation.Done:
+		switch {
+		case s.Turn(e.Turn).Joined != "":
+		case body.Reason == conversation.Done:
 			add(false, "TurnCompleted", "Turn %q completed.", e.Turn)
-		case conversation.Cancelled:
+		case body.Reason == conversation.Cancelled:
 			add(false, "TurnCancelled", "Turn %q was cancelled. %s", e.Turn, body.Message)
 		default:
 			add(true, "TurnFailed", "Turn %q ended with %s. %s", e.Turn, body.Reason, body.Message)

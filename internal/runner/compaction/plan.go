@@ -13,8 +13,13 @@ const minSaving = 512
 // View is a thread as its model sees it.
 type View struct {
 	Messages []conversation.Message
-	// Request is the Seq of the request that is being worked on, which is never touched.
+	// Request is the Seq of the request that is being worked on.
 	Request int64
+}
+
+// asked reports whether a message is the request, or a steer that has joined it. Those are never touched.
+func (v View) asked(m *conversation.Message) bool {
+	return m.Seq == v.Request || m.Steer && m.Seq > v.Request
 }
 
 // Step is one reduction. It has either Snip or Middle.
@@ -94,7 +99,7 @@ func (v View) cut(each int, chosen func(*conversation.Message) bool) *Step {
 		step.Keep = 0
 	}
 	for i := range v.Messages {
-		if m := &v.Messages[i]; m.Seq != v.Request && chosen(m) && sizeOf(m) > each && saving(m, step.Keep) > 0 {
+		if m := &v.Messages[i]; !v.asked(m) && chosen(m) && sizeOf(m) > each && saving(m, step.Keep) > 0 {
 			step.Snip = append(step.Snip, m.Seq)
 		}
 	}
@@ -130,7 +135,7 @@ func (v View) compact(b Budget, room int, over bool) *Step {
 	}
 	fresh := 0
 	for i := 1; i < tail; i++ {
-		if m := &v.Messages[i]; m.Seq != v.Request {
+		if m := &v.Messages[i]; !v.asked(m) {
 			step.Middle = append(step.Middle, *m)
 			if !m.Summary {
 				fresh += sizeOf(m)
@@ -159,7 +164,7 @@ func (v View) exchangeAt(at int) int {
 // of this turn's request to continue or repair an answer.
 func (v View) dependsOnReply(at int) bool {
 	m := &v.Messages[at]
-	return m.Role == conversation.Tool || m.Role == conversation.User && m.Seq > v.Request
+	return m.Role == conversation.Tool || m.Role == conversation.User && m.Seq > v.Request && !m.Steer
 }
 
 // fitTail drops kept messages only if they do not fit, or leave so little space that the next call would compact again. It
@@ -167,7 +172,7 @@ func (v View) dependsOnReply(at int) bool {
 func (v View) fitTail(tail, room int) int {
 	sizes, lasting := make([]int, len(v.Messages)), 0
 	for i := range v.Messages {
-		if v.Messages[i].Seq != v.Request {
+		if !v.asked(&v.Messages[i]) {
 			sizes[i] = sizeOf(&v.Messages[i])
 		}
 		if i >= tail && v.Messages[i].Role != conversation.Tool {
@@ -184,16 +189,18 @@ func (v View) fitTail(tail, room int) int {
 	return tail
 }
 
-func (v View) requestSize() int {
-	if at := slices.IndexFunc(v.Messages, func(m conversation.Message) bool { return m.Seq == v.Request }); at >= 0 {
-		return sizeOf(&v.Messages[at])
+func (v View) requestSize() (size int) {
+	for i := range v.Messages {
+		if v.asked(&v.Messages[i]) {
+			size += sizeOf(&v.Messages[i])
+		}
 	}
-	return 0
+	return size
 }
 
 func (v View) otherSizes() (sizes []int) {
 	for i := range v.Messages {
-		if v.Messages[i].Seq != v.Request {
+		if !v.asked(&v.Messages[i]) {
 			sizes = append(sizes, sizeOf(&v.Messages[i]))
 		}
 	}

@@ -21,7 +21,8 @@ func (t Turn) Admit(tools tool.Set, call conversation.ToolCall) (admitted bool, 
 		return t.For(&journal.ToolFinished{CallID: call.ID, Output: tool.Failure("%s", why).Output, IsError: true})
 	}
 	err = t.Journal.Update(func(state *journal.State) []journal.Event {
-		switch approval := state.Turn(t.Name).ThreadOf(t.Thread).Approval; {
+		turn := state.Turn(t.Name)
+		switch approval := turn.ThreadOf(t.Thread).Approval; {
 		case approval != nil && approval.Decision == nil:
 			parked = true
 		case approval != nil && !approval.Decision.Allowed:
@@ -30,7 +31,7 @@ func (t Turn) Admit(tools tool.Set, call conversation.ToolCall) (admitted bool, 
 			return refuse(verdict.Why)
 		case approval != nil && approval.Tool != tools.Runs(call.Name):
 			return refuse("the call was not run, because its name now stands for another tool than the one that was approved.")
-		case verdict.Rule == tool.MustAsk && approval == nil:
+		case verdict.Rule == tool.MustAsk && approval == nil && !state.Granted(turn, tools.Runs(call.Name), call.Arguments):
 			parked = true
 			return t.For(&journal.ApprovalRequested{
 				ID: newApprovalID(), CallID: call.ID, Runs: tools.Runs(call.Name), Deadline: deadline(t.ApprovalTimeout),

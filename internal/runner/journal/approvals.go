@@ -2,8 +2,11 @@ package journal
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"time"
+
+	"parley.dev/parley/internal/protocol/conversation"
 )
 
 // ApprovalRequested parks a turn until its next call has a decision.
@@ -23,6 +26,8 @@ type ApprovalDecided struct {
 	// By is empty when no person decided.
 	By     string `json:"by,omitempty"`
 	Reason string `json:"reason,omitempty"`
+	// ForSession also allows the agent's later calls that have the same tool and input.
+	ForSession bool `json:"forSession,omitempty"`
 }
 
 // Describe returns the decision as the end of a sentence about the call.
@@ -30,6 +35,9 @@ func (d *ApprovalDecided) Describe() string {
 	text := "was denied"
 	if d.Allowed {
 		text = "was allowed"
+	}
+	if d.ForSession {
+		text += " for the rest of the session"
 	}
 	if d.By != "" {
 		text += fmt.Sprintf(" by %q", d.By)
@@ -81,4 +89,28 @@ func (t *Thread) takeDecision(decision *ApprovalDecided) {
 	if t.Approval != nil && t.Approval.ID == decision.ID {
 		t.Approval.Decision = cmp.Or(t.Approval.Decision, decision)
 	}
+}
+
+// grant is the digest of a call that is allowed for the rest of the session. It covers the agent, because a tool of the
+// same name may reach another server, with other keys, under another agent.
+type grant [sha256.Size]byte
+
+func grantOf(agent, tool, input string) grant {
+	return sha256.Sum256([]byte(agent + "\x00" + tool + "\x00" + conversation.CanonicalJSON(input)))
+}
+
+// Granted reports whether an approver has allowed a call of a turn for the rest of the session.
+func (s *State) Granted(t *Turn, tool, input string) bool {
+	return len(s.grants) > 0 && s.grants[grantOf(t.Agent, tool, input)]
+}
+
+func (s *State) takeGrant(t *Turn, thread *Thread, decision *ApprovalDecided) {
+	request := thread.awaiting()
+	if request == nil || request.ID != decision.ID || !decision.Allowed || !decision.ForSession {
+		return
+	}
+	if s.grants == nil {
+		s.grants = map[grant]bool{}
+	}
+	s.grants[grantOf(t.Agent, request.Tool, request.Input)] = true
 }

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"slices"
+	"strings"
 
 	"parley.dev/parley/internal/protocol/conversation"
 	"parley.dev/parley/internal/runner/harness/delegation"
@@ -103,7 +104,8 @@ func (g *Group) Closing(turn string, stop *conversation.StopError, room int) (ev
 
 // Ending returns a child's last events.
 func (c *Child) Ending(turn string, stop *conversation.StopError) []Event {
-	return c.For(turn, append(c.settling(c.Pending), &DelegateFinished{Reason: stop.Reason, Message: stop.Message})...)
+	why := strings.TrimSpace("the subtask ended first. " + stop.Message)
+	return c.For(turn, append(c.settling(c.Pending, why), &DelegateFinished{Reason: stop.Reason, Message: stop.Message})...)
 }
 
 func (s *State) applyToGroup(t *Turn, e *Event) {

@@ -12,7 +12,9 @@ const (
 		"It was not run again: check what it did before you repeat it."
 	resultLost = "Error: this call had started, but the turn ended before its result was recorded, so its outcome is unknown. " +
 		"Check what it did before you repeat it."
-	notRun = "Error: this call was not run, because the turn ended first."
+	notRun = "Error: this call was not run, because "
+	// turnEndedFirst ends that sentence.
+	turnEndedFirst = "the turn ended first."
 )
 
 // Resuming returns the events with which a turn goes on. No call that had started runs again, but one
@@ -33,8 +35,11 @@ func (t *Turn) Resuming() []Event {
 	return events
 }
 
-// Ending returns a turn's last events.
+// Ending returns a turn's last events, followed by those of the steers that have joined it. Such a steer has none of its own.
 func (t *Turn) Ending(stop *conversation.StopError) (events []Event) {
+	if t.endsWithAnother {
+		return nil
+	}
 	pending := t.Pending
 	if t.Group != nil {
 		var result string
@@ -42,26 +47,30 @@ func (t *Turn) Ending(stop *conversation.StopError) (events []Event) {
 		events, pending =
 			append(events, For(t.Name, &ToolFinished{CallID: t.Group.CallID, Output: result, IsError: true})...), pending[min(len(pending), 1):]
 	}
-	bodies := t.settling(pending)
+	bodies := t.settling(pending, turnEndedFirst)
 	for _, note := range t.AfterTurn {
 		bodies = append(bodies, &PluginAfterTurn{PluginNote: note})
 	}
-	return append(events, For(t.Name, append(bodies, &TurnFinished{Reason: stop.Reason, Message: stop.Message})...)...)
+	events = append(events, For(t.Name, bodies...)...)
+	for _, name := range t.WithSteers() {
+		events = append(events, For(name, &TurnFinished{Reason: stop.Reason, Message: stop.Message})...)
+	}
+	return events
 }
 
 // settling leaves a history fit for the next request: text that had arrived is kept, every request has a
-// decision, and each of the calls a result.
-func (t *Thread) settling(calls []conversation.ToolCall) (bodies []Body) {
+// decision, and each of the calls a result, which says why it did not run.
+func (t *Thread) settling(calls []conversation.ToolCall, why string) (bodies []Body) {
 	if text := t.Streamed(); text != "" {
 		bodies = append(bodies, &Replied{Message: conversation.Message{Role: conversation.Assistant, Text: text}, Cut: true})
 	} else {
 		bodies = t.UndoingTrial()
 	}
 	if request := t.awaiting(); request != nil {
-		bodies = append(bodies, &ApprovalDecided{ID: request.ID, Reason: "the turn ended first."})
+		bodies = append(bodies, &ApprovalDecided{ID: request.ID, Reason: why})
 	}
 	for _, call := range calls {
-		result := &ToolFinished{CallID: call.ID, Output: notRun, IsError: true}
+		result := &ToolFinished{CallID: call.ID, Output: notRun + why, IsError: true}
 		if slices.Contains(t.Running, call.ID) {
 			result.Output = resultLost
 		}

@@ -48,12 +48,16 @@ type TurnAccepted struct {
 	// Agent is the turn's precondition.
 	Agent        string          `json:"agent,omitempty"`
 	OutputSchema json.RawMessage `json:"outputSchema,omitempty"`
+	// Attachments have only their names and digests if the turn ended as it was accepted.
+	Attachments []conversation.Attachment `json:"attachments,omitempty"`
+	// Steer lets the turn join a running one.
+	Steer bool `json:"steer,omitempty"`
 	// Digest stands for a prompt and a schema that the volume had no room for.
 	Digest string `json:"digest,omitempty"`
 }
 
 func (a *TurnAccepted) digest() string {
-	return cmp.Or(a.Digest, conversation.PromptDigest(a.Prompt, a.OutputSchema))
+	return cmp.Or(a.Digest, conversation.PromptDigest(a.Prompt, a.OutputSchema, conversation.Refs(a.Attachments)...))
 }
 
 // TurnStarted adds the turn's prompt to the history.
@@ -140,6 +144,8 @@ type ToolFinished struct {
 	CallID  string `json:"callID"`
 	Output  string `json:"output"`
 	IsError bool   `json:"isError,omitempty"`
+	// Attachments are the images and documents that the tool returned.
+	Attachments []conversation.Attachment `json:"attachments,omitempty"`
 	// Plugin is the one that blocked the call, or that answered it.
 	Plugin  string `json:"plugin,omitempty"`
 	Blocked bool   `json:"blocked,omitempty"`

@@ -89,14 +89,20 @@ func (h *History) apply(e *Event) {
 			*h = *h.beforeTrial
 		}
 	case *DelegateStarted:
-		h.ask(e, body.Prompt)
+		h.ask(e, body.Prompt, nil)
+	case *Steered:
+		// Undoing a reduction must not take the steer with it.
+		h.beforeTrial = nil
+		h.say(e, 0, conversation.Message{Role: conversation.User, Text: body.Prompt, Attachments: body.Attachments, Steer: true})
 	case *Replied:
 		h.beforeTrial = nil
 		if !body.Joins || !h.join(e, body) {
 			h.say(e, body.Deltas, body.Message)
 		}
 	case *ToolFinished:
-		h.say(e, body.Deltas, conversation.Message{Role: conversation.Tool, CallID: body.CallID, Text: body.Output, IsError: body.IsError})
+		h.say(e, body.Deltas, conversation.Message{
+			Role: conversation.Tool, CallID: body.CallID, Text: body.Output, IsError: body.IsError, Attachments: body.Attachments,
+		})
 	case *Guidance:
 		if !body.Attached {
 			h.say(e, 0, conversation.Message{Role: conversation.User, Text: body.Text})
@@ -128,12 +134,12 @@ func (h *History) join(e *Event, part *Replied) bool {
 	return true
 }
 
-func (h *History) ask(e *Event, prompt string) {
+func (h *History) ask(e *Event, prompt string, attachments []conversation.Attachment) {
 	if h.Request != 0 {
 		h.Turns++
 	}
 	h.Request = e.Seq
-	h.say(e, 0, conversation.Message{Role: conversation.User, Text: prompt})
+	h.say(e, 0, conversation.Message{Role: conversation.User, Text: prompt, Attachments: attachments})
 }
 
 func (h *History) say(e *Event, deltas int64, message conversation.Message) {

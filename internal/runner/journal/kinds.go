@@ -88,6 +88,8 @@ var Kinds = []Kind{
 	define[SetupStarted]("setup_started", ofSession, live.SetupStarted),
 	define[SetupDelta]("setup_delta", ofSession, live.SetupDelta),
 	define[SetupFinished]("setup_finished", ofSession, live.SetupFinished),
+	define[TurnJoined]("turn_joined", ofTurn, live.TurnJoined),
+	define[Steered]("steered", ofTurn, live.Steered),
 }
 
 func define[T any, B pointerTo[T]](name string, scope scope, logged live.EventType) Kind {

@@ -27,6 +27,8 @@ func plausibleSpend(provider string, u conversation.Usage) bool {
 		!u.Cost.IsNegative() && u.Cost.NumDigits() < 40 && max(u.Cost.Exponent(), -u.Cost.Exponent()) < 20
 }
 
+func (b *TurnJoined) plausible(*Event) bool     { return validName(b.Turn) && optionalName(b.Agent) }
+func (b *Steered) plausible(e *Event) bool      { return validName(b.Turn) && e.Thread == "" }
 func (b *TurnStarted) plausible(*Event) bool    { return optionalName(b.Agent) }
 func (b *TurnFinished) plausible(*Event) bool   { return b.Reason.Known() }
 func (b *Replied) plausible(*Event) bool        { return plausibleSpend(b.Provider, b.Usage) }
@@ -44,7 +46,7 @@ func (b *DelegateFinished) plausible(e *Event) bool {
 }
 
 func (b *TurnAccepted) plausible(e *Event) bool {
-	return e.Turn != "" && len(b.Digest) <= len(conversation.PromptDigest("", nil))
+	return e.Turn != "" && len(b.Digest) <= conversation.PromptDigestLength
 }
 
 func (b *CheckedOut) plausible(*Event) bool {

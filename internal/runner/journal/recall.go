@@ -15,6 +15,7 @@ func (j *Journal) Turn(name string) (*Turn, error) {
 	if held := j.state.Turn(name); held != nil && !held.abridged {
 		turn := *held
 		turn.Warnings, turn.Pending, turn.Running, turn.Approval, turn.Group = slices.Clone(turn.Warnings), nil, nil, nil, nil
+		turn.joinedBy = nil
 		if request := held.Awaiting(); request != nil {
 			turn.Approval = new(*request)
 		}
@@ -27,6 +28,13 @@ func (j *Journal) Turn(name string) (*Turn, error) {
 	alone := newState()
 	alone.keepsWholeAnswers = true
 	err := j.replay(span, func(e *Event) bool { return e.Turn == name }, alone.fold)
+	if turn := alone.Turn(name); err == nil && turn.Joined != "" {
+		joined, _ := j.state.SpanOf(turn.Joined)
+		err = j.replay(joined, func(e *Event) bool { return e.Turn == turn.Joined }, alone.fold)
+		if answering := alone.Turn(turn.Joined); answering != nil {
+			turn.Output, turn.Provider = answering.Output, answering.Provider
+		}
+	}
 	return alone.Turn(name), err
 }
 

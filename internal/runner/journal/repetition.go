@@ -33,7 +33,7 @@ func (r *Repetition) apply(e *Event, pending []conversation.ToolCall) {
 		}
 	case *Guidance:
 		r.Told = r.Told || body.Repeating
-	case *TurnFinished, *DelegateFinished:
+	case *TurnFinished, *DelegateFinished, *Steered:
 		*r = Repetition{}
 	}
 }

@@ -48,6 +48,7 @@ type State struct {
 	harnesses map[[2]string]HarnessState
 	openCalls []openCall
 	hosts     recordedHosts
+	grants    map[grant]bool
 	observers []Observer
 	// setups is by the agent's name.
 	setups            map[string]agentSetup
@@ -142,8 +143,8 @@ func (s *State) apply(e *Event) {
 func (s *State) fold(e *Event) {
 	switch body := e.Body.(type) {
 	case *Attached:
-		// An archive must not be able to write to a store, to call a webhook, or to set what a call cost.
-		s.SessionUID, s.Memory, s.openCalls = body.SessionUID, Memory{}, nil
+		// An archive must not be able to write to a store, to call a webhook, to set what a call cost, or to allow one.
+		s.SessionUID, s.Memory, s.openCalls, s.grants = body.SessionUID, Memory{}, nil, nil
 		s.hosts = recordedHosts{}
 	case *Bound:
 		s.Binding, s.Chain = &body.Identity, body.Chain
@@ -162,7 +163,7 @@ func (s *State) fold(e *Event) {
 		body.applyTo(s, e)
 	case *TurnAccepted:
 		turn := &Turn{Name: e.Turn, Prompt: body.Prompt, PromptDigest: body.digest(), WantAgent: body.Agent, AcceptSeq: e.Seq}
-		turn.OutputSchema = body.OutputSchema
+		turn.OutputSchema, turn.Attachments, turn.Steer = body.OutputSchema, body.Attachments, body.Steer
 		s.byName[e.Turn], s.Turns, s.Queue, s.LastActivity = turn, append(s.Turns, turn), append(s.Queue, turn), e.Time
 	default:
 		s.applyToTurn(s.byName[e.Turn], e)

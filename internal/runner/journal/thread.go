@@ -56,6 +56,8 @@ func (t *Thread) apply(e *Event) {
 		t.endMessage()
 	case *Guidance:
 		t.Answered = t.Answered && body.Attached
+	case *Steered:
+		t.Answered, t.Cut, t.Cuts = false, false, 0
 	case *ApprovalRequested:
 		t.takeRequest(body)
 	case *ApprovalDecided:

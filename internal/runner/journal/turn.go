@@ -26,6 +26,12 @@ type Turn struct {
 	// AcceptSeq, StartSeq and FinishSeq are the numbers of the events that did those things, or 0.
 	AcceptSeq, StartSeq, FinishSeq int64
 
+	// Attachments are kept until the turn ends, as the prompt is.
+	Attachments []conversation.Attachment
+	// Steer is true if the turn may join a running one, and Joined names the one that it did join.
+	Steer  bool
+	Joined string
+
 	Thread
 	// Group is nil unless the call in flight has delegated.
 	Group *Group
@@ -59,6 +65,9 @@ type Turn struct {
 	Ran time.Duration
 
 	lastEvent time.Time
+	// joinedBy holds the steers that end with this turn, each of which has endsWithAnother until then.
+	joinedBy        []*Turn
+	endsWithAnother bool
 	// abridged is true if Output or Structured is no longer whole. Journal.Turn reads both back.
 	abridged bool
 }
@@ -112,10 +121,15 @@ func (s *State) applyToTurn(t *Turn, e *Event) {
 	switch body := e.Body.(type) {
 	case *TurnStarted:
 		t.Agent, t.StartedAt, t.StartSeq = body.Agent, e.Time, e.Seq
-		s.History.ask(e, t.Prompt)
+		s.History.ask(e, t.Prompt, t.Attachments)
 		s.Memory.Unflushed++
 		s.closeSetup(body.Agent)
 		s.hosts = recordedHosts{}
+	case *TurnJoined:
+		s.join(t, e, body)
+	case *Steered:
+		// The answer that is checked against the schema is the one that follows.
+		t.Structured, t.Repaired = nil, false
 	case *TurnPaused:
 		t.Paused = true
 	case *TurnResumed:
@@ -126,7 +140,8 @@ func (s *State) applyToTurn(t *Turn, e *Event) {
 	case *TurnFinished:
 		t.Reason, t.Message, t.FinishedAt, t.FinishSeq, t.Prompt = body.Reason, body.Message, e.Time, e.Seq, ""
 		// Ran comes from deltas too, which are not read back for a finished turn.
-		t.Ran, t.OutputSchema, t.AfterTurn, t.Group = 0, nil, nil, nil
+		t.Ran, t.OutputSchema, t.AfterTurn, t.Group, t.Attachments = 0, nil, nil, nil, nil
+		t.releaseSteers()
 		s.retire(t, e.Time)
 		if t.Started() {
 			s.hosts = recordedHosts{}
@@ -143,6 +158,8 @@ func (s *State) applyToTurn(t *Turn, e *Event) {
 		t.Structured = body.Output
 	case *ApprovalRequested:
 		t.Parked, s.LastActivity = true, e.Time
+	case *ApprovalDecided:
+		s.takeGrant(t, thread, body)
 	case *FilesChanged:
 		t.Changed, t.ChangedSeq = body.Listing(MaxListedBytes), e.Seq
 	case *ToolStarted:

@@ -22,8 +22,11 @@ const maxPageBytes = 1 << 20
 // reader has taken the last, so it can neither drop an event nor hold up a turn.
 type follower struct {
 	view.Log
-	turn  string
-	after int64
+	turn string
+	// joined is the turn that this one has joined, whose events from number joinedAt on are sent too.
+	joined   string
+	joinedAt int64
+	after    int64
 	// end is the last event to send.
 	end int64
 	// grew is nil while the journal has more to read.
@@ -42,6 +45,9 @@ func (s *Server) serveLog(w http.ResponseWriter, r *http.Request, j *journal.Jou
 			err = fmt.Errorf("%w %q", errNoTurn, f.turn)
 		}
 	})
+	if err == nil && f.turn != "" {
+		err = f.findJoined()
+	}
 	if err != nil {
 		return err
 	}
@@ -55,6 +61,23 @@ func (s *Server) serveLog(w http.ResponseWriter, r *http.Request, j *journal.Jou
 		slog.Warn("a read of the log was cut", "cause", err)
 	}
 	return nil
+}
+
+// findJoined is for a reader who starts after the event in which the turn joined another.
+func (f *follower) findJoined() error {
+	var first int64
+	f.Journal.View(func(state *journal.State) {
+		span, _ := state.SpanOf(f.turn)
+		first = span.First
+	})
+	if f.after <= first {
+		return nil
+	}
+	turn, err := f.Journal.Turn(f.turn)
+	if turn != nil {
+		f.joined, f.joinedAt = turn.Joined, turn.StartSeq
+	}
+	return err
 }
 
 func (f *follower) run(ctx context.Context, w http.ResponseWriter, limits *limits) error {
@@ -108,11 +131,15 @@ func (f *follower) nextPage() (lines []byte, err error) {
 
 func (f *follower) appendEvent(lines []byte, e *journal.Event) ([]byte, error) {
 	f.after = e.Seq
-	if f.turn != "" && e.Turn != "" && e.Turn != f.turn {
+	own := f.turn != "" && e.Turn == f.turn
+	if f.turn != "" && e.Turn != "" && !own && (e.Turn != f.joined || e.Seq < f.joinedAt) {
 		return lines, nil
 	}
-	if _, final := e.Body.(*journal.TurnFinished); final && f.turn != "" {
+	if _, final := e.Body.(*journal.TurnFinished); final && own {
 		f.end = e.Seq
+	}
+	if join, joins := e.Body.(*journal.TurnJoined); joins && own {
+		f.joined, f.joinedAt = join.Turn, e.Seq
 	}
 	event, err := f.Event(e)
 	if event == nil || err != nil {

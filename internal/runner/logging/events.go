@@ -38,6 +38,8 @@ func Event(before *journal.State, e *journal.Event) {
 		write(slog.LevelInfo, "turn accepted")
 	case *journal.TurnStarted:
 		write(slog.LevelInfo, "turn started", slog.String("agent", body.Agent))
+	case *journal.TurnJoined:
+		write(slog.LevelInfo, "steer joined the running turn", slog.String("joined", body.Turn))
 	case *journal.TurnPaused:
 		write(slog.LevelInfo, "turn paused")
 	case *journal.TurnResumed:

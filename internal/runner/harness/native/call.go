@@ -44,6 +44,12 @@ func (l *loop) Request(ctx context.Context, to *link.Provider) (provider.Request
 	if err := l.Affordable(); err != nil {
 		return provider.Request{}, err
 	}
+	// A steer may come while a failed call waits to be tried again.
+	if l.Thread == "" {
+		if err := l.TakeSteers(); err != nil {
+			return provider.Request{}, err
+		}
+	}
 	if err := l.undoTrial(to); err != nil {
 		return provider.Request{}, err
 	}

@@ -15,9 +15,15 @@ import (
 // maxParallelChildren is how many read-only children run at once.
 const maxParallelChildren = 4
 
+// errSteered ends the children of a group, so that their parent can be given a steer. It can resume them afterwards.
+var errSteered = conversation.Stop(conversation.Cancelled, "The user sent a new message.")
+
 // delegate opens the group of a call. Its children run in the loop's next step.
 func (l *loop) delegate(hooks hookedCall) error {
 	return l.Journal.Update(func(state *journal.State) []journal.Event {
+		if l.SteeredIn(state) {
+			return nil
+		}
 		subtasks, err := delegation.Plan(l.Delegation, hooks.call.Arguments, func(id string) bool { return state.Delegate(id) != nil })
 		if err != nil {
 			return l.For(&journal.ToolFinished{CallID: hooks.call.ID, Output: tool.Failure("nothing was delegated: %v.", err).Output, IsError: true})
@@ -37,11 +43,13 @@ func (l *loop) runGroup(ctx context.Context, call conversation.ToolCall) error {
 		err error
 	}
 	var halt error
+	var steered bool
 	// running maps each running child to whether others may run in parallel with it.
 	running, results := map[string]bool{}, make(chan result)
 	for {
 		var child *loop
-		if halt == nil {
+		steered = steered || l.Steered()
+		if halt == nil && !steered {
 			child, halt = l.startNext(running)
 		}
 		if child != nil {
@@ -62,7 +70,11 @@ func (l *loop) runGroup(ctx context.Context, call conversation.ToolCall) error {
 	hooks := hookedCall{call, l.Plugins.ForCall(l.Tools.Chain(call.Name))}
 	room := l.activeBudget().ForResult(l.History().View)
 	return l.Journal.Update(func(state *journal.State) []journal.Event {
-		events, report, failed := state.Turn(l.Name).Group.Closing(l.Name, conversation.Stop(conversation.Skipped, "It could not start."), room)
+		unfinished := conversation.Stop(conversation.Skipped, "It could not start.")
+		if steered {
+			unfinished = errSteered
+		}
+		events, report, failed := state.Turn(l.Name).Group.Closing(l.Name, unfinished, room)
 		return append(events, l.For(hooks.finished(tool.Result{Output: report, IsError: failed})...)...)
 	})
 }

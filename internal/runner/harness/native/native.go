@@ -98,6 +98,10 @@ func (l *loop) next() (step func(context.Context) error) {
 		case l.Thread == "" && turn.Group != nil:
 			call := thread.Pending[0]
 			step = func(ctx context.Context) error { return l.runGroup(ctx, call) }
+		case l.SteeredIn(state) && l.Thread == "":
+			step = func(context.Context) error { return l.TakeSteers() }
+		case l.SteeredIn(state) && (!thread.Answered || thread.Cut):
+			step = func(context.Context) error { return errSteered }
 		case len(thread.Pending) > 0:
 			call, made := thread.Pending[0], turn.Calls
 			step = func(ctx context.Context) error { return l.runTool(ctx, call, made) }
@@ -146,7 +150,7 @@ func (l *loop) runTool(ctx context.Context, call conversation.ToolCall, made int
 	if l.Delegation != nil && l.Tools.Runs(call.Name) == delegation.ToolName {
 		return l.delegate(hooks)
 	}
-	if err := l.start(hooks); err != nil {
+	if started, err := l.start(hooks); !started {
 		return err
 	}
 	result := l.Tools.Run(ctx, call, func(text string) { l.Stream(&journal.ToolDelta{CallID: call.ID, Text: text}) })
@@ -156,14 +160,17 @@ func (l *loop) runTool(ctx context.Context, call conversation.ToolCall, made int
 	return l.Record(append(hooks.finished(result), l.folderInstructions(result)...)...)
 }
 
-// start counts the calls again as it commits, because children side by side share the turn's limit.
-func (l *loop) start(hooks hookedCall) (spent error) {
-	err := l.Journal.Update(func(state *journal.State) []journal.Event {
+// start commits the intent to run a call, unless a steer has come first. It counts the calls again as it commits, because
+// children side by side share the turn's limit.
+func (l *loop) start(hooks hookedCall) (started bool, err error) {
+	var spent error
+	err = l.Journal.Update(func(state *journal.State) []journal.Event {
 		spent = l.Limits().Called(state.Turn(l.Name).Calls)
-		if spent != nil {
+		started = spent == nil && !l.SteeredIn(state)
+		if !started {
 			return nil
 		}
 		return l.For(hooks.started()...)
 	})
-	return cmp.Or(err, spent)
+	return started && err == nil, cmp.Or(err, spent)
 }

@@ -66,7 +66,14 @@ func (l *Log) Event(e *journal.Event) (out *live.Event, err error) {
 func (l *Log) describe(e *journal.Event, out *live.Event) (err error) {
 	switch body := e.Body.(type) {
 	case *journal.TurnAccepted:
-		out.Text = body.Prompt
+		out.Text, out.Attachments = body.Prompt, attachmentsOf(body.Attachments)
+		if body.Steer {
+			out.Steer = &live.Steer{Name: e.Turn}
+		}
+	case *journal.TurnJoined:
+		out.Agent, out.Steer = body.Agent, &live.Steer{Name: e.Turn, Joined: body.Turn}
+	case *journal.Steered:
+		out.Text, out.Attachments, out.Steer = body.Prompt, attachmentsOf(body.Attachments), &live.Steer{Name: body.Turn, Joined: e.Turn}
 	case *journal.TurnStarted:
 		out.Agent = body.Agent
 	case *journal.TextDelta:
@@ -86,11 +93,12 @@ func (l *Log) describe(e *journal.Event, out *live.Event) (err error) {
 	case *journal.ToolFinished:
 		out.Call, err = l.call(e, body.CallID)
 		out.Text, out.IsError, out.Blocked, out.Plugin = body.Output, body.IsError, body.Blocked, body.Plugin
+		out.Attachments = attachmentsOf(body.Attachments)
 	case *journal.ApprovalRequested:
 		out.Call, err = l.call(e, body.CallID)
 		out.Approval = &live.Approval{ID: body.ID, Tool: body.Runs, Deadline: body.Deadline}
 	case *journal.ApprovalDecided:
-		out.Approval = &live.Approval{ID: body.ID, Decision: "Deny", By: body.By, Reason: body.Reason}
+		out.Approval = &live.Approval{ID: body.ID, Decision: "Deny", By: body.By, Reason: body.Reason, ForSession: body.ForSession}
 		if body.Allowed {
 			out.Approval.Decision = "Allow"
 		}

@@ -19,7 +19,7 @@ func Summary(tally *journal.Tally) *live.Summary {
 	summary := &live.Summary{
 		Turns: events[live.TurnAccepted], Events: events,
 		Messages: map[live.Role]int64{
-			live.RoleUser: events[live.TurnStarted] + events[live.DelegateStarted], live.RoleAssistant: replies,
+			live.RoleUser: events[live.TurnStarted] + events[live.Steered] + events[live.DelegateStarted], live.RoleAssistant: replies,
 			live.RoleTool: events[live.ToolResult], live.RoleGuidance: events[live.Guidance],
 		},
 		Mutations: map[string]int64{

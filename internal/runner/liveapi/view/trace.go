@@ -95,7 +95,7 @@ func (t *tracer) read(j *journal.Journal) error {
 	})
 	t.conclude(root, turn.Reason, turn.Message, turn.Output)
 	if t.room > 0 {
-		prompt, err := promptOf(j, t.turn)
+		prompt, _, err := promptOf(j, t.turn)
 		if err != nil {
 			return err
 		}

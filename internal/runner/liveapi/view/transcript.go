@@ -43,7 +43,9 @@ func (l *Log) message(e *journal.Event) (m *live.Message, err error) {
 	switch body := e.Body.(type) {
 	case *journal.TurnStarted:
 		m.Role = live.RoleUser
-		m.Text, err = promptOf(l.Journal, e.Turn)
+		m.Text, m.Attachments, err = promptOf(l.Journal, e.Turn)
+	case *journal.Steered:
+		m.Role, m.Text, m.Attachments, m.Steer = live.RoleUser, body.Prompt, attachmentsOf(body.Attachments), body.Turn
 	case *journal.DelegateStarted:
 		m.Role, m.Text = live.RoleUser, body.Prompt
 	case *journal.Replied:
@@ -57,6 +59,7 @@ func (l *Log) message(e *journal.Event) (m *live.Message, err error) {
 		m.Role, m.Text = live.RoleGuidance, body.Text
 	case *journal.ToolFinished:
 		m.Role, m.Text, m.CallID, m.IsError = live.RoleTool, body.Output, body.CallID, body.IsError
+		m.Attachments = attachmentsOf(body.Attachments)
 		var call *live.ToolCall
 		m.Revision += body.Deltas
 		call, err = l.call(e, body.CallID)

@@ -17,7 +17,7 @@ func Turn(j *journal.Journal, name string) (*live.Turn, error) {
 		return nil, err
 	}
 	result := turnOf(turn)
-	if result.Prompt, err = promptOf(j, name); err != nil || turn.ChangedSeq == 0 {
+	if result.Prompt, result.Attachments, err = promptOf(j, name); err != nil || turn.ChangedSeq == 0 {
 		return result, err
 	}
 	report, _, err := journal.Latest[journal.FilesChanged](j, name, "", turn.ChangedSeq)
@@ -31,7 +31,7 @@ func turnOf(turn *journal.Turn) *live.Turn {
 	result := &live.Turn{
 		Name: turn.Name, Phase: turn.Reason.Phase(turn.Started(), turn.Awaiting() != nil), StopReason: string(turn.Reason), Message: turn.Message,
 		Warnings: turn.Warnings, Agent: turn.Agent, Provider: turn.Provider, Usage: turn.Usage.Public(),
-		StartedAt: turn.StartedAt, FinishedAt: turn.FinishedAt,
+		StartedAt: turn.StartedAt, FinishedAt: turn.FinishedAt, Joined: turn.Joined,
 	}
 	if turn.Finished() {
 		result.Output, result.StructuredOutput = turn.Output, turn.Structured
@@ -39,14 +39,21 @@ func turnOf(turn *journal.Turn) *live.Turn {
 	return result
 }
 
-func promptOf(j *journal.Journal, turn string) (string, error) {
+func promptOf(j *journal.Journal, turn string) (string, []live.Attachment, error) {
 	var span journal.Span
 	j.View(func(state *journal.State) { span, _ = state.SpanOf(turn) })
 	accepted, _, err := journal.Latest[journal.TurnAccepted](j, turn, "", span.First)
 	if accepted == nil {
-		return "", err
+		return "", nil, err
 	}
-	return accepted.Prompt, err
+	return accepted.Prompt, attachmentsOf(accepted.Attachments), err
+}
+
+func attachmentsOf(attachments []conversation.Attachment) (shown []live.Attachment) {
+	for i := range attachments {
+		shown = append(shown, attachments[i].Public())
+	}
+	return shown
 }
 
 func callOf(call *conversation.ToolCall) live.ToolCall {

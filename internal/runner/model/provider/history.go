@@ -17,6 +17,7 @@ import (
 // What stands on the wire, and only there, where the history has a gap that some API refuses.
 const (
 	fillerAssistant = "(The turn ended without an answer.)"
+	fillerSteered   = "(The user interrupted the work.)"
 	fillerUser      = "Continue."
 	fillerResult    = "(No result was recorded: the outcome is unknown.)"
 	fillerEmpty     = "(no output)"
@@ -34,7 +35,9 @@ func RepairHistory(history []conversation.Message, keep func(*conversation.Messa
 	for i := range history {
 		switch message := history[i]; message.Role {
 		case conversation.User:
-			if userHasSpoken() {
+			if userHasSpoken() && message.Steer {
+				out = append(out, conversation.Message{Role: conversation.Assistant, Text: fillerSteered})
+			} else if userHasSpoken() {
 				out = append(out, conversation.Message{Role: conversation.Assistant, Text: fillerAssistant})
 			}
 			message.Text = cmp.Or(visible(message.Text), fillerUser)

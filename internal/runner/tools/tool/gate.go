@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"parley.dev/parley/internal/protocol/link"
+	"parley.dev/parley/internal/runner/tools/autoapprove"
 )
 
 // Class is what a tool can do, as far as permissions care. Only ClassRead and ClassWrite are ever
@@ -107,4 +108,15 @@ func (g Gate) Judge(subject Subject) Verdict {
 		return Verdict{Rule: MustAsk}
 	}
 	return Verdict{Rule: min(granted, narrowed)}
+}
+
+// JudgeCommand returns the verdict for one call to bash, or to an alias of it. tools.autoApprove answers for bash, but not
+// for an alias that tools.alwaysAsk names.
+func (g Gate) JudgeCommand(subject Subject, line autoapprove.Line) Verdict {
+	verdict, aliases := g.Judge(subject), subject.Names[:len(subject.Names)-1]
+	singledOut := slices.ContainsFunc(aliases, func(name string) bool { return slices.Contains(g.Agent.AlwaysAsk, name) })
+	if verdict.Rule == MustAsk && !singledOut && autoapprove.Allows(g.Agent.AutoApprove, line) {
+		return Verdict{Rule: Allowed}
+	}
+	return verdict
 }

@@ -15,6 +15,8 @@ import (
 
 	"parley.dev/parley/internal/clip"
 	"parley.dev/parley/internal/protocol/conversation"
+	"parley.dev/parley/internal/protocol/sandbox"
+	"parley.dev/parley/internal/runner/tools/autoapprove"
 	"parley.dev/parley/internal/schema"
 )
 
@@ -22,6 +24,8 @@ import (
 type Result struct {
 	Output  string
 	IsError bool
+	// Attachments are the images and documents among the output.
+	Attachments []conversation.Attachment
 	// Plugin is the one that answered, for a virtual tool.
 	Plugin string
 	// AgentsFile is the AGENTS.md of the folder that the call worked in, unless that is the workspace's own.
@@ -114,8 +118,13 @@ func (s Set) Judge(gate Gate, call conversation.ToolCall) Verdict {
 			return Verdict{Denied, fmt.Sprintf("the tool %s is not permitted, because %s.", call.Name, verdict.Why)}
 		}
 	}
-	if _, _, fault := s.Offered(gate).check(call); fault != "" {
+	t, args, fault := s.Offered(gate).check(call)
+	if fault != "" {
 		return Verdict{Denied, fault}
+	}
+	var bash sandbox.Bash
+	if verdict.Rule == MustAsk && s.Runs(call.Name) == sandbox.ToolBash && json.Unmarshal(args, &bash) == nil {
+		return gate.JudgeCommand(t.subject, autoapprove.Line{Text: bash.Command, Elsewhere: bash.Workdir != ""})
 	}
 	return verdict
 }

@@ -1,0 +1,29 @@
+// Package inbox converts the entries of a session's spec.turns. The manager, the client and the gateway must agree on
+// what makes two entries the same turn.
+package inbox
+
+import (
+	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/internal/protocol/conversation"
+	"parley.dev/parley/internal/protocol/link"
+)
+
+// ForRunner returns an entry as a runner takes it.
+func ForRunner(turn *v1alpha1.Turn) link.Turn {
+	return link.Turn{
+		Name: turn.Name, Prompt: turn.Prompt, Agent: turn.Agent, Cancel: turn.Cancel, OutputSchema: turn.Schema(),
+		Attachments: refs(turn), Steer: turn.Steer,
+	}
+}
+
+// Digest returns the promptDigest that status gives the entry's turn.
+func Digest(turn *v1alpha1.Turn) string {
+	return conversation.PromptDigest(turn.Prompt, turn.Schema(), refs(turn)...)
+}
+
+func refs(turn *v1alpha1.Turn) (refs []conversation.FileRef) {
+	for _, attachment := range turn.Attachments {
+		refs = append(refs, conversation.FileRef(attachment))
+	}
+	return refs
+}

@@ -18,10 +18,10 @@ type chatRequest struct {
 		} `json:"json_schema"`
 	} `json:"response_format"`
 	Messages []struct {
-		Role             string `json:"role"`
-		Content          string `json:"content"`
-		ReasoningContent string `json:"reasoning_content"`
-		ToolCallID       string `json:"tool_call_id"`
+		Role             string            `json:"role"`
+		Content          content[chatPart] `json:"content"`
+		ReasoningContent string            `json:"reasoning_content"`
+		ToolCallID       string            `json:"tool_call_id"`
 		ToolCalls        []struct {
 			ID       string                           `json:"id"`
 			Type     string                           `json:"type"`
@@ -44,6 +44,29 @@ type chatRequest struct {
 	ReasoningEffort     string  `json:"reasoning_effort"`
 }
 
+type chatPart struct {
+	Type, Text string
+
+	ImageURL struct{ URL, Detail string } `json:"image_url"`
+	File     struct {
+		Filename string
+		FileData string `json:"file_data"`
+	}
+}
+
+func (p *chatPart) addTo(m *Message) error {
+	switch {
+	case p.Type == "text":
+		m.Text += p.Text
+		return nil
+	case p.Type == "image_url" && m.Role == "user":
+		return m.add(decodeDataURL(p.ImageURL.URL, ""))
+	case p.Type == "file" && m.Role == "user" && p.File.Filename != "":
+		return m.add(decodeDataURL(p.File.FileData, p.File.Filename))
+	}
+	return fmt.Errorf("a part of type %q is incomplete, or not allowed for the role %q", p.Type, m.Role)
+}
+
 func parseChat(r *Request) error {
 	in, err := strictly[chatRequest](r.Body)
 	r.Model, r.Stream = in.Model, in.Stream
@@ -59,10 +82,15 @@ func parseChat(r *Request) error {
 	}
 	for i, m := range in.Messages {
 		if m.Role == "system" && i == 0 {
-			r.System = m.Content
+			r.System = m.Content.text
 			continue
 		}
-		message := Message{Role: m.Role, Text: m.Content, CallID: m.ToolCallID, Reasoning: m.ReasoningContent}
+		message := Message{Role: m.Role, Text: m.Content.text, CallID: m.ToolCallID, Reasoning: m.ReasoningContent}
+		for _, part := range m.Content.parts {
+			if err := part.addTo(&message); err != nil {
+				return fmt.Errorf("messages[%d]: %w", i, err)
+			}
+		}
 		for _, call := range m.ToolCalls {
 			if call.Type != "function" {
 				return fmt.Errorf("messages[%d]: a call's type must be function", i)

@@ -25,13 +25,15 @@ func parseLeniently(r *Request) {
 	}
 	for _, item := range first(body, "messages", "input").Array() {
 		role, kind := item.Get("role").Str, item.Get("type").Str
-		message := Message{Role: role, Text: textOf(item.Get("content")), CallID: item.Get("tool_call_id").Str}
+		message := Message{
+			Role: role, Text: textOf(item.Get("content")), CallID: item.Get("tool_call_id").Str, Media: mediaOf(item.Get("content")),
+		}
 		switch {
 		case role == "system" || role == "developer" || strings.HasPrefix(message.Text, "# AGENTS.md instructions"):
 			r.System += message.Text
 			continue
 		case strings.HasSuffix(kind, "_output"):
-			message = Message{Role: "tool", CallID: item.Get("call_id").Str, Text: textOf(item.Get("output"))}
+			message = Message{Role: "tool", CallID: item.Get("call_id").Str, Text: textOf(item.Get("output")), Media: mediaOf(item.Get("output"))}
 		case strings.HasSuffix(kind, "_call"):
 			message = Message{
 				Role: "assistant", Calls: []Call{{item.Get("call_id").Str, item.Get("name").Str, first(item, "arguments", "input").String()}},
@@ -45,10 +47,11 @@ func parseLeniently(r *Request) {
 			case "tool_use":
 				message.Calls = append(message.Calls, Call{block.Get("id").Str, block.Get("name").Str, block.Get("input").Raw})
 			case "tool_result":
-				r.Messages = append(r.Messages, Message{Role: "tool", CallID: block.Get("tool_use_id").Str, Text: textOf(block.Get("content"))})
+				parts := block.Get("content")
+				r.Messages = append(r.Messages, Message{Role: "tool", CallID: block.Get("tool_use_id").Str, Text: textOf(parts), Media: mediaOf(parts)})
 			}
 		}
-		if message.Text != "" || message.Calls != nil || message.Role == "tool" {
+		if message.Text != "" || message.Calls != nil || message.Media != nil || message.Role == "tool" {
 			r.Messages = append(r.Messages, message)
 		}
 	}

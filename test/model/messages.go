@@ -12,13 +12,29 @@ import (
 type cacheControl struct{ Type string }
 
 type messagesBlock struct {
-	Type, Text, Thinking, Signature, ID, Name string
+	Type, Text, Thinking, Signature, ID, Name, Title string
 
 	Input        json.RawMessage `json:"input"`
 	ToolUseID    string          `json:"tool_use_id"`
 	IsError      bool            `json:"is_error"`
 	Content      []messagesBlock `json:"content"`
 	CacheControl *cacheControl   `json:"cache_control"`
+	Source       struct {
+		Type, Data string
+		MediaType  string `json:"media_type"`
+	} `json:"source"`
+}
+
+func (b *messagesBlock) addTo(m *Message) error {
+	switch {
+	case b.Type == "text" && strings.TrimSpace(b.Text) != "":
+		m.Text += b.Text
+		return nil
+	case m.Role == "assistant" || b.Source.Type != "base64":
+	case b.Type == "image" && b.Title == "", b.Type == "document" && b.Source.MediaType == "application/pdf":
+		return m.add(decodeMedia(b.Source.MediaType, b.Source.Data, b.Title))
+	}
+	return fmt.Errorf("a %s block is empty or out of place", b.Type)
 }
 
 type messagesRequest struct {
@@ -79,24 +95,30 @@ func (r *Request) takeBlocks(role string, blocks []messagesBlock, hasTools bool)
 	message := Message{Role: role}
 	for _, block := range blocks {
 		switch {
-		case block.Type == "text" && strings.TrimSpace(block.Text) != "":
-			message.Text += block.Text
 		case strings.HasPrefix(block.Type, "tool_") && !hasTools:
 			return errors.New("tool blocks need the parameter tools")
 		case block.Type == "tool_use" && role == "assistant":
 			message.Calls = append(message.Calls, Call{block.ID, block.Name, string(block.Input)})
-		case block.Type == "tool_result" && role == "user" && message.Text == "" && len(block.Content) == 1:
-			r.Messages = append(r.Messages, Message{Role: "tool", CallID: block.ToolUseID, Text: block.Content[0].Text})
+		case block.Type == "tool_result" && role == "user" && message.Text == "" && message.Media == nil:
+			result := Message{Role: "tool", CallID: block.ToolUseID}
+			for _, inner := range block.Content {
+				if err := inner.addTo(&result); err != nil {
+					return err
+				}
+			}
+			r.Messages = append(r.Messages, result)
 		case block.Type == "thinking" && role == "assistant" && message.Text == "" && message.Calls == nil && block.CacheControl == nil:
 			if block.Signature != seal(r.Model, block.Thinking) {
 				return errors.New("invalid signature in thinking block")
 			}
 			message.Reasoning += block.Thinking
 		default:
-			return fmt.Errorf("a %s block is empty or out of place", block.Type)
+			if err := block.addTo(&message); err != nil {
+				return err
+			}
 		}
 	}
-	if role == "assistant" || message.Text != "" {
+	if role == "assistant" || message.Text != "" || message.Media != nil {
 		r.Messages = append(r.Messages, message)
 	}
 	return nil

@@ -22,7 +22,8 @@ type responsesRequest struct {
 	} `json:"text"`
 	Instructions string `json:"instructions"`
 	Input        []struct {
-		Type, ID, Role, Content, Name, Arguments, Output string
+		Type, ID, Role, Name, Arguments string
+		Content, Output                 content[responsesPart]
 
 		CallID    string            `json:"call_id"`
 		Encrypted string            `json:"encrypted_content"`
@@ -36,6 +37,27 @@ type responsesRequest struct {
 	MaxOutputTokens int                     `json:"max_output_tokens"`
 	Temperature     float64                 `json:"temperature"`
 	Reasoning       struct{ Effort string } `json:"reasoning"`
+}
+
+type responsesPart struct {
+	Type, Text, Detail, Filename string
+
+	ImageURL string `json:"image_url"`
+	FileData string `json:"file_data"`
+}
+
+func (p *responsesPart) addTo(m *Message) error {
+	switch {
+	case m.Role == "assistant":
+	case p.Type == "input_text":
+		m.Text += p.Text
+		return nil
+	case p.Type == "input_image":
+		return m.add(decodeDataURL(p.ImageURL, ""))
+	case p.Type == "input_file" && p.Filename != "":
+		return m.add(decodeDataURL(p.FileData, p.Filename))
+	}
+	return fmt.Errorf("a part of type %q is incomplete, or not allowed for the role %q", p.Type, m.Role)
 }
 
 func parseResponses(r *Request) error {
@@ -66,13 +88,18 @@ func parseResponses(r *Request) error {
 			m := assistant()
 			m.Calls = append(m.Calls, Call{item.CallID, item.Name, item.Arguments})
 		case item.Type == "function_call_output":
-			r.Messages = append(r.Messages, Message{Role: "tool", CallID: item.CallID, Text: item.Output})
+			r.Messages = append(r.Messages, Message{Role: "tool", CallID: item.CallID, Text: item.Output.text})
 		case item.Type != "message":
 			return fmt.Errorf("input[%d]: unknown type %q", i, item.Type)
 		case item.Role == "assistant":
-			assistant().Text += item.Content
+			assistant().Text += item.Content.text
 		default:
-			r.Messages = append(r.Messages, Message{Role: item.Role, Text: item.Content})
+			r.Messages = append(r.Messages, Message{Role: item.Role, Text: item.Content.text})
+		}
+		for _, part := range append(item.Content.parts, item.Output.parts...) {
+			if err := part.addTo(&r.Messages[len(r.Messages)-1]); err != nil {
+				return fmt.Errorf("input[%d]: %w", i, err)
+			}
 		}
 	}
 	for _, tool := range in.Tools {

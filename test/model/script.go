@@ -1,6 +1,6 @@
 // Package model is a scripted model server: a real HTTP server that speaks Chat Completions, Responses
 // and Messages, refuses what the strictest real servers refuse, answers from queues of replies, can
-// misbehave on request, and records what it was asked.
+// misbehave on request, and records what it was asked, images and PDFs included: see Request.Media and Script.Refuses.
 package model
 
 import (
@@ -33,6 +33,9 @@ type Script struct {
 	// Lenient takes any request to Model, or with no Model to all, as a coding agent's CLI may write it. A call
 	// to bash, or to a tool that Parley bridges, then gets the CLI's own name. It needs no Replies.
 	Lenient bool
+	// Refuses fails every request to Model, or with no Model to all, that carries one of these: a media type or the start
+	// of one, such as "image/", or the digest of one file. It needs no Replies, and a refused request takes none.
+	Refuses []string
 }
 
 func (s *Script) answers(r *Request) bool {
@@ -109,6 +112,8 @@ type Message struct {
 	CallID     string
 	// Reasoning is what the message gave back of the server's own reasoning.
 	Reasoning string
+	// Media is the message's images and PDFs.
+	Media []Media
 }
 
 // Prompt returns the last user message.
@@ -135,11 +140,12 @@ func (r *Request) Lines() []string {
 }
 
 // improvise answers a request that no script matches, from the request alone. A prompt of the form
-// "run: COMMAND" is answered with a call to bash, and a tool's result by repeating it.
+// "run: COMMAND" is answered with a call to bash, and a tool's result by repeating it. The answer ends with a
+// line "I was sent: image/png 800x600" for each image or PDF of the last message.
 func improvise(r *Request) Reply {
 	last := r.Messages[len(r.Messages)-1]
 	if last.Role == "tool" {
-		return Reply{Text: last.Text}
+		return Reply{Text: last.Text + last.seen()}
 	}
 	if _, request, carried := strings.Cut(last.Text, "</conversation>\n\n"); r.lenient && carried {
 		last.Text = request
@@ -147,7 +153,7 @@ func improvise(r *Request) Reply {
 	if command, ok := strings.CutPrefix(last.Text, "run: "); ok {
 		return Bash(command)
 	}
-	return Reply{Text: "I am a scripted model, not an LLM. You said: " + last.Text}
+	return Reply{Text: "I am a scripted model, not an LLM. You said: " + last.Text + last.seen()}
 }
 
 func encode[T any](value T) []byte {

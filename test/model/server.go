@@ -158,6 +158,9 @@ func (s *Server) record(r *Request) Reply {
 	if r.Refused != "" {
 		return Reply{}
 	}
+	if refusal, refused := s.refusalOfMedia(r); refused {
+		return refusal
+	}
 	usage := Usage{Input: 10, Output: 5}
 	if window := s.window(r.Model); window > 0 {
 		usage.Input, r.Overflowed = r.Tokens, r.Tokens > window

@@ -6,7 +6,7 @@ import (
 )
 
 // count sets a request's tokens: one for every 3.5 bytes of its system prompt, tools and messages. That
-// is more than the common estimate of one for every 4, as it is with many real tokenizers.
+// is more than the common estimate of one for every 4, as it is with many real tokenizers. Images and PDFs come on top.
 func (r *Request) count() {
 	size := len(r.System) + r.toolBytes
 	for _, m := range r.Messages {
@@ -16,6 +16,9 @@ func (r *Request) count() {
 		}
 	}
 	r.Tokens = (2*size + 6) / 7
+	for _, media := range r.Media() {
+		r.Tokens += media.tokens()
+	}
 }
 
 // window returns the window of a model from the last script that gives it one, or 0.

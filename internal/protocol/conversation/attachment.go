@@ -1,6 +1,7 @@
 package conversation
 
 import (
+	"fmt"
 	"strings"
 
 	"parley.dev/parley/api/live"
@@ -36,6 +37,18 @@ type Attachment struct {
 
 // IsImage reports whether the file is an image in a format that models take.
 func (a *Attachment) IsImage() bool { return strings.HasPrefix(a.MediaType, "image/") }
+
+// Facts words the file's type and size for a model.
+func (a *Attachment) Facts() string {
+	facts := fmt.Sprintf("%s, %d bytes", a.MediaType, a.Size)
+	switch {
+	case a.Width > 0:
+		facts += fmt.Sprintf(", %dx%d pixels", a.Width, a.Height)
+	case a.Pages > 1:
+		facts += fmt.Sprintf(", %d pages", a.Pages)
+	}
+	return facts
+}
 
 // Public returns the live API's form of an attachment.
 func (a *Attachment) Public() live.Attachment {

@@ -2,6 +2,7 @@ package autoapprove
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -12,7 +13,7 @@ type word struct {
 	// text is what the program gets, unless the word expands.
 	text string
 	// expands is true if the shell replaces the word with any number of words that the line does not show: it has a
-	// glob, braces, a tilde or a variable.
+	// glob, a tilde or a variable.
 	expands bool
 }
 
@@ -24,8 +25,23 @@ func (r *reader) word(node *syntax.Word) (w word, understood bool) {
 	if node.Lit() == "[" {
 		return word{text: "["}, true
 	}
+	// Brace expansion makes text that the shell reads again: {Z..a} holds a backquote.
+	source := r.source(node)
+	expandsBraces := strings.Contains(source, ",") || strings.Contains(source, "..")
+	if expandsBraces && slices.ContainsFunc(node.Parts, opensBrace) {
+		return w, false
+	}
 	understood = r.parts(&w, node.Parts, false)
 	return w, understood
+}
+
+func opensBrace(part syntax.WordPart) bool {
+	literal, unquoted := part.(*syntax.Lit)
+	return unquoted && strings.Contains(literal.Value, "{")
+}
+
+func (r *reader) source(node syntax.Node) string {
+	return r.text[node.Pos().Offset():node.End().Offset()]
 }
 
 func (r *reader) parts(w *word, parts []syntax.WordPart, quoted bool) bool {
@@ -39,7 +55,7 @@ func (r *reader) parts(w *word, parts []syntax.WordPart, quoted bool) bool {
 		case *syntax.DblQuoted:
 			understood = !part.Dollar && r.parts(w, part.Parts, true)
 		case *syntax.ParamExp:
-			w.expands, understood = true, plainVariable.MatchString(r.text[part.Pos().Offset():part.End().Offset()])
+			w.expands, understood = true, plainVariable.MatchString(r.source(part))
 		}
 		if !understood {
 			return false
@@ -58,9 +74,9 @@ func (w *word) addLiteral(literal string, quoted bool) (understood bool) {
 		case c == '\\' && (!quoted || strings.IndexByte("$`\"\\", literal[i+1]) >= 0):
 			i++
 		case c == '$' && (!quoted || i+1 < len(literal)):
-			// Brace expansion can put a name or a bracket behind a dollar sign that the parser took for text.
+			// A shell may know an expansion that the parser takes for text.
 			return false
-		case !quoted && strings.IndexByte("*?[{}", c) >= 0:
+		case !quoted && strings.IndexByte("*?[", c) >= 0:
 			w.expands = true
 		case !quoted && c == '~' && (i == 0 || literal[i-1] == '=' || literal[i-1] == ':'):
 			w.expands = true

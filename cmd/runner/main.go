@@ -23,6 +23,7 @@ import (
 	"parley.dev/parley/internal/protocol/link"
 	"parley.dev/parley/internal/protocol/sandbox"
 	"parley.dev/parley/internal/runner"
+	"parley.dev/parley/internal/runner/attachment"
 	"parley.dev/parley/internal/runner/harness/claudecode"
 	"parley.dev/parley/internal/runner/harness/codex"
 	"parley.dev/parley/internal/runner/harness/driver"
@@ -45,6 +46,7 @@ func main() {
 
 func run(desired *latest.Value[*link.Desired]) error {
 	r := &runner.Runner{Desired: desired, Observed: new(latest.Value[*link.Observed]), Rest: idle.NewRest()}
+	r.Attachments = &attachment.Store{}
 	r.Drivers = map[string]driver.Driver{
 		catalog.ClaudeCode: claudecode.Driver{}, catalog.Codex: codex.Driver{}, catalog.OpenCode: opencode.Driver{},
 	}
@@ -53,6 +55,7 @@ func run(desired *latest.Value[*link.Desired]) error {
 	keys := flag.String("keys", "", "the `folder` of mounted keys")
 	shared := flag.String("shared", "", "the `folder` shared with the sandbox, if the pod has one")
 	flag.StringVar(&r.StateDir, "state", "", "the `folder` of the journal")
+	flag.StringVar(&r.Attachments.Dir, "attachments", "", "the `folder` of the session's attachments")
 	flag.Int64Var(&r.ReserveBytes, "reserve", 0, "the `bytes` of the volume to keep for the journal")
 	flag.StringVar(&server.CAFile, "ca", "", "the `file` with the manager's CA")
 	flag.StringVar(&server.TokenFile, "token", "", "the `file` with the pod's token")
@@ -63,8 +66,9 @@ func run(desired *latest.Value[*link.Desired]) error {
 		return nil
 	})
 	flag.Parse()
-	if *listen == "" || *keys == "" || r.StateDir == "" || server.CAFile == "" || server.TokenFile == "" {
-		return errors.New("-listen, -keys, -state, -ca and -token are required; the manager starts this program in a session's pod")
+	if *listen == "" || *keys == "" || r.StateDir == "" || r.Attachments.Dir == "" || server.CAFile == "" || server.TokenFile == "" {
+		return errors.New("-listen, -keys, -state, -attachments, -ca and -token are required; " +
+			"the manager starts this program in a session's pod")
 	}
 	r.Keys = os.DirFS(*keys)
 

@@ -46,7 +46,7 @@ func program(t *testing.T, args ...string) *exec.Cmd {
 
 // launch starts the program, and sends it the desired state as a manager would.
 func launch(t *testing.T, dir string, manager *authority.Authority, desired link.Desired) (*exec.Cmd, frame.Reader) {
-	command := program(t, "-listen=127.0.0.1:0", "-state="+dir, "-keys="+dir,
+	command := program(t, "-listen=127.0.0.1:0", "-state="+dir, "-keys="+dir, "-attachments="+t.TempDir(),
 		"-ca="+filepath.Join(dir, "ca"), "-token="+filepath.Join(dir, "token"))
 	log, err := command.StderrPipe()
 	require.NoError(t, err)
@@ -115,5 +115,5 @@ func TestTurnOutlivesSignalsToItsRunner(t *testing.T) {
 func TestMissingFlagsAreNamed(t *testing.T) {
 	out, err := program(t).CombinedOutput()
 	assert.EqualError(t, err, "exit status 1")
-	assert.Contains(t, string(out), "-listen, -keys, -state, -ca and -token are required")
+	assert.Contains(t, string(out), "-listen, -keys, -state, -attachments, -ca and -token are required")
 }

@@ -30,6 +30,7 @@ func main() {
 	socket := flag.String("socket", filepath.Join(sandbox.SharedDir, sandbox.SocketName), "the runner's `socket`")
 	workspace := flag.String("workspace", sandbox.WorkspaceDir, "the `folder` that commands start in")
 	homes := flag.String("homes", sandbox.HomesDir, "the `folder` that holds each agent's home")
+	flag.String("attachments", sandbox.AttachmentsDir, "the read-only `folder` of the session's attachments")
 	shell := flag.Bool(sandbox.ShellFlag, false, "run the arguments, or with none a shell, in the agent's environment")
 	flag.Parse()
 	if *shell {

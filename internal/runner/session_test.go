@@ -15,6 +15,7 @@ import (
 	"parley.dev/parley/internal/latest"
 	"parley.dev/parley/internal/protocol/conversation"
 	"parley.dev/parley/internal/protocol/link"
+	"parley.dev/parley/internal/runner/attachment"
 	"parley.dev/parley/internal/runner/journal"
 	"parley.dev/parley/internal/runner/netproxy"
 	"parley.dev/parley/internal/runner/sandboxclient"
@@ -42,6 +43,7 @@ type session struct {
 	model       *model.Server
 	url         string
 	state, keys string
+	attachments string
 	reserve     int64
 	box         *sandboxtest.Box
 	files       *sandboxclient.Files
@@ -61,7 +63,7 @@ func newSession(t *testing.T) *session {
 }
 
 func newSessionAlone(t *testing.T) *session {
-	s := &session{t: t, model: &model.Server{}, state: t.TempDir(), keys: t.TempDir()}
+	s := &session{t: t, model: &model.Server{}, state: t.TempDir(), keys: t.TempDir(), attachments: t.TempDir()}
 	server := httptest.NewServer(s.model)
 	t.Cleanup(server.Close)
 	s.url = server.URL
@@ -94,7 +96,7 @@ func (s *session) agent(name string, providers ...string) *link.Binding {
 
 func (s *session) start() {
 	r := &Runner{
-		StateDir: s.state, ReserveBytes: s.reserve, Keys: os.DirFS(s.keys),
+		StateDir: s.state, ReserveBytes: s.reserve, Keys: os.DirFS(s.keys), Attachments: &attachment.Store{Dir: s.attachments},
 		Desired: new(latest.Value[*link.Desired]), Observed: new(latest.Value[*link.Observed]),
 	}
 	if s.box != nil {

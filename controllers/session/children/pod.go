@@ -80,14 +80,14 @@ func Pod(session *v1alpha1.AgentSession, shape Shape, platform Platform, ca stri
 	return pod
 }
 
-// runner mounts the keys and the journal, and no workspace.
+// runner mounts the keys, the journal and the attachments, and no workspace.
 func runner(session *v1alpha1.AgentSession, shape Shape, platform Platform) corev1.Container {
 	c := container(v1alpha1.ContainerRunner, platform.RunnerImage, runnerUser, resources(shape.Pod.Resources, "32Mi", "512Mi"))
 	c.SecurityContext.ReadOnlyRootFilesystem = new(true)
 	c.Command = []string{
 		"parley-runner", fmt.Sprintf("-listen=[$(POD_IP)]:%d", link.Port), "-state=" + stateDir, "-keys=" + keysDir,
 		"-ca=" + path.Join(linkDir, "ca.crt"), "-token=" + path.Join(linkDir, "token"),
-		fmt.Sprintf("-reserve=%d", min(session.Spec.Storage.Size.Value()/8, maxReserveBytes)),
+		fmt.Sprintf("-reserve=%d", min(session.Spec.Storage.Size.Value()/8, maxReserveBytes)), "-attachments=" + sandbox.AttachmentsDir,
 	}
 	// Go otherwise lets garbage grow as large as what is in use, and takes no notice of the container's limit.
 	heapLimit := corev1.EnvVar{Name: "GOMEMLIMIT", Value: fmt.Sprint(c.Resources.Limits.Memory().Value() / 4 * 3)}
@@ -100,6 +100,7 @@ func runner(session *v1alpha1.AgentSession, shape Shape, platform Platform) core
 	c.Ports = []corev1.ContainerPort{{Name: "link", ContainerPort: link.Port}}
 	c.VolumeMounts = []corev1.VolumeMount{
 		{Name: volumeData, SubPath: "state", MountPath: stateDir},
+		{Name: volumeData, SubPath: "attachments", MountPath: sandbox.AttachmentsDir},
 		{Name: volumeKeys, MountPath: keysDir, ReadOnly: true},
 		{Name: volumeLink, MountPath: linkDir, ReadOnly: true},
 	}
@@ -132,6 +133,7 @@ func sandboxContainer(shape Shape, platform Platform) corev1.Container {
 		"/bin/sh", "-c", `trap exit TERM; until [ -x "$0" ]; do command -p sleep 0.01 2>&-; done; exec "$0" "$@"`,
 		path.Join(sandbox.SharedDir, sandbox.BinaryName),
 		"-socket=" + path.Join(sandbox.SharedDir, sandbox.SocketName), "-workspace=" + sandbox.WorkspaceDir, "-homes=" + sandbox.HomesDir,
+		"-attachments=" + sandbox.AttachmentsDir,
 	}
 	c.WorkingDir = sandbox.WorkspaceDir
 	for _, variable := range workspace.Env {
@@ -140,6 +142,7 @@ func sandboxContainer(shape Shape, platform Platform) corev1.Container {
 	c.VolumeMounts = []corev1.VolumeMount{
 		{Name: volumeData, SubPath: "workspace", MountPath: sandbox.WorkspaceDir},
 		{Name: volumeData, SubPath: "home", MountPath: sandbox.HomesDir},
+		{Name: volumeData, SubPath: "attachments", MountPath: sandbox.AttachmentsDir, ReadOnly: true},
 		{Name: volumeShared, MountPath: sandbox.SharedDir, ReadOnly: true},
 		{Name: volumeTmp, MountPath: "/tmp"},
 	}

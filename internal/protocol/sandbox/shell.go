@@ -5,6 +5,8 @@ const (
 	SharedDir    = "/parley/shared"
 	WorkspaceDir = "/workspace"
 	HomesDir     = "/parley/home"
+	// AttachmentsDir is the same folder in both containers. Only the runner can write to it.
+	AttachmentsDir = "/attachments"
 )
 
 const (

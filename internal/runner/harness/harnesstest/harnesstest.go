@@ -25,6 +25,7 @@ import (
 	"parley.dev/parley/internal/protocol/link"
 	"parley.dev/parley/internal/protocol/sandbox"
 	"parley.dev/parley/internal/runner"
+	"parley.dev/parley/internal/runner/attachment"
 	"parley.dev/parley/internal/runner/harness/driver"
 	"parley.dev/parley/internal/runner/journal"
 	"parley.dev/parley/internal/runner/liveapi/view"
@@ -47,6 +48,7 @@ type Session struct {
 	Want  link.Desired
 	// Programs comes first on the sandbox's PATH, and Keys is the runner's folder of keys.
 	Programs, Keys string
+	Attachments    *attachment.Store
 
 	kind    catalog.Harness
 	drivers map[string]driver.Driver
@@ -63,6 +65,7 @@ type Session struct {
 func Start(t *testing.T, kind string, d driver.Driver) *Session {
 	s := &Session{
 		T: t, Model: &model.Server{}, Programs: t.TempDir(), Keys: t.TempDir(), state: t.TempDir(), drivers: map[string]driver.Driver{kind: d},
+		Attachments: &attachment.Store{Dir: t.TempDir()},
 	}
 	s.kind, _ = catalog.Find(kind)
 	s.Model.Add(model.Script{Lenient: true})
@@ -147,7 +150,7 @@ func (s *Session) Apply() *link.Observed {
 	if s.stop == nil {
 		r := &runner.Runner{
 			StateDir: s.state, Keys: os.DirFS(s.Keys), Sandbox: s.Box.Client, Files: s.files, Drivers: s.drivers, Skills: s.skills,
-			Desired: new(latest.Value[*link.Desired]), Observed: new(latest.Value[*link.Observed]),
+			Desired: new(latest.Value[*link.Desired]), Observed: new(latest.Value[*link.Observed]), Attachments: s.Attachments,
 		}
 		ctx, cancel := context.WithCancel(context.Background())
 		ended := make(chan error)

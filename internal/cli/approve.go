@@ -12,18 +12,29 @@ import (
 )
 
 func (a *app) approve() *cobra.Command {
-	return a.deciding(&cobra.Command{
+	var forSession bool
+	approve := func(ctx context.Context, s *client.Session, id, reason string) (string, error) {
+		if forSession {
+			return "allowed for the session", s.ApproveForSession(ctx, id, reason)
+		}
+		return "allowed", s.Approve(ctx, id, reason)
+	}
+	cmd := a.deciding(&cobra.Command{
 		Use:   "approve SESSION [ID]",
 		Short: "Allow a tool call that waits for approval",
 		Long:  "Allow a tool call that waits for approval. With no ID, show the calls that wait, and decide nothing.",
 		Example: `  kubectl parley approve fix-login
-  kubectl parley approve fix-login k3v9x2m7q1`,
-	}, (*client.Session).Approve, "allowed")
+  kubectl parley approve fix-login k3v9x2m7q1
+  kubectl parley approve fix-login k3v9x2m7q1 --for-session`,
+	}, approve)
+	cmd.Flags().BoolVar(&forSession, "for-session", false, "also allow later calls in this session with the same agent, tool and input")
+	return cmd
 }
 
-func (a *app) deciding(
-	cmd *cobra.Command, decide func(s *client.Session, ctx context.Context, id, reason string) error, outcome string,
-) *cobra.Command {
+// decision decides on a call, and returns the words that report it.
+type decision func(ctx context.Context, s *client.Session, id, reason string) (outcome string, err error)
+
+func (a *app) deciding(cmd *cobra.Command, decide decision) *cobra.Command {
 	cmd.Args, cmd.ValidArgsFunction = takes(1, 2), a.completing(sessionNames, approvalIDs)
 	reason := cmd.Flags().String("reason", "", "why; it is kept in the journal, and the model is told the reason of a denial")
 	return a.verb(a.printing(cmd), func(ctx context.Context, c *client.Client, args []string) error {
@@ -31,7 +42,8 @@ func (a *app) deciding(
 		if len(args) == 1 {
 			return a.listPending(ctx, s)
 		}
-		if err := decide(s, ctx, args[1], *reason); err != nil {
+		outcome, err := decide(ctx, s, args[1], *reason)
+		if err != nil {
 			return err
 		}
 		return a.done(ctx, s, "call "+args[1]+" "+outcome)

@@ -17,7 +17,8 @@ func (a *app) cancel() *cobra.Command {
 	cmd := a.printing(&cobra.Command{
 		Use:   "cancel SESSION [TURN]",
 		Short: "Stop a turn",
-		Long:  "Stop the running turn, or the one that is named, and wait until it has ended.",
+		Long: "Stop the running turn, or the one that is named, and wait until it has ended.\n" +
+			"Cancelling a steer that has joined a turn stops that turn.",
 		Example: `  kubectl parley cancel fix-login
   kubectl parley cancel fix-login --all`,
 		Args:              takes(1, 2),
@@ -34,7 +35,11 @@ func (a *app) cancel() *cobra.Command {
 			return err
 		}
 		if len(names) == 0 {
-			names = client.Unfinished(session)
+			// A steer that has joined ends with its turn. Cancelling it first would let a queued turn start.
+			names = slices.DeleteFunc(client.Unfinished(session), func(name string) bool {
+				listed := session.Status.Turn(name)
+				return listed != nil && listed.Joined != ""
+			})
 			if len(names) == 0 {
 				return a.done(ctx, s, "session "+s.Name()+" has no unfinished turn")
 			} else if !*all {

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"parley.dev/parley/client"
@@ -13,5 +15,7 @@ func (a *app) deny() *cobra.Command {
 		Long: "Refuse a tool call that waits for approval. The model is told, and the turn goes on.\n" +
 			"With no ID, show the calls that wait, and decide nothing.",
 		Example: `  kubectl parley deny fix-login k3v9x2m7q1 --reason "Do not push."`,
-	}, (*client.Session).Deny, "denied")
+	}, func(ctx context.Context, s *client.Session, id, reason string) (string, error) {
+		return "denied", s.Deny(ctx, id, reason)
+	})
 }

@@ -30,6 +30,7 @@ func (a *app) diff() *cobra.Command {
 		Use:   "diff SESSION [TURN]",
 		Short: "Print what a session or one turn changed, as a patch",
 		Long: `Print what a session's finished turns changed in the workspace, or what one of them did.
+For a steer, that is what the turn which it joined did.
 
 A pipe or a file gets the exact bytes of a patch that git apply takes. A change that the patch lacks,
 such as that of a binary file, is named on standard error, and the exit status is then 8.`,
@@ -94,10 +95,13 @@ func changesOf(ctx context.Context, s *client.Session, name string) (*changes, e
 	}
 	if name != "" {
 		turn, err := s.Turn(name).Result(ctx)
+		if err == nil && turn.Joined != "" {
+			turn, err = s.Turn(turn.Joined).Result(ctx)
+		}
 		if err != nil {
 			return nil, err
 		} else if !v1alpha1.TurnPhase(turn.Phase).Finished() {
-			return nil, fmt.Errorf("turn %q is %s, and its changes are known only when it has finished", name, turn.Phase)
+			return nil, fmt.Errorf("turn %q is %s, and its changes are known only when it has finished", turn.Name, turn.Phase)
 		}
 		add(turn)
 		return all, nil

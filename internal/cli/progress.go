@@ -26,6 +26,7 @@ type progress struct {
 	app     *app
 	session string
 	quiet   bool
+	steer   bool
 	began   time.Time
 	halt    func()
 	running sync.WaitGroup
@@ -40,11 +41,14 @@ type progress struct {
 	causes, asked map[string]bool
 	// streamed is true if standard output has had the answer, and logUnavailable if the log cannot be read.
 	streamed, logUnavailable, stopping bool
+	// announced is true once the user has been told what became of a steer.
+	announced bool
 }
 
 // newProgress starts to draw. It calls abandon if standard output cannot be written to.
 func (a *app) newProgress(ctx context.Context, s *client.Session, flags *turnFlags, abandon func(error)) *progress {
-	p := &progress{app: a, session: s.Name(), quiet: flags.quiet, began: time.Now(), causes: map[string]bool{}, asked: map[string]bool{}}
+	p := &progress{app: a, session: s.Name(), quiet: flags.quiet, steer: flags.steer, began: time.Now()}
+	p.causes, p.asked = map[string]bool{}, map[string]bool{}
 	p.out, p.notes = screen.New(a.out), screen.New(a.err)
 	p.feed.OmitOutput = flags.schema != "" && a.output == ""
 	if a.output == "" && flags.schema == "" && (p.out.Live() || flags.stream) {
@@ -99,7 +103,9 @@ func (p *progress) report() {
 	}
 	for _, pending := range p.status.Status.PendingApprovals {
 		// The log shows this turn's own calls, but not one that holds up a turn ahead of it.
-		if p.name != "" && !p.asked[pending.ID] && (p.logUnavailable || pending.Turn != p.name) && !pending.Answered {
+		// Such a call does not hold up a steer, which takes its place.
+		ahead := pending.Turn != p.name && !p.steer
+		if p.name != "" && !p.asked[pending.ID] && (p.logUnavailable || ahead) && !pending.Answered {
 			p.notes.Print(pendingCall(render.StyleOf(p.notes), pending)...)
 			p.ask(pending.ID)
 		}
@@ -107,7 +113,7 @@ func (p *progress) report() {
 }
 
 func (p *progress) obstacle() string {
-	return cmp.Or(render.Obstacle(p.status), render.Ahead(p.status, p.name))
+	return cmp.Or(render.Obstacle(p.status), render.Ahead(p.status, p.name, p.steer))
 }
 
 // causeOf reduces an obstacle to what stays the same while its cause does. The first sentence of a condition's message
@@ -138,6 +144,7 @@ func (a *app) howToDecide(style render.Style, session, id string) []string {
 	return []string{
 		style.Paint(render.Yellow, "  This call waits for approval. Run one of:"),
 		"    " + a.command("approve", session, id),
+		"    " + a.command("approve", session, id, "--for-session"),
 		"    " + a.command("deny", session, id),
 	}
 }
@@ -158,6 +165,10 @@ func (p *progress) event(e *live.Event) error {
 	}
 	p.feed.Event(e)
 	switch {
+	case e.Type == live.TurnStarted:
+		p.announceSteer("")
+	case e.Type == live.TurnJoined && e.Steer != nil:
+		p.announceSteer(e.Steer.Joined)
 	case e.Type == live.TurnFinished:
 		p.streamed = p.feed.Answers != nil
 	case e.Type == live.ApprovalRequested && e.Call != nil && e.Approval != nil:

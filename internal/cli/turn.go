@@ -11,6 +11,7 @@ import (
 	"parley.dev/parley/api/live"
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/client"
+	"parley.dev/parley/internal/cli/outgoing"
 	"parley.dev/parley/internal/cli/safe"
 )
 
@@ -27,8 +28,8 @@ wrote goes to standard error.
 
 // turnFlags are the flags of a verb that sends one prompt.
 type turnFlags struct {
-	file, name, schema string
-	quiet, stream      bool
+	file, name, schema   string
+	quiet, stream, steer bool
 }
 
 func (f *turnFlags) add(cmd *cobra.Command) {
@@ -44,7 +45,11 @@ func (f *turnFlags) add(cmd *cobra.Command) {
 
 // entry reads what the turn is made of.
 func (a *app) entry(ctx context.Context, args []string, flags *turnFlags) (entry v1alpha1.Turn, err error) {
-	entry.Name = flags.name
+	entry.Name, entry.Steer = flags.name, flags.steer
+	if entry.Steer && entry.Name == "" {
+		// The client cancels a turn with no name if its send fails, which could stop the turn that it has joined.
+		entry.Name = outgoing.TurnName()
+	}
 	if flags.schema != "" {
 		if entry.OutputSchema, err = a.schema(ctx, flags.schema); err != nil {
 			return entry, err
@@ -82,7 +87,7 @@ func (a *app) runPrompt(ctx context.Context, s *client.Session, entry v1alpha1.T
 	return result, err
 }
 
-// turn takes a turn to its end. It leaves none running that nobody waits for.
+// turn takes a turn to its end. It leaves none running that nobody waits for, except a steer of another turn.
 func (p *progress) turn(ctx context.Context, s *client.Session, entry v1alpha1.Turn) (*live.Turn, error) {
 	turn, err := s.Send(ctx, entry)
 	if err != nil {
@@ -90,6 +95,9 @@ func (p *progress) turn(ctx context.Context, s *client.Session, entry v1alpha1.T
 		if entry.Name != "" && (ctx.Err() != nil || is[*client.StalledError](err)) {
 			cleanUp, cancel := cleanupContext(ctx)
 			defer cancel()
+			if left := p.leaveSteer(cleanUp, s, entry.Name); left != "" {
+				return nil, fmt.Errorf("%w: %s", err, left)
+			}
 			_ = s.Turn(entry.Name).Cancel(cleanUp) // it may never have been written
 		}
 		return nil, err
@@ -99,6 +107,7 @@ func (p *progress) turn(ctx context.Context, s *client.Session, entry v1alpha1.T
 	if result == nil && ctx.Err() == nil && !is[*client.StalledError](err) && !errors.Is(err, client.ErrSuspended) {
 		p.useStatusOnly(err)
 		result, err = turn.Wait(ctx)
+		p.concluded(result)
 	}
 	if result != nil || ctx.Err() == nil && !is[*client.StalledError](err) {
 		return result, err
@@ -108,6 +117,9 @@ func (p *progress) turn(ctx context.Context, s *client.Session, entry v1alpha1.T
 	defer cancel()
 	if ctx.Err() != nil && !errors.Is(err, context.Cause(ctx)) {
 		err = context.Cause(ctx)
+	}
+	if left := p.leaveSteer(cleanUp, s, turn.Name()); left != "" {
+		return nil, fmt.Errorf("%w: %s", err, left)
 	}
 	heldUp := p.cancelling()
 	if failed := turn.Cancel(cleanUp); failed != nil {

@@ -41,9 +41,10 @@ type chat struct {
 	background      sync.WaitGroup
 
 	status *v1alpha1.AgentSession
-	// waiting are the prompts that have not started, and jobs the commands that have not returned.
+	// waiting are the prompts that have not started.
 	waiting []prompt
-	jobs    []*job
+	// jobs are the sends and switches that have not returned. steers holds those for the running turn, which wait for no other.
+	jobs, steers queue
 	// running is the turn that has started, and since when the present wait began.
 	running    string
 	since      time.Time
@@ -94,6 +95,9 @@ func Run(ctx context.Context, c *client.Client, session *client.Session, in *os.
 	if len(ch.jobs) > 0 {
 		ch.say(render.Yellow, "! ", "What the session had not taken yet was withdrawn.")
 	}
+	if len(ch.steers) > 0 {
+		ch.say(render.Yellow, "! ", "A steer may not have reached the session.")
+	}
 	if ch.running != "" && !ch.cancelling {
 		ch.say(render.Dim, "· ", "The turn goes on without you.")
 	}
@@ -115,7 +119,7 @@ func (c *chat) loop(keys <-chan screen.Key) {
 		case <-c.ctx.Done():
 			return
 		}
-		if !c.exitStarted.IsZero() && (c.pendingRequests == 0 && len(c.jobs) == 0 || time.Since(c.exitStarted) > exitGracePeriod) {
+		if !c.exitStarted.IsZero() && (c.pendingRequests == 0 && c.firstJob() == nil || time.Since(c.exitStarted) > exitGracePeriod) {
 			c.leave(errLeft)
 		} else if err := c.screen.Err(); err != nil {
 			c.leave(err)

@@ -20,6 +20,7 @@ type command struct {
 
 func commands() []command {
 	return []command{
+		{"/steer", "PROMPT", "Join the running turn, as Ctrl-S does", (*chat).steer},
 		{"/agent", "[NAME]", "List the agents, or switch to one", (*chat).agent},
 		{"/model", "[NAME,...]", "List the agent's providers, or choose some in order", (*chat).model},
 		{"/cost", "", "Show what the session has spent", (*chat).cost},
@@ -36,6 +37,7 @@ func Help() string {
 	}
 	return out.String() + `
 Enter              Send, or queue behind the running turn
+Ctrl-S             Steer: send into the running turn
 Alt-Enter, Ctrl-J  New line, as is \ and then Enter
 Up, Down           Earlier prompts
 Tab                Complete a command
@@ -43,17 +45,21 @@ Ctrl-C             Cancel the turn, or clear the line
 Ctrl-A E W U K Y L Edit as in a shell`
 }
 
-// commandForm leaves out a prompt that begins with a path.
-var commandForm = regexp.MustCompile(`^/[a-z]*( [^\n]*)?$`)
+// commandForm leaves out a prompt that begins with a path, and a paste of many lines unless its command takes them.
+var commandForm = regexp.MustCompile(`^/[a-z]*( [^\n]*)?$|^/steer\s`)
 
 func isCommand(text string) bool { return commandForm.MatchString(text) }
 
 func (c *chat) command(text string) {
-	name, argument, _ := strings.Cut(text, " ")
+	name := strings.Fields(text)[0]
+	argument := text[len(name):]
 	if name == "/quit" {
 		name = "/exit"
 	}
-	c.say(render.Bold, "> ", text)
+	// The log shows a steer's prompt.
+	if name != "/steer" {
+		c.say(render.Bold, "> ", text)
+	}
 	for _, command := range commands() {
 		if command.name == name {
 			command.run(c, strings.TrimSpace(argument))
@@ -123,7 +129,7 @@ func marked(text string, current bool) string {
 
 // rebind leaves it to the log to show a switch that worked.
 func (c *chat) rebind(what, agent string, providers []string) {
-	c.enqueue(&job{what: what, do: func(ctx context.Context) error {
+	c.enqueue(&c.jobs, &job{what: what, do: func(ctx context.Context) error {
 		return c.session.Switch(ctx, agent, providers...)
 	}, then: c.showError, required: true})
 }

@@ -17,7 +17,7 @@ func (c *chat) draw() {
 	lines := append(c.feed.Draft(), "")
 	for _, waiting := range c.waiting {
 		first, _, _ := strings.Cut(safe.Text(waiting.text), "\n")
-		lines = append(lines, style.Paint(render.Dim, "> "+style.Clip(first, 2)))
+		lines = append(lines, style.Paint(render.Dim, waiting.mark()+style.Clip(first, 2)))
 	}
 	if what, hint := c.wait(); what == "" {
 		c.since = time.Time{}
@@ -30,7 +30,7 @@ func (c *chat) draw() {
 	mark := style.Paint(render.Bold.And(render.Cyan), "❯ ")
 	if c.asking() {
 		lines = append(lines, style.Notice(render.Yellow.And(render.Bold), "? ", c.question.text())...)
-		mark = style.Paint(render.Bold.And(render.Yellow), "y/n ❯ ")
+		mark = style.Paint(render.Bold.And(render.Yellow), "y/s/n ❯ ")
 	}
 	editor := c.focus().Frame(mark, style.Width)
 	editor.Cursor.Line += len(lines)
@@ -55,8 +55,8 @@ func (c *chat) wait() (what, hint string) {
 		return cmp.Or(obstacle, "Cancelling"), ""
 	case c.running != "":
 		return cmp.Or(obstacle, c.feed.Activity()), cancels
-	case len(c.jobs) > 0:
-		return cmp.Or(obstacle, safe.Line(c.jobs[0].what)), cancels
+	case c.firstJob() != nil:
+		return cmp.Or(obstacle, safe.Line(c.firstJob().what)), cancels
 	case len(c.waiting) > 0:
 		return cmp.Or(obstacle, "Waiting for the turn to start"), cancels
 	case render.Asleep(c.status), c.status.Spec.Suspend:
@@ -75,6 +75,12 @@ func (c *chat) footer() (lines []string) {
 	if len(lines) > 0 {
 		return lines
 	}
+	switch {
+	case c.asking():
+		lines = append(lines, "Enter answers · Ctrl-S or /steer sends a new instruction instead")
+	case c.running != "" && !c.cancelling:
+		lines = append(lines, "Enter queues behind this turn · Ctrl-S or /steer steers it now")
+	}
 	parts, status := []string{c.status.Spec.AgentRef.Name}, &c.status.Status
 	if status.Provider != nil {
 		parts = append(parts, status.Provider.Model)
@@ -90,5 +96,5 @@ func (c *chat) footer() (lines []string) {
 	} else if c.status.Spec.Suspend {
 		parts = append(parts, "suspended")
 	}
-	return []string{strings.Join(parts, " · ")}
+	return append(lines, strings.Join(parts, " · "))
 }

@@ -84,7 +84,12 @@ func firstReplayed(status *v1alpha1.AgentSessionStatus) (name string, omitted in
 	if open < 0 {
 		open = len(turns)
 	}
-	turns = turns[max(open-replayedTurns, 0):]
+	first := max(open-replayedTurns, 0)
+	// A steer makes no sense without the start of the turn that it joined.
+	if joined := slices.IndexFunc(turns, func(turn v1alpha1.TurnStatus) bool { return turn.Name == turns[first].Joined }); joined >= 0 {
+		first = joined
+	}
+	turns = turns[first:]
 	return turns[0].Name, status.TurnCount - int64(len(turns))
 }
 
@@ -121,11 +126,13 @@ func (c *chat) event(e *live.Event) {
 	switch e.Type {
 	case live.TurnAccepted:
 		if !slices.ContainsFunc(c.waiting, named(e.Turn)) {
-			c.waiting = append(c.waiting, prompt{e.Turn, e.Text})
+			c.waiting = append(c.waiting, prompt{e.Turn, e.Text, e.Steer != nil})
 			c.editor.Remember(safe.Text(e.Text))
 		}
 	case live.TurnStarted:
 		c.running, c.waiting = e.Turn, slices.DeleteFunc(c.waiting, named(e.Turn))
+	case live.TurnJoined:
+		c.waiting = slices.DeleteFunc(c.waiting, named(e.Turn))
 	case live.ApprovalRequested:
 		if e.Approval != nil && e.Call != nil {
 			c.question = &question{id: e.Approval.ID, tool: safe.Line(cmp.Or(e.Approval.Tool, e.Call.Name)), delegate: safe.Line(render.Label(e))}

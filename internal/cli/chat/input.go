@@ -20,10 +20,11 @@ type question struct {
 }
 
 func (q *question) text() string {
+	const choices = "y once, s for the session, or n and any reason"
 	if q.delegate != "" {
-		return "Allow this " + q.tool + " call by [" + q.delegate + "]? y, or n and any reason"
+		return "Allow this " + q.tool + " call by [" + q.delegate + "]? " + choices
 	}
-	return "Allow this " + q.tool + " call? y, or n and any reason"
+	return "Allow this " + q.tool + " call? " + choices
 }
 
 func (c *chat) asking() bool { return c.question != nil && !c.question.answered && !c.cancelling }
@@ -52,21 +53,21 @@ func (c *chat) press(key screen.Key) {
 		complete(editor)
 	default:
 		if text, sent := editor.Press(key); sent && strings.TrimSpace(text) != "" {
-			c.submit(strings.TrimRight(text, " \n"))
+			c.submit(strings.TrimRight(text, " \n"), key.Action == screen.Steer)
 		}
 	}
 }
 
-func (c *chat) submit(text string) {
+func (c *chat) submit(text string, steer bool) {
 	switch {
 	case isCommand(text):
 		c.editor.Remember(text)
 		c.command(text)
-	case c.asking():
+	case c.asking() && !steer:
 		c.answer(c.question, text)
 	default:
 		c.editor.Remember(text)
-		c.send(text)
+		c.send(text, steer)
 	}
 }
 
@@ -78,9 +79,12 @@ func (c *chat) answer(q *question, text string) {
 	// "Yes, but first ..." is no consent to the call as it is.
 	case (word == "y" || word == "yes") && reason == "":
 		decide = c.session.Approve
+	case (word == "s" || word == "session") && reason == "":
+		decide = c.session.ApproveForSession
 	case word != "n" && word != "no":
 		q.editor.Set(text)
-		c.screen.Print(c.style().Notice(render.Yellow, "  ", "Answer y to allow the call, or n and any reason to deny it.")...)
+		c.screen.Print(c.style().Notice(render.Yellow, "  ",
+			"Answer y to allow the call, s to allow this exact call for the rest of the session, or n and any reason to deny it.")...)
 		return
 	}
 	q.answered = true

@@ -2,73 +2,48 @@ package chat
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"slices"
-	"strings"
 
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/client"
+	"parley.dev/parley/internal/cli/outgoing"
 	"parley.dev/parley/internal/cli/render"
 )
 
 // prompt is a turn that has not started.
-type prompt struct{ turn, text string }
+type prompt struct {
+	turn, text string
+	steer      bool
+}
 
 func named(turn string) func(prompt) bool { return func(p prompt) bool { return p.turn == turn } }
 
-// job is a send or a switch. They run one at a time, so that each prompt goes to the agent that was
-// chosen before it was typed.
-type job struct {
-	what string
-	do   func(context.Context) error
-	// then is told the outcome, and stop is set once the job has started.
-	then func(error)
-	stop func()
-	// required is true if the jobs behind this one must not run without it.
-	required bool
-}
-
-var errDropped = errors.New("what was typed behind the switch was not sent")
-
-func (c *chat) enqueue(j *job) {
-	c.jobs = append(c.jobs, j)
-	if len(c.jobs) == 1 {
-		c.startJob()
+func (p prompt) mark() string {
+	if p.steer {
+		return render.SteerMark
 	}
+	return "> "
 }
 
-func (c *chat) startJob() {
-	j := c.jobs[0]
-	ctx, stop := context.WithCancel(c.ctx)
-	j.stop = stop
-	c.background.Go(func() {
-		defer stop()
-		err := j.do(ctx)
-		c.post(func() {
-			j.then(err)
-			for c.jobs = c.jobs[1:]; err != nil && j.required && len(c.jobs) > 0; c.jobs = c.jobs[1:] {
-				c.jobs[0].then(errDropped)
-			}
-			if len(c.jobs) > 0 {
-				c.startJob()
-			}
-		})
-	})
+func (c *chat) steer(text string) {
+	if text == "" {
+		c.showError(errors.New("/steer takes the prompt to send into the running turn"))
+		return
+	}
+	c.send(text, true)
 }
 
-func (c *chat) send(text string) {
+func (c *chat) send(text string, steer bool) {
 	// The name is known before the log shows it, so the prompt is on the screen once from the start.
-	name := "t-" + strings.ToLower(rand.Text()[:12])
-	c.waiting = append(c.waiting, prompt{name, text})
-	c.enqueue(&job{what: render.SendingPrompt, do: func(ctx context.Context) error {
-		_, err := c.session.Send(ctx, v1alpha1.Turn{Name: name, Prompt: text})
-		if err != nil {
-			cleanUp, cancel := context.WithTimeout(context.WithoutCancel(ctx), exitGracePeriod)
-			defer cancel()
-			_ = c.session.Turn(name).Cancel(cleanUp) // it may never have been written
-		}
-		return err
+	name := outgoing.TurnName()
+	c.waiting = append(c.waiting, prompt{name, text, steer})
+	q := &c.jobs
+	if steer && c.running != "" {
+		q = &c.steers
+	}
+	c.enqueue(q, &job{what: render.SendingPrompt, do: func(ctx context.Context) error {
+		return c.deliver(ctx, v1alpha1.Turn{Name: name, Prompt: text, Steer: steer})
 	}, then: func(err error) {
 		if err == nil {
 			c.removeWhenFinished(c.session.Turn(name))
@@ -86,6 +61,23 @@ func (c *chat) send(text string) {
 	}})
 }
 
+// deliver sends a turn, and cancels it if that fails. It leaves a steer whose cancel could stop another turn.
+func (c *chat) deliver(ctx context.Context, entry v1alpha1.Turn) error {
+	_, err := c.session.Send(ctx, entry)
+	if err == nil {
+		return nil
+	}
+	cleanUp, cancel := context.WithTimeout(context.WithoutCancel(ctx), exitGracePeriod)
+	defer cancel()
+	if entry.Steer {
+		if session, failed := c.session.Get(cleanUp); failed != nil || outgoing.SteeredTurn(session, entry.Name) != "" {
+			return err
+		}
+	}
+	_ = c.session.Turn(entry.Name).Cancel(cleanUp) // it may never have been written
+	return err
+}
+
 // removeWhenFinished has the client remove a turn's entry from the spec when it has finished.
 func (c *chat) removeWhenFinished(turn *client.Turn) {
 	go func() {
@@ -99,8 +91,8 @@ func (c *chat) interrupt() bool {
 	case c.running != "" && !c.cancelling:
 		c.cancelling = true
 		c.cancel(c.session.Turn(c.running))
-	case len(c.jobs) > 0:
-		c.jobs[0].stop()
+	case c.firstJob() != nil:
+		c.firstJob().stop()
 	case c.running == "" && len(c.waiting) > 0:
 		c.cancel(c.session.Turn(c.waiting[0].turn))
 		c.waiting = c.waiting[1:]

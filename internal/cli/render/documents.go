@@ -12,6 +12,8 @@ import (
 func (s Style) Message(m *live.Message) []string {
 	heading := fmt.Sprintf("## %s (%s)", m.Role, m.Turn)
 	switch {
+	case m.Steer != "":
+		heading += ", steer " + m.Steer
 	case m.Blocked:
 		heading += ", blocked by plugin " + m.Plugin
 	case m.IsError:
@@ -26,6 +28,14 @@ func (s Style) Message(m *live.Message) []string {
 		add(fenced(safe.Text(m.Text)))
 	} else if m.Text != "" {
 		add(m.Text)
+	}
+	if len(m.Attachments) > 0 {
+		var files strings.Builder
+		for _, file := range m.Attachments {
+			fmt.Fprintf(&files, "Attached: %s\n", describeAttachment(file))
+		}
+		// A fence keeps a name from being read as Markdown.
+		add(fenced(files.String()))
 	}
 	for _, call := range m.Calls {
 		add(fenced(safe.Exact(call.Name + nativeNote(&call) + " " + inputOf(&call))))

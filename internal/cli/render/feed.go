@@ -39,7 +39,8 @@ type Feed struct {
 	// ApprovalHelp, if it is set, returns the lines that say how to decide on a call.
 	ApprovalHelp func(approval *live.Approval) []string
 
-	prompts map[string]string
+	// prompts are the TurnAccepted events of the turns that have not started.
+	prompts map[string]*live.Event
 	reply   *reply
 	// held are replies that are whole, and may be the answer.
 	held     string
@@ -68,10 +69,11 @@ func (f *Feed) Event(e *live.Event) {
 	//exhaustive:enforce
 	switch e.Type {
 	case live.TurnAccepted:
-		if f.prompts == nil {
-			f.prompts = map[string]string{}
+		f.accepted(e)
+	case live.Steered:
+		if e.Steer != nil {
+			f.steered(e, style)
 		}
-		f.prompts[e.Turn] = e.Text
 	case live.TurnStarted:
 		f.showHosts()
 		f.prompt(e.Turn)
@@ -136,8 +138,8 @@ func (f *Feed) Event(e *live.Event) {
 		if e.Provider != nil {
 			f.providerChanged(*e.Provider, style)
 		}
-	case live.RuntimeSummary, live.DelegateStarted, live.DelegateReply, live.DelegateFinished:
-		// The summary is not shown, and a child's events have a Delegate.
+	case live.RuntimeSummary, live.TurnJoined, live.DelegateStarted, live.DelegateReply, live.DelegateFinished:
+		// The summary is not shown, Steered follows TurnJoined, and a child's events have a Delegate.
 	}
 }
 
@@ -145,6 +147,9 @@ func (f *Feed) decided(approval *live.Approval, style Style) {
 	attr, verdict := Red, "Denied"
 	if approval.Decision == "Allow" {
 		attr, verdict = Green, "Allowed"
+	}
+	if approval.ForSession {
+		verdict += " for the session"
 	}
 	if approval.By != "" {
 		verdict += " by " + approval.By
@@ -162,14 +167,6 @@ func (f *Feed) providerChanged(now live.Provider, style Style) {
 		f.Block(style.Notice(Yellow, "! ", safe.Text(fmt.Sprintf("Falling back to %s (%s): %s", now.Name, now.Model, now.Error))))
 	case before.Fallback && !now.Fallback:
 		f.Block(style.Notice(Dim, "· ", safe.Line(fmt.Sprintf("Back on %s (%s)", now.Name, now.Model))))
-	}
-}
-
-func (f *Feed) prompt(turn string) {
-	text, known := f.prompts[turn]
-	delete(f.prompts, turn)
-	if style := f.Notes.Style(); known && f.Conversation {
-		f.Block(style.shorten(style.Notice(Bold, "> ", safe.Text(text)), f.limit(diffLines)))
 	}
 }
 
@@ -235,6 +232,7 @@ func (f *Feed) tool(e *live.Event, style Style) {
 		}
 	case live.ToolResult:
 		f.Notes.Print(style.output(e.Text, e.IsError, f.limit(outputLines))...)
+		f.Notes.Print(style.attachments(e.Attachments)...)
 		f.showHosts()
 		f.shown, f.activity = "", "Thinking"
 		if f.previewed != nil && !e.IsError {
@@ -260,7 +258,8 @@ func (f *Feed) files(files []live.FileChange, style Style) {
 
 func (f *Feed) finished(e *live.Event, style Style) {
 	f.prompt(e.Turn)
-	if e.Result == nil {
+	// A steer's outcome repeats that of the turn which it joined.
+	if e.Result == nil || e.Result.Joined != "" {
 		return
 	}
 	if e.Result.Completed() {

@@ -41,17 +41,21 @@ func Asleep(session *v1alpha1.AgentSession) bool {
 	return ready != nil && ready.Reason == v1alpha1.ReasonSleeping
 }
 
-// Ahead says which turn a new one waits behind, or returns "".
-func Ahead(session *v1alpha1.AgentSession, turn string) string {
+// Ahead says which turn a new one waits for, or returns "".
+func Ahead(session *v1alpha1.AgentSession, turn string, steer bool) string {
 	if session == nil {
 		return ""
 	}
 	if own := session.Status.Turn(turn); own == nil || own.Phase != v1alpha1.TurnQueued {
 		return ""
 	}
+	waiting := "Waiting for turn %q to finish."
+	if steer {
+		waiting = "Waiting to join turn %q."
+	}
 	for i := range session.Status.Turns {
 		if other := &session.Status.Turns[i]; !other.Phase.Finished() && other.Phase != v1alpha1.TurnQueued {
-			return fmt.Sprintf("Waiting for turn %q to finish.", other.Name)
+			return fmt.Sprintf(waiting, other.Name)
 		}
 	}
 	return ""

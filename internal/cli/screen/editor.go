@@ -43,6 +43,8 @@ func (e *Editor) Press(key Key) (text string, sent bool) {
 			e.before = continued + "\n"
 			break
 		}
+		fallthrough
+	case Steer:
 		text = e.Text()
 		e.Set("")
 		return text, true

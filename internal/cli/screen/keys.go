@@ -22,6 +22,8 @@ const (
 	Ignore Action = iota
 	Insert
 	Enter
+	// Steer sends the text as Enter does, for the running turn.
+	Steer
 	NewLine
 	Complete
 	Interrupt
@@ -47,7 +49,7 @@ const pasteStart, pasteEnd = "\x1b[200~", "\x1b[201~"
 
 var bindings = map[string]Action{
 	"\r": Enter, "\n": NewLine, "\x1b\r": NewLine, "\x1b[13;2u": NewLine, "\t": Complete,
-	"\x03": Interrupt, "\x04": EndOfInput, "\x0c": Redraw,
+	"\x03": Interrupt, "\x04": EndOfInput, "\x0c": Redraw, "\x13": Steer,
 	"\x02": Left, "\x1b[D": Left, "\x1bOD": Left, "\x06": Right, "\x1b[C": Right, "\x1bOC": Right,
 	"\x1bb": WordLeft, "\x1b[1;5D": WordLeft, "\x1b[1;3D": WordLeft, "\x1bf": WordRight, "\x1b[1;5C": WordRight, "\x1b[1;3C": WordRight,
 	"\x01": Home, "\x1b[H": Home, "\x1bOH": Home, "\x1b[1~": Home, "\x05": End, "\x1b[F": End, "\x1bOF": End, "\x1b[4~": End,

@@ -1,0 +1,26 @@
+// Package outgoing holds what send, run and chat share about a prompt on its way to a session: its name, its files, and
+// whether it may be cancelled.
+package outgoing
+
+import (
+	"crypto/rand"
+	"strings"
+
+	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/client"
+)
+
+// TurnName returns a random name for a turn.
+func TurnName() string { return "t-" + strings.ToLower(rand.Text()[:12]) }
+
+// SteeredTurn returns the turn that a steer has joined or may join at any moment. Cancelling the steer would stop that turn.
+// It returns "" if the steer is a turn of its own.
+func SteeredTurn(session *v1alpha1.AgentSession, steer string) string {
+	if own := session.Status.Turn(steer); own != nil && (own.Joined != "" || own.Phase != v1alpha1.TurnQueued) {
+		return own.Joined
+	}
+	if unfinished := client.Unfinished(session); len(unfinished) > 0 && unfinished[0] != steer {
+		return unfinished[0]
+	}
+	return ""
+}

@@ -73,7 +73,8 @@ func unfinished(turn v1alpha1.TurnStatus) bool { return !turn.Phase.Finished() }
 func (r *rules) turns(status *v1alpha1.AgentSessionStatus) {
 	running, text, queued := 0, 0, false
 	for _, turn := range status.Turns {
-		if turn.Phase == v1alpha1.TurnRunning || turn.Phase == v1alpha1.TurnAwaitingApproval {
+		// A steer that has joined a turn is a part of that one.
+		if turn.Joined == "" && (turn.Phase == v1alpha1.TurnRunning || turn.Phase == v1alpha1.TurnAwaitingApproval) {
 			running++
 			r.must(!queued, "turns run in order")
 		}

@@ -25,24 +25,43 @@ func checkTurn(turn v1alpha1.Turn) (v1alpha1.Turn, error) {
 	if err := bounds.CheckPromptSize(turn.Prompt); err != nil {
 		return turn, failure(ErrInvalid, "the prompt %w", err)
 	}
-	if turn.OutputSchema == nil {
-		return turn, nil
+	if err := checkAttachments(turn.Attachments); err != nil {
+		return turn, err
 	}
-	if err := bounds.CheckJSONText(turn.Schema()); err != nil {
-		return turn, failure(ErrInvalid, "the output schema %w", err)
+	if turn.OutputSchema != nil {
+		schema, err := checkSchema(&turn)
+		if err != nil {
+			return turn, err
+		}
+		turn.OutputSchema = &runtime.RawExtension{Raw: []byte(schema)}
 	}
-	schema := canonicalSchema(&turn)
-	turn.OutputSchema = &runtime.RawExtension{Raw: []byte(schema)}
-	switch size := storedSize(&turn); {
-	case !strings.HasPrefix(schema, "{"):
-		return turn, failure(ErrInvalid, "the output schema is not a JSON object")
-	case len(schema) > schemaBytes:
-		return turn, failure(ErrInvalid, "the output schema has %d bytes, and the limit is 64 KiB", len(schema))
-	case size > v1alpha1.MaxStoredTurnBytes:
-		return turn, failure(ErrInvalid, "the prompt and the output schema are too large together: "+
-			"they take %d bytes as stored, and the limit is %d KiB", size, v1alpha1.MaxStoredTurnBytes>>10)
+	if size := storedSize(&turn); size > v1alpha1.MaxStoredTurnBytes {
+		others := "the output schema"
+		if len(turn.Attachments) > 0 {
+			others = "the rest of the turn"
+		}
+		return turn, failure(ErrInvalid, "the prompt and %s are too large together: "+
+			"they take %d bytes as stored, and the limit is %d KiB", others, size, v1alpha1.MaxStoredTurnBytes>>10)
 	}
 	return turn, nil
+}
+
+// checkSchema returns a turn's output schema in its canonical form.
+func checkSchema(turn *v1alpha1.Turn) (string, error) {
+	if turn.Steer {
+		return "", failure(ErrInvalid, "a steer shares the answer of the turn that it joins, so it takes no output schema")
+	}
+	if err := bounds.CheckJSONText(turn.Schema()); err != nil {
+		return "", failure(ErrInvalid, "the output schema %w", err)
+	}
+	schema := canonicalSchema(turn)
+	switch {
+	case !strings.HasPrefix(schema, "{"):
+		return "", failure(ErrInvalid, "the output schema is not a JSON object")
+	case len(schema) > schemaBytes:
+		return "", failure(ErrInvalid, "the output schema has %d bytes, and the limit is 64 KiB", len(schema))
+	}
+	return schema, nil
 }
 
 // canonicalSchema is a turn's schema as the API server would write it, or "" if it has none that is JSON.

@@ -26,11 +26,11 @@ var (
 	ErrConflict = errors.New("conflict")
 	// ErrUnavailable is for an API server, a live API or a session's pod that cannot answer now.
 	ErrUnavailable = errors.New("unavailable")
-	// ErrClosed and ErrSuspended are for a session that cannot accept a turn or a switch, and for a wait that could not
+	// ErrClosed and ErrSuspended are for a session that cannot accept a turn, a file or a switch, and for a wait that could not
 	// end because of that.
 	ErrClosed    = errors.New("the session is closed")
 	ErrSuspended = errors.New("the session is suspended")
-	// ErrNameReused is for a turn whose name was already used for another prompt or output schema.
+	// ErrNameReused is for a turn whose name was already used for another prompt, output schema or attachments.
 	ErrNameReused = errors.New("the turn's name was already used")
 	// ErrInboxFull is for a spec that has no room, and no entry that a client may remove or wait for.
 	ErrInboxFull = errors.New("the session's inbox is full")

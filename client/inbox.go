@@ -22,6 +22,8 @@ const (
 	// The limits of spec.turns.
 	inboxTurns       = 64
 	inboxSchemaBytes = 256 << 10
+	// attachmentBytes is what an attachment takes as JSON, beside its name.
+	attachmentBytes = 96
 )
 
 // inInbox returns a turn's entry in the spec, or nil.
@@ -95,7 +97,11 @@ func schemaSize(entry *v1alpha1.Turn) int {
 
 // storedSize counts a schema twice, because managedFields repeats its keys.
 func storedSize(entry *v1alpha1.Turn) int {
-	return bounds.StoredSize(entry.Prompt) + 2*schemaSize(entry)
+	size := bounds.StoredSize(entry.Prompt) + 2*schemaSize(entry)
+	for _, attachment := range entry.Attachments {
+		size += bounds.StoredSize(attachment.Name) + attachmentBytes
+	}
+	return size
 }
 
 // put writes a turn's entry, retrying through any outage, and returns the generation that has it. It returns 0 and no
@@ -120,7 +126,7 @@ func (s *Session) put(
 
 // contendedField matches the fields whose rules compare an entry with what the inbox already holds. An
 // admission policy names no field, and a conflict of field managers has a path that begins with a dot.
-var contendedField = regexp.MustCompile(`^(|\.?spec\.turns(\[.*\]\.(prompt|agent|outputSchema.*))?)$`)
+var contendedField = regexp.MustCompile(`^(|\.?spec\.turns(\[.*\](\.(prompt|agent|steer|attachments.*|outputSchema.*))?)?)$`)
 
 // dependsOnInbox reports whether another writer's entry could be the reason for a refusal.
 func dependsOnInbox(err error) bool {

@@ -87,9 +87,13 @@ func (s *sending) step(ctx context.Context, session *v1alpha1.AgentSession) (acc
 		return false, nil
 	case !s.unnamed && other != nil && other.Prompt == s.entry.Prompt && canonicalSchema(other) != canonicalSchema(&s.entry):
 		return false, failure(ErrNameReused, "turn %q of session %q has another output schema: choose a new name", s.name, session.Name)
+	case !s.unnamed && other != nil && other.Prompt == s.entry.Prompt && !slices.Equal(other.Attachments, s.entry.Attachments):
+		return false, failure(ErrNameReused, "turn %q of session %q has other attachments: choose a new name", s.name, session.Name)
+	case !s.unnamed && other != nil && other.Prompt == s.entry.Prompt && other.Steer != s.entry.Steer:
+		return false, failure(ErrNameReused, "turn %q of session %q has steer: %t: choose a new name", s.name, session.Name, other.Steer)
 	case listed != nil && listed.PromptDigest != "" && listed.PromptDigest != inbox.Digest(&s.entry):
 		return false, s.withdraw(ctx, session, ErrNameReused,
-			"turn %q of session %q had another prompt or output schema: choose a new name", s.name, session.Name)
+			"turn %q of session %q had another prompt or output schema, or other attachments: choose a new name", s.name, session.Name)
 	case listed != nil && (listed.PromptDigest != "" || listed.StopReason != v1alpha1.StopRejected):
 		s.session.removeFinished(ctx, session, "")
 		return true, nil

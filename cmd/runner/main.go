@@ -28,6 +28,7 @@ import (
 	"parley.dev/parley/internal/runner/harness/codex"
 	"parley.dev/parley/internal/runner/harness/driver"
 	"parley.dev/parley/internal/runner/harness/opencode"
+	"parley.dev/parley/internal/runner/journal"
 	"parley.dev/parley/internal/runner/linkserver"
 	"parley.dev/parley/internal/runner/liveapi"
 	"parley.dev/parley/internal/runner/logging"
@@ -56,6 +57,7 @@ func run(desired *latest.Value[*link.Desired]) error {
 	shared := flag.String("shared", "", "the `folder` shared with the sandbox, if the pod has one")
 	flag.StringVar(&r.StateDir, "state", "", "the `folder` of the journal")
 	flag.StringVar(&r.Attachments.Dir, "attachments", "", "the `folder` of the session's attachments")
+	flag.Int64Var(&r.Attachments.MaxBytes, "attachment-limit", 0, "the most `bytes` that all attachments may take, or 0 for no limit")
 	flag.Int64Var(&r.ReserveBytes, "reserve", 0, "the `bytes` of the volume to keep for the journal")
 	flag.StringVar(&server.CAFile, "ca", "", "the `file` with the manager's CA")
 	flag.StringVar(&server.TokenFile, "token", "", "the `file` with the pod's token")
@@ -71,6 +73,7 @@ func run(desired *latest.Value[*link.Desired]) error {
 			"the manager starts this program in a session's pod")
 	}
 	r.Keys = os.DirFS(*keys)
+	r.Attachments.Headroom = journal.Headroom(r.ReserveBytes)
 
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
@@ -83,7 +86,7 @@ func run(desired *latest.Value[*link.Desired]) error {
 		return fmt.Errorf("listening for the manager: %w", err)
 	}
 	slog.Info("listening", "address", listener.Addr().String())
-	readers := &liveapi.Server{Session: r, StateDir: r.StateDir, Rest: r.Rest}
+	readers := &liveapi.Server{Session: r, Attachments: r.Attachments, StateDir: r.StateDir, Rest: r.Rest}
 	server.Reads = readers.Handler()
 	if *shared != "" {
 		if r.Proxy, err = netproxy.Start(*shared, r.Keys); err != nil {

@@ -1,5 +1,5 @@
-# Reads Agents and sessions, with their prompts, answers and logs, but not their files. It reads memories
-# too, since a log shows every write to one.
+# Reads Agents and sessions, with their prompts, attachments, answers and logs, but not their workspaces. It reads
+# memories too, since a log shows every write to one. proxy opens nothing by itself: each route below it has its own right.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -9,7 +9,7 @@ metadata:
 rules:
 - {apiGroups: [parley.dev], resources: [agents, agentsessions, agentmemories], verbs: [get, list, watch]}
 - apiGroups: [live.parley.dev]
-  resources: [agentsessions/log, agentsessions/transcript, agentsessions/turns, agentsessions/summary]
+  resources: [agentsessions/log, agentsessions/transcript, agentsessions/turns, agentsessions/summary, agentsessions/attachments, agentsessions/proxy]
   verbs: [get]
 ---
 # Holds conversations with the namespace's Agents, and cannot change them. It reads memories, as a session
@@ -24,9 +24,9 @@ rules:
 - {apiGroups: [parley.dev], resources: [agentsessions], verbs: [get, list, watch, create, update, patch, delete]}
 - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [get, list, watch]}
 - apiGroups: [live.parley.dev]
-  resources: [agentsessions/log, agentsessions/transcript, agentsessions/turns, agentsessions/summary, agentsessions/files, agentsessions/export, agentsessions/proxy]
+  resources: [agentsessions/log, agentsessions/transcript, agentsessions/turns, agentsessions/summary, agentsessions/attachments, agentsessions/files, agentsessions/export, agentsessions/proxy]
   verbs: [get]
-- {apiGroups: [live.parley.dev], resources: [agentsessions/import, agentsessions/proxy], verbs: [create]}
+- {apiGroups: [live.parley.dev], resources: [agentsessions/import, agentsessions/attachments, agentsessions/upload, agentsessions/proxy], verbs: [create]}
 ---
 # Decides approvals. A decision is a patch of the session, so this can send turns too.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -36,7 +36,7 @@ metadata:
 rules:
 - {apiGroups: [parley.dev], resources: [agentsessions], verbs: [get, list, watch, patch, approve]}
 - apiGroups: [live.parley.dev]
-  resources: [agentsessions/log, agentsessions/transcript, agentsessions/turns, agentsessions/summary]
+  resources: [agentsessions/log, agentsessions/transcript, agentsessions/turns, agentsessions/summary, agentsessions/attachments, agentsessions/proxy]
   verbs: [get]
 ---
 # Does all of that, and writes Agents and memories.
@@ -57,9 +57,9 @@ rules:
   verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [get, list, watch]}
 - apiGroups: [live.parley.dev]
-  resources: [agentsessions/log, agentsessions/transcript, agentsessions/turns, agentsessions/summary, agentsessions/files, agentsessions/export, agentsessions/proxy]
+  resources: [agentsessions/log, agentsessions/transcript, agentsessions/turns, agentsessions/summary, agentsessions/attachments, agentsessions/files, agentsessions/export, agentsessions/proxy]
   verbs: [get]
-- {apiGroups: [live.parley.dev], resources: [agentsessions/import, agentsessions/proxy], verbs: [create]}
+- {apiGroups: [live.parley.dev], resources: [agentsessions/import, agentsessions/attachments, agentsessions/upload, agentsessions/proxy], verbs: [create]}
 ---
 # Reads the manager's metrics, which cover every namespace. It takes a ClusterRoleBinding.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -6,6 +6,7 @@ import (
 
 	"parley.dev/parley/internal/protocol/conversation"
 	"parley.dev/parley/internal/protocol/link"
+	"parley.dev/parley/internal/runner/attachment"
 	"parley.dev/parley/internal/runner/journal"
 )
 
@@ -14,7 +15,7 @@ func (r *Runner) takeInbox(desired *link.Desired) error {
 	if err := r.cancel(desired); err != nil {
 		return err
 	}
-	return r.journal.Update(func(state *journal.State) []journal.Event { return intake(state, desired) })
+	return r.journal.Update(func(state *journal.State) []journal.Event { return intake(state, desired, r.Attachments) })
 }
 
 // adopt takes a journal for a session. Turns that an earlier session left unfinished do not run for
@@ -39,7 +40,7 @@ func takeOver(state *journal.State, sessionUID, why string) (events []journal.Ev
 
 // intake accepts the turns whose names are new, in order and as far as the queue has room, and takes
 // a new breaker reset.
-func intake(state *journal.State, desired *link.Desired) []journal.Event {
+func intake(state *journal.State, desired *link.Desired, store *attachment.Store) []journal.Event {
 	var events []journal.Event
 	if desired.BreakerReset != "" && desired.BreakerReset != state.BreakerReset {
 		events = journal.For("", &journal.BreakerReset{Value: desired.BreakerReset})
@@ -48,8 +49,15 @@ func intake(state *journal.State, desired *link.Desired) []journal.Event {
 	for _, turn := range unseen(state, desired) {
 		if stop := cancellation(desired, turn.Name); stop != nil {
 			events = append(events, turningAway(turn, stop)...)
-		} else if room > 0 {
-			events, room = append(events, journal.For(turn.Name, accepting(turn))...), room-1
+			continue
+		}
+		if room <= 0 {
+			continue
+		}
+		if files, stop := claimAttachments(store, turn.Attachments); stop != nil {
+			events = append(events, turningAway(turn, stop)...)
+		} else {
+			events, room = append(events, journal.For(turn.Name, accepting(turn, files))...), room-1
 		}
 	}
 	return events
@@ -63,17 +71,19 @@ func unseen(state *journal.State, desired *link.Desired) []link.Turn {
 	})
 }
 
-func accepting(turn link.Turn) journal.Body {
-	accepted := &journal.TurnAccepted{Prompt: turn.Prompt, Agent: turn.Agent, OutputSchema: turn.OutputSchema, Steer: turn.Steer}
-	for _, ref := range turn.Attachments {
-		accepted.Attachments = append(accepted.Attachments, conversation.Attachment{FileRef: ref})
+func accepting(turn link.Turn, files []conversation.Attachment) journal.Body {
+	return &journal.TurnAccepted{
+		Prompt: turn.Prompt, Agent: turn.Agent, OutputSchema: turn.OutputSchema, Attachments: files, Steer: turn.Steer,
 	}
-	return accepted
 }
 
 // turningAway ends a turn as it is accepted, which takes no room in the queue and uses up its name.
 func turningAway(turn link.Turn, stop *conversation.StopError) []journal.Event {
-	return journal.For(turn.Name, accepting(turn), &journal.TurnFinished{Reason: stop.Reason, Message: stop.Message})
+	var files []conversation.Attachment
+	for _, ref := range turn.Attachments {
+		files = append(files, conversation.Attachment{FileRef: ref})
+	}
+	return journal.For(turn.Name, accepting(turn, files), &journal.TurnFinished{Reason: stop.Reason, Message: stop.Message})
 }
 
 // cancellation returns why a turn must stop, or nil. The names are its own, and those of the steers that have joined it.

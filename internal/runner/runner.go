@@ -43,8 +43,9 @@ type Runner struct {
 	// StateDir holds the journal, and ReserveBytes of its volume are kept for it.
 	StateDir     string
 	ReserveBytes int64
-	Attachments  *attachment.Store
-	Keys         fs.FS
+	// Attachments is never nil.
+	Attachments *attachment.Store
+	Keys        fs.FS
 	// Skills has the folder of each ConfigMap that is mounted as a skill.
 	Skills map[string]fs.FS
 	// Drivers has one for each type of CLI harness.
@@ -77,6 +78,8 @@ type Runner struct {
 	recalled map[string]*journal.Turn
 	// sandboxSeen is true once the sandbox has been connected.
 	sandboxSeen atomic.Bool
+	// uploadsCollected is true once this process has looked at what earlier ones left.
+	uploadsCollected bool
 }
 
 // Run works until the context ends. It then pauses the running turn, and closes the journal.
@@ -98,13 +101,13 @@ func (r *Runner) Run(ctx context.Context) error {
 				r.sandboxSeen.Store(true)
 			}
 		}
-		var retry, due <-chan time.Time
+		var retry, due, expiry <-chan time.Time
 		if desired != nil {
 			err := r.step(desired)
 			if err != nil && r.unreadable == nil {
 				retry = time.After(retryEvery)
 			} else if err == nil {
-				due = r.approvalDue(desired)
+				due, expiry = r.approvalDue(desired), r.collectUploads(desired)
 			}
 			if hold := r.holdReport(); hold > 0 && err == nil {
 				due = time.After(hold)
@@ -116,13 +119,13 @@ func (r *Runner) Run(ctx context.Context) error {
 			done()
 			done = func() {}
 		}
-		r.wait(ctx, asked, sandboxChanged, retry, due)
+		r.wait(ctx, asked, sandboxChanged, retry, due, expiry)
 		done()
 	}
 	return r.shutDown()
 }
 
-func (r *Runner) wait(ctx context.Context, asked, sandboxChanged <-chan struct{}, retry, due <-chan time.Time) {
+func (r *Runner) wait(ctx context.Context, asked, sandboxChanged <-chan struct{}, retry, due, expiry <-chan time.Time) {
 	var progressed <-chan struct{}
 	if r.journal != nil && retry == nil {
 		progressed = r.journal.Changed()
@@ -138,6 +141,7 @@ func (r *Runner) wait(ctx context.Context, asked, sandboxChanged <-chan struct{}
 		case <-r.tasks.news:
 		case <-retry:
 		case <-due:
+		case <-expiry:
 		}
 		return
 	}
@@ -187,7 +191,11 @@ func (r *Runner) open() (err error) {
 	r.journal, err = journal.Open(r.StateDir, r.ReserveBytes, r.activity.Observe)
 	switch {
 	case err == nil:
-		r.journal.OnCommit(logging.Event)
+		r.journal.OnCommit(func(before *journal.State, e *journal.Event) {
+			logging.Event(before, e)
+			r.linkAttachments(journal.AttachmentsOf(e.Body))
+		})
+		r.journal.View(func(state *journal.State) { r.linkAttachments(state.Attachments()) })
 		return nil
 	case errors.Is(err, journal.ErrCorrupt):
 		r.unreadable = link.Problemf(link.JournalCorrupt,

@@ -89,6 +89,10 @@ func runner(session *v1alpha1.AgentSession, shape Shape, platform Platform) core
 		"-ca=" + path.Join(linkDir, "ca.crt"), "-token=" + path.Join(linkDir, "token"),
 		fmt.Sprintf("-reserve=%d", min(session.Spec.Storage.Size.Value()/8, maxReserveBytes)), "-attachments=" + sandbox.AttachmentsDir,
 	}
+	// The kubelet evicts a pod whose emptyDir outgrows its size, and the session would be lost.
+	if storage := session.Spec.Storage; storage.Type == v1alpha1.StorageEphemeral {
+		c.Command = append(c.Command, fmt.Sprintf("-attachment-limit=%d", storage.Size.Value()/2))
+	}
 	// Go otherwise lets garbage grow as large as what is in use, and takes no notice of the container's limit.
 	heapLimit := corev1.EnvVar{Name: "GOMEMLIMIT", Value: fmt.Sprint(c.Resources.Limits.Memory().Value() / 4 * 3)}
 	c.Env = []corev1.EnvVar{fromField("POD_IP", "status.podIP"), heapLimit}

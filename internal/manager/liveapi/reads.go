@@ -11,13 +11,13 @@ import (
 	"strconv"
 	"time"
 
+	api "parley.dev/parley/api/live"
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/internal/protocol/archive"
 )
 
 const (
 	defaultPage, maxPage = 200, 1000
-	maxPathBytes         = 4096
 	// wakeInterval is well within the time that one Wake keeps a pod.
 	wakeInterval = 10 * time.Second
 )
@@ -71,15 +71,22 @@ func (c *call) turn() error {
 
 func (c *call) files() error {
 	path := c.r.PathValue("path")
-	if len(path) > maxPathBytes {
-		return refusal(http.StatusBadRequest, "a path may have at most %d bytes", maxPathBytes)
+	if len(path) > api.MaxPathBytes {
+		return refusal(http.StatusBadRequest, "a path may have at most %d bytes", api.MaxPathBytes)
 	}
-	if agent := c.session.Status.Agent; agent == nil || !agent.Workspace {
-		return refusal(http.StatusNotFound, "session %q is not bound to an agent that has a workspace", c.session.Name)
+	if err := c.requireWorkspace(); err != nil {
+		return err
 	}
 	// Its Agent may have lost its workspace since the session went to sleep.
 	c.needsSandbox = true
 	return c.relay(runnerRequest{route: "files", query: url.Values{"path": {path}}})
+}
+
+func (c *call) requireWorkspace() error {
+	if agent := c.session.Status.Agent; agent == nil || !agent.Workspace {
+		return refusal(http.StatusNotFound, "session %q is not bound to an agent that has a workspace", c.session.Name)
+	}
+	return nil
 }
 
 func (c *call) export() error {
@@ -111,21 +118,7 @@ func (c *call) importArchive() (err error) {
 	}
 	c.needsSandbox = c.needsSandbox &&
 		(c.session.Spec.Storage.Type != v1alpha1.StorageEphemeral || status.Agent != nil && status.Agent.Workspace)
-	req := runnerRequest{route: "import", query: url.Values{"workspace": {strconv.FormatBool(c.needsSandbox)}}}
-	ready, err := c.ask(req)
-	if err != nil {
-		return err
-	}
-	_ = ready.Body.Close()
-	defer c.keepAwake()()
-	req.method = http.MethodPost
-	response, err := c.send(req, c.r.Body)
-	if errors.Is(err, errNotReady) {
-		return refusal(http.StatusServiceUnavailable, "the import was cut off: %v", err)
-	} else if err != nil {
-		return err
-	}
-	return c.copyResponse(response)
+	return c.forward(runnerRequest{route: "import", query: url.Values{"workspace": {strconv.FormatBool(c.needsSandbox)}}}, "import")
 }
 
 func (c *call) relay(req runnerRequest) error {

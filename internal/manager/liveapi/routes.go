@@ -45,6 +45,10 @@ var routes = []route{
 	{http.MethodGet, "proxy/files/{path...}", "files", (*call).files},
 	{http.MethodGet, "proxy/export", "export", (*call).export},
 	{http.MethodPost, "proxy/import", "import", (*call).importArchive},
+	{http.MethodPost, "proxy/attachments", "attachments", (*call).attach},
+	{http.MethodGet, "proxy/attachments/{digest}", "attachments", (*call).attachment},
+	{http.MethodPost, "proxy/upload", "upload", (*call).copyIn},
+	{http.MethodPost, "proxy/upload/{path...}", "upload", (*call).copyIn},
 }
 
 func (s *Server) routes() http.Handler {
@@ -59,7 +63,8 @@ func (s *Server) routes() http.Handler {
 	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		fail(w, refusal(http.StatusNotFound, "the live API has no %s of this path. Below a session it has log, transcript, summary, "+
-			"turns/TURN, files/PATH, proxy/files/PATH, proxy/export, and a POST to proxy/import", r.Method))
+			"turns/TURN, files/PATH, proxy/files/PATH, proxy/export and proxy/attachments/DIGEST, "+
+			"and a POST to proxy/import, proxy/attachments or proxy/upload/PATH", r.Method))
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// What a model wrote must never run in a browser, as a page of the API server.

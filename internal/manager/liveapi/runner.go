@@ -27,6 +27,9 @@ import (
 // pollInterval is how often a request that waits for a runner reads the cache.
 const pollInterval = 50 * time.Millisecond
 
+// unknownRoute is what an http.ServeMux answers for a route that it lacks.
+const unknownRoute = "404 page not found\n"
+
 // errNotReady means that there is no runner that can answer now.
 var errNotReady = errors.New("the session's pod is not ready")
 
@@ -124,6 +127,10 @@ func (c *call) send(req runnerRequest, body io.Reader) (*http.Response, error) {
 	cause, _ := io.ReadAll(io.LimitReader(response.Body, 4<<10)) // what there is of it will do
 	if response.StatusCode == http.StatusServiceUnavailable {
 		return nil, fmt.Errorf("%w: %s", errNotReady, bytes.TrimSpace(cause))
+	}
+	if string(cause) == unknownRoute {
+		return nil, refusal(http.StatusConflict, "session %q has a pod of an earlier release, which cannot do this. "+
+			"Try again when no turn is running. An Ephemeral session keeps its pod, so fork it", c.session.Name)
 	}
 	return nil, refusal(response.StatusCode, "%s", bytes.TrimSpace(cause))
 }

@@ -14,6 +14,11 @@ const (
 	// each request uses one up. Messages are JSON values with nothing between them, and a file or a tar follows as raw bytes.
 	FilesSocketName = "files.sock"
 
+	// MergeRoot is the top entry of the tar of a FileMerge.
+	MergeRoot = "copy"
+	// TypeAppend is the type of a tar's entry whose content goes at the end of a file, which it creates if need be.
+	TypeAppend = 'A'
+
 	// MaxListedEntries is how many entries of a folder are listed.
 	MaxListedEntries = 100_000
 	// MaxListingBytes bounds that listing. maxMessageBytes holds that much.
@@ -42,6 +47,8 @@ const (
 	FileUnpack       FileOp = "unpack"
 	FilePackStates   FileOp = "packStates"
 	FileUnpackStates FileOp = "unpackStates"
+	// FileMerge is FileUnpack for a tar whose MergeRoot, a file or a folder, is merged into what is at Path.
+	FileMerge FileOp = "merge"
 	// FileCommit follows the tar that is to be unpacked. Without it, nothing of the tar is kept.
 	FileCommit FileOp = "commit"
 )

@@ -1,10 +1,11 @@
 package attachment
 
 import (
+	"bufio"
+	"bytes"
 	"image"
 	"io"
-	"net/http"
-	"strings"
+	"slices"
 
 	// These register the formats that models take.
 	_ "image/gif"
@@ -12,21 +13,41 @@ import (
 	_ "image/png"
 
 	_ "golang.org/x/image/webp"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/transform"
 
+	"parley.dev/parley/internal/bom"
 	"parley.dev/parley/internal/protocol/conversation"
 )
 
-// describe finds what a file is from its bytes alone.
-func describe(content *io.SectionReader) conversation.Attachment {
-	described := conversation.Attachment{MediaType: conversation.Binary, Size: content.Size()}
-	head := make([]byte, min(content.Size(), 512))
-	_, _ = content.ReadAt(head, 0) // what cannot be read is not recognized
-	if config, format, err := image.DecodeConfig(content); err == nil {
-		described.MediaType, described.Width, described.Height = "image/"+format, config.Width, config.Height
-	} else if sniffed := http.DetectContentType(head); sniffed == conversation.PDF {
-		described.MediaType = conversation.PDF
-	} else if strings.HasPrefix(sniffed, "text/") {
-		described.MediaType = conversation.Text
+var imageTypes = []string{conversation.PNG, conversation.JPEG, conversation.GIF, conversation.WebP}
+
+// describe finds what a file is from its bytes alone. What cannot be read is not recognized.
+func describe(file io.ReaderAt, size int64) conversation.Attachment {
+	content := func() *bufio.Reader { return bufio.NewReader(io.NewSectionReader(file, 0, size)) }
+	config, format, err := image.DecodeConfig(content())
+	head, _ := content().Peek(len(pdfHeader))
+	switch {
+	case err == nil && slices.Contains(imageTypes, "image/"+format) && config.Width > 0 && config.Height > 0:
+		return conversation.Attachment{MediaType: "image/" + format, Size: size, Width: config.Width, Height: config.Height}
+	case string(head) == pdfHeader:
+		return conversation.Attachment{MediaType: conversation.PDF, Size: size, Pages: countPages(content())}
+	case isText(content()):
+		return conversation.Attachment{MediaType: conversation.Text, Size: size}
 	}
-	return described
+	return conversation.Attachment{MediaType: conversation.Binary, Size: size}
+}
+
+// isText refuses a zero byte, although that is valid UTF-8, as grep and git do. A tar of text files would otherwise pass.
+func isText(content io.Reader) bool {
+	text, buffer := transform.NewReader(bom.NewReader(content), encoding.UTF8Validator), make([]byte, 4<<10)
+	for {
+		n, err := text.Read(buffer)
+		if bytes.IndexByte(buffer[:n], 0) >= 0 {
+			return false
+		}
+		if err != nil {
+			return err == io.EOF
+		}
+	}
 }

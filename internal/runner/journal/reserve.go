@@ -27,6 +27,9 @@ type reserve struct {
 	floor int64
 }
 
+// Headroom is the free space with which a reserve of this size can always be made whole, and the volume is not full.
+func Headroom(reserveBytes int64) int64 { return reserveBytes + fullBelow }
+
 func (r *reserve) held() int64 { return sizeOf(r.path) }
 
 // sizeOf is zero for a file that is not there.

@@ -42,14 +42,15 @@ type State struct {
 	Memory       Memory
 	Tally        Tally
 
-	byName    map[string]*Turn
-	retired   map[string]Span
-	delegates map[string]*Delegate
-	harnesses map[[2]string]HarnessState
-	openCalls []openCall
-	hosts     recordedHosts
-	grants    map[grant]bool
-	observers []Observer
+	byName      map[string]*Turn
+	retired     map[string]Span
+	delegates   map[string]*Delegate
+	harnesses   map[[2]string]HarnessState
+	openCalls   []openCall
+	hosts       recordedHosts
+	grants      map[grant]bool
+	attachments map[conversation.Attachment]bool
+	observers   []Observer
 	// setups is by the agent's name.
 	setups            map[string]agentSetup
 	interruptedSetups int
@@ -137,6 +138,7 @@ func (s *State) apply(e *Event) {
 		observe(s, e)
 	}
 	s.followCalls(e)
+	s.noteAttachments(e)
 	s.fold(e)
 }
 

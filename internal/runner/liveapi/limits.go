@@ -17,7 +17,7 @@ import (
 // These bound the memory that readers can make a runner use, however many there are and however slow.
 const (
 	maxReaders = 256
-	// maxTransfers is how many reads of files, exports and imports run at once. Others wait.
+	// maxTransfers is how many downloads, uploads, exports and imports run at once. Others wait.
 	maxTransfers = 8
 	// maxUnsentBytes bounds the answers that are built and not yet sent. One of up to smallBytes is not
 	// counted, so that a follower never waits behind a reader of large messages.
@@ -137,17 +137,26 @@ func (y yielding) Write(data []byte) (written int, err error) {
 }
 
 func (y yielding) writePiece(piece []byte) (int, error) {
-	written := make(chan struct{})
-	defer close(written)
-	defer time.AfterFunc(stallPatience, func() {
-		for y.pool.waiting.Load() == 0 {
+	controller := http.NewResponseController(y.ResponseWriter)
+	defer y.pool.onStall(func() { _ = controller.SetWriteDeadline(time.Now()) })() // the connection may have ended
+	return y.ResponseWriter.Write(piece)
+}
+
+// onStall calls cutOff if stallPatience has passed and another waits for the pool, unless done is called first.
+func (p *pool) onStall(cutOff func()) (done func()) {
+	finished := make(chan struct{})
+	timer := time.AfterFunc(stallPatience, func() {
+		for p.waiting.Load() == 0 {
 			select {
-			case <-written:
+			case <-finished:
 				return
 			case <-time.After(stallPatience):
 			}
 		}
-		_ = http.NewResponseController(y.ResponseWriter).SetWriteDeadline(time.Now()) // the connection may have ended
-	}).Stop()
-	return y.ResponseWriter.Write(piece)
+		cutOff()
+	})
+	return func() {
+		timer.Stop()
+		close(finished)
+	}
 }

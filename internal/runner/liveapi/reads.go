@@ -4,7 +4,6 @@ package liveapi
 
 import (
 	"errors"
-	"io"
 	"net/http"
 	"strconv"
 	"sync"
@@ -14,6 +13,7 @@ import (
 	"parley.dev/parley/internal/protocol/archive"
 	"parley.dev/parley/internal/protocol/frame"
 	"parley.dev/parley/internal/protocol/sandbox"
+	"parley.dev/parley/internal/runner/attachment"
 	"parley.dev/parley/internal/runner/journal"
 	"parley.dev/parley/internal/runner/sandboxclient"
 )
@@ -29,13 +29,16 @@ type Session interface {
 	// Readable returns nil until the journal is known to be the session's.
 	Readable() *journal.Journal
 	Import(*journal.Stage) error
+	// Uploaded is told that the store has a new file.
+	Uploaded()
 }
 
 // Server answers reads of one session.
 type Server struct {
 	Session Session
 	// Files is nil in a pod that has no sandbox.
-	Files *sandboxclient.Files
+	Files       *sandboxclient.Files
+	Attachments *attachment.Store
 	// StateDir is where an import's journal is staged.
 	StateDir string
 	Rest     *idle.Rest
@@ -60,6 +63,12 @@ func (s *Server) Handler() http.Handler {
 		"POST /export":    transfer(s.export),
 		"GET /import":     s.readyToImport,
 		"POST /import":    transfer(s.take),
+
+		"GET /attachment":   transfer(s.serveAttachment),
+		"GET /attachments":  readyToAttach,
+		"POST /attachments": transfer(s.attach),
+		"GET /upload":       s.readyToCopy,
+		"POST /upload":      transfer(s.copyIn),
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			if !s.limits.readers.TryAcquire(1) {
@@ -87,11 +96,12 @@ func (s *Server) Handler() http.Handler {
 
 func codeOf(err error) int {
 	for code, kinds := range map[int][]error{
-		http.StatusServiceUnavailable:  {errNotYet, sandbox.ErrAway},
-		http.StatusNotFound:            {errNoTurn, errNoChild, sandbox.ErrNotFound},
-		http.StatusBadRequest:          {sandbox.ErrRefused, archive.ErrInvalid, archive.ErrTooNew},
-		http.StatusConflict:            {journal.ErrNotEmpty, errImporting},
-		http.StatusInsufficientStorage: {sandbox.ErrFull},
+		http.StatusServiceUnavailable:    {errNotYet, sandbox.ErrAway},
+		http.StatusNotFound:              {errNoTurn, errNoChild, errNoAttachment, sandbox.ErrNotFound},
+		http.StatusBadRequest:            {errBadUpload, sandbox.ErrRefused, archive.ErrInvalid, archive.ErrTooNew},
+		http.StatusConflict:              {journal.ErrNotEmpty, errImporting},
+		http.StatusInsufficientStorage:   {sandbox.ErrFull, attachment.ErrFull},
+		http.StatusRequestEntityTooLarge: {attachment.ErrTooLarge, errCopyTooLarge},
 	} {
 		for _, kind := range kinds {
 			if errors.Is(err, kind) {
@@ -110,7 +120,7 @@ func number(r *http.Request, name string) int64 {
 func follows(r *http.Request) bool { return r.URL.Query().Get("follow") == "true" }
 
 // respond is for an answer that is not derived from the journal's events.
-func respond[T live.Imported | live.Directory](w http.ResponseWriter, value *T) error {
+func respond[T live.Imported | live.Directory | live.Attachment | live.Copied](w http.ResponseWriter, value *T) error {
 	w.Header().Set("Content-Type", "application/json")
 	return sent(frame.Write(w, value))
 }
@@ -123,8 +133,6 @@ func (s *Server) serveFiles(w http.ResponseWriter, r *http.Request, _ *journal.J
 	if content.Directory != nil {
 		return respond(w, content.Directory)
 	}
-	w.Header().Set("Content-Type", "application/octet-stream")
-	w.Header().Set("Content-Length", strconv.FormatInt(content.Size, 10))
-	_, _ = io.Copy(w, content.File) // the length shows if it was cut
+	sendBytes(w, content.File, content.Size)
 	return nil
 }

@@ -2,6 +2,7 @@ package sandboxclient
 
 import (
 	"archive/tar"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -150,6 +151,19 @@ func (c *Files) Unpack(ctx context.Context) (*Unpacking, error) {
 func (c *Files) UnpackStates(ctx context.Context) (*Unpacking, error) {
 	s, _, err := c.ask(ctx, sandbox.FileRequest{Op: sandbox.FileUnpackStates})
 	return &Unpacking{s, tar.NewWriter(s)}, err
+}
+
+// Merge starts to copy sandbox.MergeRoot, and what is below it, to a path of the workspace.
+func (c *Files) Merge(ctx context.Context, path string) (*Unpacking, error) {
+	s, _, err := c.ask(ctx, sandbox.FileRequest{Op: sandbox.FileMerge, Path: []byte(path)})
+	return &Unpacking{s, tar.NewWriter(s)}, err
+}
+
+// Append sends the next piece of a Merge of one file.
+func (u *Unpacking) Append(piece []byte, mode int64) error {
+	return u.Add(&tar.Header{
+		Typeflag: sandbox.TypeAppend, Name: sandbox.MergeRoot, Mode: mode, Size: int64(len(piece)),
+	}, bytes.NewReader(piece))
 }
 
 // Add sends one entry.

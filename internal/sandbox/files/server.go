@@ -55,6 +55,8 @@ func answer(s *sandbox.FileStream, r sandbox.FileRequest, workspace, homes strin
 			err = pack(s, source{root})
 		case sandbox.FileUnpack:
 			err = unpack(s, root, intoWorkspace)
+		case sandbox.FileMerge:
+			err = merge(s, root, string(r.Path))
 		case sandbox.FilePackStates:
 			err = packStates(s, source{root})
 		case sandbox.FileUnpackStates:

@@ -26,7 +26,7 @@ const holeBytes = 32 << 10
 type destination struct {
 	// place moves them there from the staging folder.
 	place func(root *os.Root, folder string) error
-	// pathOf returns where one of them then is.
+	// pathOf returns where a folder then is, or "" to leave its attributes alone.
 	pathOf func(name string) string
 }
 
@@ -53,9 +53,13 @@ func unpack(s *sandbox.FileStream, root *os.Root, to destination) error {
 		return err
 	}
 	// A folder gets its mode last, and the deepest first: a read-only one can be neither filled nor moved.
-	slices.SortFunc(folders, func(a, b attributes) int { return strings.Compare(b.name, a.name) })
+	slices.SortStableFunc(folders, func(a, b attributes) int { return strings.Compare(b.name, a.name) })
 	for _, folder := range folders {
-		if err := finishFolder(root, to.pathOf(folder.name), folder); err != nil {
+		name := to.pathOf(folder.name)
+		if name == "" {
+			continue
+		}
+		if err := finishFolder(root, name, folder); err != nil {
 			return err
 		}
 	}
@@ -86,7 +90,7 @@ func stage(s *sandbox.FileStream, root *os.Root, folder string) ([]attributes, e
 		}
 	}
 	if r, err := sandbox.Receive[sandbox.FileRequest](s); err != nil || r.Op != sandbox.FileCommit {
-		return nil, errors.New("the import was given up")
+		return nil, errors.New("the transfer was given up")
 	}
 	return u.folders, nil
 }
@@ -108,6 +112,10 @@ func (u *unpacker) create(header *tar.Header, content io.Reader) error {
 		return u.root.MkdirAll(entry.name, ownerAll)
 	case header.Typeflag == tar.TypeSymlink:
 		return cmp.Or(u.root.Symlink(header.Linkname, entry.name), setTime(u.root, entry.name, entry.modified))
+	case header.Typeflag == tar.TypeLink:
+		return u.root.Link(header.Linkname, entry.name)
+	case header.Typeflag == sandbox.TypeAppend:
+		return u.appendTo(entry, content)
 	case u.isHardLink(header) && u.root.Link(header.Linkname, entry.name) == nil:
 		return nil
 	}
@@ -116,6 +124,19 @@ func (u *unpacker) create(header *tar.Header, content io.Reader) error {
 		return err
 	}
 	return cmp.Or(u.fill(file, content, header.Size), file.Chmod(entry.mode), file.Close(), setTime(u.root, entry.name, entry.modified))
+}
+
+func (u *unpacker) appendTo(entry attributes, content io.Reader) error {
+	// The last piece left the file with its final mode, which may not let its owner write.
+	if err := u.root.Chmod(entry.name, 0o600); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	file, err := u.root.OpenFile(entry.name, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	return cmp.Or(err, file.Chmod(entry.mode), file.Close())
 }
 
 // isHardLink reports whether a file is a hard link to an earlier one, which did not change between their two reads.

@@ -1,4 +1,4 @@
-// Package staging names the folders that imports are unpacked in.
+// Package staging names the folders that imports and copies are unpacked in.
 package staging
 
 import (

@@ -3,11 +3,11 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,8 +16,6 @@ import (
 
 	"parley.dev/parley/api/live"
 	"parley.dev/parley/client"
-	"parley.dev/parley/internal/cli/safe"
-	"parley.dev/parley/internal/cli/screen"
 )
 
 // maxLinks is how many links cp follows to learn the mode of a file.
@@ -31,39 +29,90 @@ type workspace interface {
 
 func (a *app) cp() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "cp SESSION:PATH TARGET",
-		Short: "Copy a file or a folder out of a session's workspace",
-		Long: `Copy a file or a folder out of a session's workspace. PATH is relative to /workspace.
+		Use:   "cp SOURCE TARGET",
+		Short: "Copy a file or a folder into or out of a session's workspace",
+		Long: `Copy a file or a folder into or out of a session's workspace. One side is SESSION:PATH, where PATH is
+relative to /workspace. The other is a local path, or - for a file on standard input or output.
 
-A folder's content goes into TARGET. A file becomes TARGET, or goes into it if that is a folder, or
-with - goes to standard output. Permissions, times and the links that stay inside the copy are kept.
-Other links and special files are skipped with a note, and nothing is written outside TARGET.
-If something could not be copied, the rest still is, and the exit status is 8.`,
-		Example: `  kubectl parley cp fix-login:report.md .
+Into the workspace, it works as cp -r does. SOURCE goes into TARGET if that is a folder or ends in /,
+and otherwise becomes TARGET. FOLDER/. copies a folder's content. Links stay links.
+
+Out of the workspace, a folder's content goes into TARGET. A file becomes TARGET, or goes into it if
+that is a folder. Nothing is written outside TARGET, and links that may lead out of it are skipped.
+
+Permissions are kept, and special files are skipped with a note. If something could not be read, the
+rest is still copied, and the exit status is 8.`,
+		Example: `  kubectl parley cp ./fixtures fix-login:test/
+  git diff | kubectl parley cp - fix-login:local.patch
+  kubectl parley cp fix-login:report.md .
   kubectl parley cp fix-login:src ./src
   kubectl parley cp fix-login:go.mod - | head`,
-		Args: takes(2, 2),
-		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-			values, directive := a.completing(sessionNames, nil)(cmd, args, typed)
-			for i := range values {
-				values[i], directive = strings.Replace(values[i], "\t", ":\t", 1), directive|cobra.ShellCompDirectiveNoSpace
-			}
-			return values, directive
-		},
+		Args: takes(2, 2), ValidArgsFunction: a.completeCopy,
 	}
 	return a.verb(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		session, source, ok := strings.Cut(args[0], ":")
-		if !ok || session == "" || args[1] == "" {
-			return usagef("cp copies from SESSION:PATH to a local path, and not the other way")
+		source, target := locate(args[0], args[1], filepath.VolumeName)
+		switch {
+		case source.session != "" && target.session != "":
+			return usagef("both paths name a session: write a local path that has a colon as ./PATH")
+		case source.session != "" && target.path != "":
+			return a.copy(ctx, c.Session(source.session), source.path, target.path)
+		case target.session != "" && source.path != "":
+			return a.copyIn(ctx, source.path, c.Session(target.session), target.path)
 		}
-		return a.copy(ctx, c.Session(session), source, args[1])
+		return usagef("cp takes one local path and one SESSION:PATH")
 	})
 }
 
+// location is one side of a copy. A local one has no session.
+type location struct{ session, path string }
+
+func locationOf(arg string) location {
+	session, name, ok := strings.Cut(arg, ":")
+	if !ok || session == "" || strings.ContainsAny(session, `/\`) {
+		return location{path: arg}
+	}
+	return location{session, name}
+}
+
+// locate tells the two sides apart. On Windows c:x may be a drive or a session. It is a drive if the other side is a session,
+// and if both sides are like that, the one with an absolute path is local.
+func locate(first, second string, volumeName func(string) string) (source, target location) {
+	source, target = locationOf(first), locationOf(second)
+	if source.session == "" || target.session == "" {
+		return source, target
+	}
+	sourceDrive, targetDrive := volumeName(first) != "", volumeName(second) != ""
+	switch {
+	case sourceDrive && (!targetDrive || strings.IndexAny(source.path, `/\`) == 0 && strings.IndexAny(target.path, `/\`) != 0):
+		source = location{path: first}
+	case targetDrive:
+		target = location{path: second}
+	}
+	return source, target
+}
+
+// completeCopy offers sessions for one side and local files for the other.
+func (a *app) completeCopy(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	switch {
+	case len(args) > 1 || locationOf(typed).session != "":
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	case len(args) == 1 && locationOf(args[0]).session != "" && filepath.VolumeName(args[0]) == "":
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	values, directive := a.from(sessionNames)(cmd, args, typed)
+	if len(args) == 0 && len(values) == 0 {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	for i := range values {
+		values[i] = strings.Replace(values[i], "\t", ":\t", 1)
+	}
+	return values, directive | cobra.ShellCompDirectiveNoSpace
+}
+
 func (a *app) copy(ctx context.Context, from workspace, source, target string) error {
-	source = relativePath(source)
-	if path.IsAbs(source) || strings.HasPrefix(source+"/", "../") {
-		return usagef("%s is outside the workspace", source)
+	source, err := workspacePath(source)
+	if err != nil {
+		return err
 	}
 	listing, err := from.ListFiles(ctx, source)
 	switch {
@@ -82,13 +131,20 @@ func (a *app) copy(ctx context.Context, from workspace, source, target string) e
 		return err
 	}
 	defer root.Close()
-	tree := &treeCopy{app: a, from: from, source: source, root: root}
+	tree := &treeCopy{copyReport: copyReport{app: a}, from: from, source: source, root: root}
 	if err := tree.folder(ctx, ".", listing); err != nil {
 		return err
-	} else if tree.failed {
-		return fmt.Errorf("the copy is %w", errIncomplete)
 	}
-	return nil
+	return tree.outcome()
+}
+
+// workspacePath returns a path that the user gave, relative to the workspace.
+func workspacePath(name string) (string, error) {
+	name = relativePath(name)
+	if path.IsAbs(name) || strings.HasPrefix(name+"/", "../") {
+		return "", usagef("%s is outside the workspace", name)
+	}
+	return name, nil
 }
 
 func relativePath(name string) string {
@@ -120,35 +176,23 @@ func entryOf(ctx context.Context, from workspace, name string) live.File {
 
 func (a *app) copyFile(ctx context.Context, from workspace, source, target string) error {
 	write := download(ctx, from, source)
-	if target == "-" && screen.IsTerminal(a.out) {
-		var content strings.Builder
-		if err := write(&content); err != nil {
-			return err
-		}
-		_, err := io.WriteString(a.out, safe.Exact(content.String()))
-		return err
-	} else if target == "-" {
-		return write(a.out)
+	if target == "-" {
+		return a.printFile(write)
 	}
-	name, entry := path.Base(source), entryOf(ctx, from, source)
-	if os.IsPathSeparator(target[len(target)-1]) {
-		if err := os.MkdirAll(target, 0o777); err != nil {
-			return err
-		}
-	}
-	if info, err := os.Stat(target); err != nil || !info.IsDir() {
-		isDevice := err == nil && !info.Mode().IsRegular()
-		if err := save(target, modeOf(entry), write); err != nil || isDevice {
-			return err
-		}
-		return os.Chtimes(target, entry.Modified, entry.Modified)
-	}
-	root, err := os.OpenRoot(target)
+	entry := entryOf(ctx, from, source)
+	folder, err := openTargetFolder(target)
 	if err != nil {
 		return err
+	} else if folder != nil {
+		defer folder.Close()
+		return saveEntry(folder, path.Base(source), entry, write)
 	}
-	defer root.Close()
-	return saveEntry(root, name, entry, write)
+	info, err := os.Stat(target)
+	isDevice := err == nil && !info.Mode().IsRegular()
+	if err := save(target, modeOf(entry), write); err != nil || isDevice {
+		return err
+	}
+	return os.Chtimes(target, entry.Modified, entry.Modified)
 }
 
 // saveEntry is saveIn with the mode and the time of a workspace's file.
@@ -160,8 +204,12 @@ func saveEntry(root *os.Root, name string, entry live.File, write func(io.Writer
 }
 
 func download(ctx context.Context, from workspace, file string) func(io.Writer) error {
+	return copyFrom(func() (io.ReadCloser, error) { return from.OpenFile(ctx, file) })
+}
+
+func copyFrom(open func() (io.ReadCloser, error)) func(io.Writer) error {
 	return func(out io.Writer) error {
-		content, err := from.OpenFile(ctx, file)
+		content, err := open()
 		if err != nil {
 			return err
 		}

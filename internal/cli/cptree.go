@@ -21,11 +21,10 @@ const maxDepth = 128
 
 // treeCopy is the copy of one folder. It writes only through root, which no name or link can leave.
 type treeCopy struct {
-	app    *app
+	copyReport
 	from   workspace
 	source string
 	root   *os.Root
-	failed bool
 }
 
 // folder returns only an error that the other files would meet too.
@@ -46,7 +45,7 @@ func (t *treeCopy) folder(ctx context.Context, folder string, listing *live.Dire
 }
 
 func (t *treeCopy) entry(ctx context.Context, folder string, entry live.File, written writtenFiles) error {
-	if !filepath.IsLocal(entry.Name) || entry.Name == "." || filepath.Base(entry.Name) != entry.Name {
+	if !isFileName(entry.Name) {
 		return errors.New("that is not a file's name on this system")
 	}
 	name := path.Join(folder, entry.Name)
@@ -137,13 +136,27 @@ func staysInside(folder, target string) bool {
 	return !slices.Contains(parts, "..") && filepath.IsLocal(path.Join(folder, target))
 }
 
-func (t *treeCopy) skip(name, reason string) {
-	t.app.note("%s", safe.Line("skipped "+name+": "+reason))
+// copyReport tells the user what a copy of a folder leaves out.
+type copyReport struct {
+	app    *app
+	failed bool
 }
 
-func (t *treeCopy) fail(name string, err error) {
-	t.failed = true
-	t.app.note("%s", safe.Line(fmt.Sprintf("could not copy %s: %v", strings.TrimPrefix(name, "./"), err)))
+func (r *copyReport) skip(name, reason string) {
+	r.app.note("%s", safe.Line("skipped "+name+": "+reason))
+}
+
+// outcome is an error if something could not be copied.
+func (r *copyReport) outcome() error {
+	if r.failed {
+		return fmt.Errorf("the copy is %w", errIncomplete)
+	}
+	return nil
+}
+
+func (r *copyReport) fail(name string, err error) {
+	r.failed = true
+	r.app.note("%s", safe.Line(fmt.Sprintf("could not copy %s: %v", strings.TrimPrefix(name, "./"), err)))
 }
 
 // writtenFiles is what the copy has put in one folder, by size and time. On a file system that ignores

@@ -7,7 +7,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
+	"parley.dev/parley/internal/cli/safe"
 	"parley.dev/parley/internal/cli/screen"
 )
 
@@ -26,6 +28,37 @@ func saveIn(root *os.Root, name string, mode fs.FileMode, write func(io.Writer) 
 		return errors.Join(err, root.Remove(partial))
 	}
 	return nil
+}
+
+// isFileName reports whether a name from a session names an entry of a folder on this system, and nothing beyond it.
+func isFileName(name string) bool {
+	return filepath.IsLocal(name) && name != "." && filepath.Base(name) == name
+}
+
+// openTargetFolder opens a target that is a folder, and creates one that ends in a separator. It returns nil for any other.
+func openTargetFolder(target string) (*os.Root, error) {
+	if os.IsPathSeparator(target[len(target)-1]) {
+		if err := os.MkdirAll(target, 0o777); err != nil {
+			return nil, err
+		}
+	}
+	if info, err := os.Stat(target); err == nil && info.IsDir() {
+		return os.OpenRoot(target)
+	}
+	return nil, nil
+}
+
+// printFile writes a file to standard output. A terminal gets marks in place of control characters.
+func (a *app) printFile(write func(io.Writer) error) error {
+	if !screen.IsTerminal(a.out) {
+		return write(a.out)
+	}
+	var content strings.Builder
+	if err := write(&content); err != nil {
+		return err
+	}
+	_, err := io.WriteString(a.out, safe.Exact(content.String()))
+	return err
 }
 
 // partialName returns an unused name beside a file.

@@ -37,6 +37,8 @@ type progress struct {
 	feed       render.Feed
 	status     *v1alpha1.AgentSession
 	name       string
+	// uploading says what is being uploaded, if anything.
+	uploading string
 	// causes and asked hold the causes of the obstacles, and the approvals, that were written as lines.
 	causes, asked map[string]bool
 	// streamed is true if standard output has had the answer, and logUnavailable if the log cannot be read.
@@ -211,7 +213,7 @@ func (p *progress) draw() error {
 	if p.quiet && p.feed.Answers == nil {
 		draft = nil
 	} else if !p.quiet {
-		what := cmp.Or(p.obstacle(), p.feed.Activity(), render.SendingPrompt)
+		what := cmp.Or(p.obstacle(), p.feed.Activity(), p.uploading, render.SendingPrompt)
 		if p.stopping {
 			what = "Cancelling the turn"
 		}

@@ -23,7 +23,7 @@ the argument. A file is UTF-8, or UTF-16 with a byte order mark. The limit is 25
 // prompt joins the argument, if there is one, and the file.
 func (a *app) prompt(ctx context.Context, args []string, file string) (string, error) {
 	if len(args) == 0 && file == "" && screen.IsTerminal(a.in) {
-		return "", usagef("there is no prompt: give it as an argument, with -f, or on standard input")
+		return "", errNoPrompt
 	}
 	if file == "" && (len(args) == 0 || args[0] == "-") {
 		args, file = nil, "-"
@@ -39,7 +39,7 @@ func (a *app) prompt(ctx context.Context, args []string, file string) (string, e
 	if len(prompt) > maxPromptBytes {
 		return "", errLongPrompt
 	} else if strings.TrimSpace(prompt) == "" {
-		return "", usagef("the prompt is empty")
+		return "", errEmptyPrompt
 	}
 	// The client checks these too, but only after run has created a session.
 	if err := cmp.Or(bounds.CheckText(prompt), bounds.CheckPromptSize(prompt)); err != nil {
@@ -48,7 +48,11 @@ func (a *app) prompt(ctx context.Context, args []string, file string) (string, e
 	return prompt, nil
 }
 
-var errLongPrompt = usagef("the prompt is longer than the limit of %d KiB", maxPromptBytes>>10)
+var (
+	errNoPrompt    = usagef("there is no prompt: give it as an argument, with -f, or on standard input")
+	errEmptyPrompt = usagef("the prompt is empty")
+	errLongPrompt  = usagef("the prompt is longer than the limit of %d KiB", maxPromptBytes>>10)
+)
 
 func (a *app) promptFile(ctx context.Context, name string) (string, error) {
 	in, err := a.open(ctx, name)

@@ -97,7 +97,7 @@ func (a *app) root() *cobra.Command {
 		root.AddCommand(verbs...)
 	}
 	group("Talk:", a.chat(), a.run(), a.send(), a.cancel(), a.approve(), a.deny())
-	group("Read:", a.list(), a.logs(), a.transcript(), a.summary(), a.diff(), a.cp(), a.harnesses(), a.version())
+	group("Read:", a.list(), a.logs(), a.transcript(), a.summary(), a.diff(), a.attachments(), a.cp(), a.harnesses(), a.version())
 	group("Manage:", a.shell(), a.switchAgent(), a.suspend(), a.resume(), a.close(), a.resetBreaker(), a.export(), a.importArchive(), a.fork())
 	group("Serve:", a.ui(), a.serve())
 	return root

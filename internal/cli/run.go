@@ -15,6 +15,7 @@ func (a *app) run() *cobra.Command {
 		Short: "Create a session, and print its answer to one prompt",
 		Long:  "Create a session, and print its answer to one prompt.\n\n" + turnHelp,
 		Example: `  kubectl parley run coder "Find the bug." --name fix-login
+  kubectl parley run coder "Why does this page break?" --attach shot.png --attach server.log
   git diff | kubectl parley run reviewer "Review this." -f - --rm --timeout 10m > review.md
   kubectl parley run coder -f task.md --providers local --permissions ReadOnly -o json
   kubectl parley run coder "Fix the failing test." --revision "$COMMIT" --schema verdict.yaml --diff fix.patch --rm > verdict.json`,
@@ -38,6 +39,11 @@ func (a *app) run() *cobra.Command {
 				a.note("session %s created", s.Name())
 			}
 			result, err := a.runPrompt(ctx, s, entry, &flags)
+			if is[uploadError](err) {
+				// The session is empty, and would keep its name from a second try.
+				session.remove = true
+				a.note("no turn was sent, so session %s is being deleted", s.Name())
+			}
 			if result != nil && *patchFile != "" {
 				return errors.Join(err, savePatch(*patchFile, result))
 			}

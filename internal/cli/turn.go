@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,7 +16,7 @@ import (
 	"parley.dev/parley/internal/cli/safe"
 )
 
-const turnHelp = promptHelp + `
+const turnHelp = promptHelp + "\n\n" + attachHelp + `
 
 On a terminal the answer is rendered as it streams. A pipe or a file gets the final answer only, once,
 and nothing if the turn did not complete. Progress goes to standard error. Ctrl-C and --timeout cancel
@@ -28,12 +29,14 @@ wrote goes to standard error.
 
 // turnFlags are the flags of a verb that sends one prompt.
 type turnFlags struct {
+	attach               []string
 	file, name, schema   string
 	quiet, stream, steer bool
 }
 
 func (f *turnFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVarP(&f.file, "file", "f", "", "read the prompt from this file, or with - from standard input")
+	cmd.Flags().StringArrayVar(&f.attach, "attach", nil, "attach this `file`, or with - standard input; repeat it for more files")
 	cmd.Flags().StringVar(&f.name, "turn", "", "the turn's name; a name runs at most once in a session (default: random)")
 	cmd.Flags().BoolVarP(&f.quiet, "quiet", "q", false, "show no progress, only errors and calls that wait for approval")
 	cmd.Flags().BoolVar(&f.stream, "stream", false, "write the model's words to a pipe as they come, even those that are not the answer")
@@ -44,7 +47,8 @@ func (f *turnFlags) add(cmd *cobra.Command) {
 }
 
 // entry reads what the turn is made of.
-func (a *app) entry(ctx context.Context, args []string, flags *turnFlags) (entry v1alpha1.Turn, err error) {
+func (a *app) entry(ctx context.Context, args []string, flags *turnFlags) (entry *draft, err error) {
+	entry = &draft{}
 	entry.Name, entry.Steer = flags.name, flags.steer
 	if entry.Steer && entry.Name == "" {
 		// The client cancels a turn with no name if its send fails, which could stop the turn that it has joined.
@@ -55,7 +59,23 @@ func (a *app) entry(ctx context.Context, args []string, flags *turnFlags) (entry
 			return entry, err
 		}
 	}
+	stdinAttached := slices.ContainsFunc(flags.attach, a.isStdin)
+	if stdinAttached && (a.isStdin(flags.file) || slices.Contains(args, "-")) {
+		return entry, usagef("standard input cannot be both the prompt and an attachment")
+	}
+	if entry.files, err = a.attachedFiles(ctx, flags.attach); err != nil {
+		return entry, err
+	}
+	// Standard input is still read for a prompt, unless it has been attached.
+	promptOptional := len(entry.files) > 0 && len(args) == 0 && flags.file == ""
+	if promptOptional && stdinAttached {
+		entry.Prompt = outgoing.DefaultPrompt
+		return entry, nil
+	}
 	entry.Prompt, err = a.prompt(ctx, args, flags.file)
+	if promptOptional && (errors.Is(err, errNoPrompt) || errors.Is(err, errEmptyPrompt)) {
+		entry.Prompt, err = outgoing.DefaultPrompt, nil
+	}
 	return entry, err
 }
 
@@ -67,7 +87,7 @@ type turnResult struct {
 
 // runPrompt sends a prompt, shows its progress, and prints the answer. It returns the result of a turn
 // that has ended, with any error too.
-func (a *app) runPrompt(ctx context.Context, s *client.Session, entry v1alpha1.Turn, flags *turnFlags) (*live.Turn, error) {
+func (a *app) runPrompt(ctx context.Context, s *client.Session, entry *draft, flags *turnFlags) (*live.Turn, error) {
 	ctx, abandon := context.WithCancelCause(ctx)
 	defer abandon(nil)
 	p := a.newProgress(ctx, s, flags, abandon)
@@ -88,8 +108,13 @@ func (a *app) runPrompt(ctx context.Context, s *client.Session, entry v1alpha1.T
 }
 
 // turn takes a turn to its end. It leaves none running that nobody waits for, except a steer of another turn.
-func (p *progress) turn(ctx context.Context, s *client.Session, entry v1alpha1.Turn) (*live.Turn, error) {
-	turn, err := s.Send(ctx, entry)
+func (p *progress) turn(ctx context.Context, s *client.Session, entry *draft) (*live.Turn, error) {
+	attachments, err := p.upload(ctx, s, entry)
+	if err != nil {
+		return nil, uploadError{err}
+	}
+	entry.Attachments = attachments
+	turn, err := s.Send(ctx, entry.Turn)
 	if err != nil {
 		// The client has cancelled a turn that has no name.
 		if entry.Name != "" && (ctx.Err() != nil || is[*client.StalledError](err)) {

@@ -56,7 +56,8 @@ func TestASendToAStalledSessionSaysWhyAndCancelsItsTurn(t *testing.T) {
 		c.StallPatience = time.Millisecond
 
 		var out, errOut strings.Builder
-		_, err = (&app{out: &out, err: &errOut}).runPrompt(t.Context(), c.Session("s"), v1alpha1.Turn{Name: name, Prompt: "Go."}, &turnFlags{})
+		entry := &draft{Turn: v1alpha1.Turn{Name: name, Prompt: "Go."}}
+		_, err = (&app{out: &out, err: &errOut}).runPrompt(t.Context(), c.Session("s"), entry, &turnFlags{})
 		assert.Equal(t, exitStalled, statusOf(err))
 		assert.ErrorContains(t, err, "Create the Agent.")
 		assert.Empty(t, out.String())

@@ -15,6 +15,7 @@ import (
 
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/client"
+	"parley.dev/parley/internal/cli/outgoing"
 	"parley.dev/parley/internal/cli/render"
 	"parley.dev/parley/internal/cli/safe"
 	"parley.dev/parley/internal/cli/screen"
@@ -54,6 +55,8 @@ type chat struct {
 
 	editor   screen.Editor
 	question *question
+	// files go with the next prompt.
+	files outgoing.Files
 	// confirmExit is true after a Ctrl-C that had nothing to stop. exitStarted is when the user asked to leave.
 	confirmExit bool
 	exitStarted time.Time

@@ -21,6 +21,8 @@ type command struct {
 func commands() []command {
 	return []command{
 		{"/steer", "PROMPT", "Join the running turn, as Ctrl-S does", (*chat).steer},
+		{"/attach", "[FILE...]", "Attach files to the next prompt, or list them", (*chat).attach},
+		{"/detach", "[FILE]", "Take a file off the next prompt, or all", (*chat).detach},
 		{"/agent", "[NAME]", "List the agents, or switch to one", (*chat).agent},
 		{"/model", "[NAME,...]", "List the agent's providers, or choose some in order", (*chat).model},
 		{"/cost", "", "Show what the session has spent", (*chat).cost},
@@ -46,7 +48,7 @@ Ctrl-A E W U K Y L Edit as in a shell`
 }
 
 // commandForm leaves out a prompt that begins with a path, and a paste of many lines unless its command takes them.
-var commandForm = regexp.MustCompile(`^/[a-z]*( [^\n]*)?$|^/steer\s`)
+var commandForm = regexp.MustCompile(`^/[a-z]*( [^\n]*)?$|^/(steer|attach)\s`)
 
 func isCommand(text string) bool { return commandForm.MatchString(text) }
 

@@ -75,6 +75,13 @@ func (c *chat) footer() (lines []string) {
 	if len(lines) > 0 {
 		return lines
 	}
+	if len(c.files) > 0 {
+		names := make([]string, len(c.files))
+		for i, file := range c.files {
+			names[i] = file.Name
+		}
+		lines = append(lines, render.Count(len(names), "file")+" for the next prompt: "+strings.Join(names, ", "))
+	}
 	switch {
 	case c.asking():
 		lines = append(lines, "Enter answers · Ctrl-S or /steer sends a new instruction instead")

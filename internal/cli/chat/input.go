@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"parley.dev/parley/internal/cli/outgoing"
 	"parley.dev/parley/internal/cli/render"
 	"parley.dev/parley/internal/cli/screen"
 )
@@ -52,8 +53,11 @@ func (c *chat) press(key screen.Key) {
 	case key.Action == screen.Complete:
 		complete(editor)
 	default:
-		if text, sent := editor.Press(key); sent && strings.TrimSpace(text) != "" {
+		switch text, sent := editor.Press(key); {
+		case sent && strings.TrimSpace(text) != "":
 			c.submit(strings.TrimRight(text, " \n"), key.Action == screen.Steer)
+		case sent && len(c.files) > 0 && !c.asking():
+			c.send(outgoing.DefaultPrompt, key.Action == screen.Steer)
 		}
 	}
 }

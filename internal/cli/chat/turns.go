@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -27,11 +28,11 @@ func (p prompt) mark() string {
 }
 
 func (c *chat) steer(text string) {
-	if text == "" {
+	if text == "" && len(c.files) == 0 {
 		c.showError(errors.New("/steer takes the prompt to send into the running turn"))
 		return
 	}
-	c.send(text, true)
+	c.send(cmp.Or(text, outgoing.DefaultPrompt), true)
 }
 
 func (c *chat) send(text string, steer bool) {
@@ -42,14 +43,20 @@ func (c *chat) send(text string, steer bool) {
 	if steer && c.running != "" {
 		q = &c.steers
 	}
-	c.enqueue(q, &job{what: render.SendingPrompt, do: func(ctx context.Context) error {
-		return c.deliver(ctx, v1alpha1.Turn{Name: name, Prompt: text, Steer: steer})
+	files, what := c.files, render.SendingPrompt
+	c.files = nil
+	if len(files) > 0 {
+		what = "Sending the prompt with " + render.Count(len(files), "attachment")
+	}
+	c.enqueue(q, &job{what: what, do: func(ctx context.Context) error {
+		return c.deliver(ctx, v1alpha1.Turn{Name: name, Prompt: text, Steer: steer}, files)
 	}, then: func(err error) {
 		if err == nil {
 			c.removeWhenFinished(c.session.Turn(name))
 			return
 		}
 		c.waiting = slices.DeleteFunc(c.waiting, named(name))
+		c.restoreFiles(files)
 		if c.editor.Text() == "" {
 			c.editor.Set(text)
 		}
@@ -62,9 +69,14 @@ func (c *chat) send(text string, steer bool) {
 }
 
 // deliver sends a turn, and cancels it if that fails. It leaves a steer whose cancel could stop another turn.
-func (c *chat) deliver(ctx context.Context, entry v1alpha1.Turn) error {
-	_, err := c.session.Send(ctx, entry)
-	if err == nil {
+func (c *chat) deliver(ctx context.Context, entry v1alpha1.Turn, files outgoing.Files) (err error) {
+	if err := files.ReadPipes(ctx); err != nil {
+		return err
+	}
+	if entry.Attachments, err = files.Upload(ctx, c.session); err != nil {
+		return err
+	}
+	if _, err = c.session.Send(ctx, entry); err == nil {
 		return nil
 	}
 	cleanUp, cancel := context.WithTimeout(context.WithoutCancel(ctx), exitGracePeriod)

@@ -30,7 +30,7 @@ func main() {
 	socket := flag.String("socket", filepath.Join(sandbox.SharedDir, sandbox.SocketName), "the runner's `socket`")
 	workspace := flag.String("workspace", sandbox.WorkspaceDir, "the `folder` that commands start in")
 	homes := flag.String("homes", sandbox.HomesDir, "the `folder` that holds each agent's home")
-	flag.String("attachments", sandbox.AttachmentsDir, "the read-only `folder` of the session's attachments")
+	attachments := flag.String("attachments", sandbox.AttachmentsDir, "the read-only `folder` of the session's attachments")
 	shell := flag.Bool(sandbox.ShellFlag, false, "run the arguments, or with none a shell, in the agent's environment")
 	flag.Parse()
 	if *shell {
@@ -45,16 +45,16 @@ func main() {
 		os.Exit(exitCannotRun)
 	}
 	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
-	if err := serve(*socket, *workspace, *homes); err != nil {
+	if err := serve(*socket, server.Folders{Workspace: *workspace, Homes: *homes, Attachments: *attachments}); err != nil {
 		slog.Error("the sandbox failed", "cause", err)
 		os.Exit(1)
 	}
 }
 
-func serve(socket, workspace, homes string) error {
+func serve(socket string, in server.Folders) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
 	rest := idle.NewRest()
-	go files.Serve(ctx, filepath.Join(filepath.Dir(socket), sandbox.FilesSocketName), workspace, homes, rest)
-	return server.Run(ctx, socket, workspace, homes, rest)
+	go files.Serve(ctx, filepath.Join(filepath.Dir(socket), sandbox.FilesSocketName), in.Workspace, in.Homes, rest)
+	return server.Run(ctx, socket, in, rest)
 }

@@ -11,6 +11,7 @@ import (
 	"parley.dev/parley/internal/runner/harness/delegation"
 	"parley.dev/parley/internal/runner/memory/keeper"
 	"parley.dev/parley/internal/runner/model/chain"
+	"parley.dev/parley/internal/runner/model/media"
 	"parley.dev/parley/internal/runner/model/sidecall"
 	"parley.dev/parley/internal/runner/model/wires"
 	"parley.dev/parley/internal/runner/netproxy"
@@ -53,7 +54,7 @@ func (r *Runner) assemble(want *link.Binding) (_ *binding, err error) {
 	if len(want.Providers) == 0 {
 		return nil, errors.New("it has no provider")
 	}
-	source := &toolkit.Source{Toolkit: want.Toolkit, Mounts: r.mounts(), Instructions: want.Instructions}
+	source := &toolkit.Source{Toolkit: want.Toolkit, Mounts: r.mounts(), Instructions: want.Instructions, Attachments: r.Attachments}
 	caller := &sidecall.Caller{Journal: r.journal, Chain: &chain.Chain{Jitter: rand.Float64}}
 	b := &binding{Binding: want, memory: r.newKeeper(want, caller, source), proxy: r.Proxy}
 	defer func() {
@@ -87,7 +88,7 @@ func (r *Runner) assemble(want *link.Binding) (_ *binding, err error) {
 		b.env = append(b.env, b.git.Env()...)
 	}
 	if want.Workspace {
-		source.BuiltIn, err = tool.Workspace(r.Sandbox, want.Identity.Agent, b.env...)
+		source.BuiltIn, err = tool.Workspace(r.Sandbox, r.Attachments, want.Identity.Agent, b.env...)
 	}
 	if b.network != nil {
 		source.BuiltIn.Annotate(sandbox.ToolBash, r.Proxy.Watch)
@@ -103,7 +104,8 @@ func (r *Runner) assemble(want *link.Binding) (_ *binding, err error) {
 		// The loop runs this one itself. It changes nothing, and each of a child's calls passes the gate.
 		source.BuiltIn = append(source.BuiltIn, tool.Local(delegation.Spec(want.Delegation), tool.ClassRead, nil).NotForChildren())
 	}
-	b.harness = r.newHarness(want, harness.Fitter{Caller: caller, Reduce: want.Context, Memory: b.memory}, source, b.env)
+	presenter := &media.Presenter{Store: r.Attachments, Workspace: want.Workspace}
+	b.harness = r.newHarness(want, harness.Fitter{Caller: caller, Reduce: want.Context, Memory: b.memory, Media: presenter}, source, b.env)
 	return b, err
 }
 

@@ -151,6 +151,7 @@ func improvise(r *Request) Reply {
 		last.Text = request
 	}
 	if command, ok := strings.CutPrefix(last.Text, "run: "); ok {
+		command, _, _ = strings.Cut(command, "\n\nAttached files")
 		return Bash(command)
 	}
 	return Reply{Text: "I am a scripted model, not an LLM. You said: " + last.Text + last.seen()}

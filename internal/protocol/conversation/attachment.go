@@ -33,6 +33,19 @@ type Attachment struct {
 	Width  int `json:"width,omitempty"`
 	Height int `json:"height,omitempty"`
 	Pages  int `json:"pages,omitempty"`
+
+	// Dropped is true once context reduction has taken the file out of the model's view.
+	Dropped bool `json:"-"`
+	// Weight is set only in a copy that has been weighed for one provider.
+	Weight Weight `json:"-"`
+}
+
+// Weight is what an attachment adds to a request.
+type Weight struct {
+	// Context is the bytes of text that would take as much of the context window.
+	Context int
+	// Media is the bytes that are sent of an image or a PDF.
+	Media int
 }
 
 // IsImage reports whether the file is an image in a format that models take.

@@ -72,6 +72,8 @@ type Reply struct {
 	Output  string `json:"output,omitempty"`
 	Done    bool   `json:"done,omitempty"`
 	IsError bool   `json:"isError,omitempty"`
+	// Data is a piece of the image or the PDF that read_file was asked for.
+	Data []byte `json:"data,omitempty"`
 	// AgentsFile is the path of the nearest AGENTS.md in a folder that the call worked in or below. The workspace's own does not count.
 	AgentsFile string `json:"agentsFile,omitempty"`
 	// Change is a piece of the answer to OpChanges, and Truncated is on its result.

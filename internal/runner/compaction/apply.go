@@ -40,13 +40,14 @@ func snipped(m conversation.Message, keep int) conversation.Message {
 			m.Calls[i].Arguments = "{}"
 		}
 	}
+	m.Attachments = dropped(m.Attachments, func(string) bool { return true })
 	m.Revision, m.Snipped = m.Revision+1, true
 	return m
 }
 
 func saving(m *conversation.Message, keep int) int {
 	shorter := snipped(*m, keep)
-	return m.Size() - shorter.Size()
+	return sizeOf(m) - sizeOf(&shorter)
 }
 
 // Lineages returns those of some messages, in order, and the highest revision among them.

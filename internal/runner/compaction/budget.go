@@ -32,14 +32,16 @@ type Model struct {
 }
 
 // Room returns how many bytes of input the model takes, or is assumed to.
-func (m Model) Room() int { return min(m.bytes(m.usable()*9/10), MaxViewBytes) }
+func (m Model) Room() int { return min(m.Bytes(m.Usable()*9/10), MaxViewBytes) }
 
-func (m Model) usable() int {
+// Usable returns how many tokens the window leaves for input.
+func (m Model) Usable() int {
 	window := cmp.Or(m.Window, AssumedWindow)
 	return window - min(m.MaxOutput, window/2)
 }
 
-func (m Model) bytes(tokens int) int {
+// Bytes returns how much text makes so many tokens.
+func (m Model) Bytes(tokens int) int {
 	return int(float64(tokens) * cmp.Or(m.BytesPerToken, BytesPerToken))
 }
 
@@ -64,14 +66,16 @@ type Budget struct {
 	Keep   int
 	// Due asks for a compaction whatever the size.
 	Due bool
+	// Weigh gives the attachments of some messages their weights. If it is nil, only their names are sent.
+	Weigh func([]conversation.Message) []conversation.Message
 }
 
 // NewBudget returns the thresholds for a request to a model, a number of turns after the last compaction.
 func NewBudget(c link.Compaction, model Model, fixed, turns int) Budget {
 	b := Budget{
 		Fixed: fixed, Keep: cmp.Or(c.KeepMessages, defaultKeep), Due: c.CompactAfterTurns > 0 && turns >= c.CompactAfterTurns,
-		CompactAt: model.bytes(cmp.Or(c.CompactAtTokens, model.usable()*3/4)),
-		SnipAt:    model.bytes(cmp.Or(c.SnipAtTokens, model.usable()/2)),
+		CompactAt: model.Bytes(cmp.Or(c.CompactAtTokens, model.Usable()*3/4)),
+		SnipAt:    model.Bytes(cmp.Or(c.SnipAtTokens, model.Usable()/2)),
 	}
 	if model.Window > 0 {
 		b.Space, b.Window = max(model.Room()-fixed, 0), model.Window*BytesPerToken
@@ -89,6 +93,7 @@ func (b Budget) within(limit int) Budget {
 // false if that is too little to be the cause, or if a new request is longer than the window by itself,
 // so that one oversized prompt costs no history.
 func (b Budget) Halved(view View) (Budget, bool) {
+	view = b.weighed(view)
 	total := b.Fixed + Size(view.Messages)
 	reducible := total - b.Fixed - view.requestSize()
 	unanswered := len(view.Messages) > 0 && view.Messages[len(view.Messages)-1].Seq == view.Request
@@ -102,6 +107,7 @@ func (b Budget) ForResult(view View) int {
 	if b.Window == 0 {
 		return math.MaxInt
 	}
+	view = b.weighed(view)
 	return max(b.Space-Size(view.Messages), (b.Space-view.requestSize())/2) * 9 / 10
 }
 
@@ -121,4 +127,10 @@ func Size(messages []conversation.Message) (size int) {
 	return size
 }
 
-func sizeOf(m *conversation.Message) int { return m.Size() + framing }
+func sizeOf(m *conversation.Message) int {
+	size := m.Size() + framing + weightOf(*m).Context
+	for i := range m.Attachments {
+		size += len(m.Attachments[i].Name) + noteBytes
+	}
+	return size
+}

@@ -28,6 +28,8 @@ type Step struct {
 	// for a tombstone.
 	Snip []int64
 	Keep int
+	// Drop, if it is set, holds the digests of the attachments that those messages lose. Their text then stays whole.
+	Drop []string
 	// Middle is the messages to replace with a summary of at most Room bytes.
 	Middle []conversation.Message
 	Room   int
@@ -36,11 +38,15 @@ type Step struct {
 // Next returns the next step toward a budget, or nil. Every step but a compaction that is due makes the
 // view smaller, so taking them until there is none comes to an end.
 func Next(view View, b Budget) *Step {
+	view = b.weighed(view)
 	size := b.Fixed + Size(view.Messages)
 	// What remains beside the request. If that is nothing, no cut can help, and only the provider knows
 	// whether the request really is too long.
 	room := b.Limit - b.Fixed - view.requestSize()
 	over := size > b.Limit && room > 0
+	if step := view.dropOldAttachments(b, size, over); step != nil {
+		return step
+	}
 	if step := view.snipOldResults(b, size, over); step != nil {
 		return step
 	}
@@ -69,17 +75,7 @@ func (v View) snipOldResults(b Budget, size int, over bool) *Step {
 	if size <= b.SnipAt {
 		return nil
 	}
-	// The model has yet to see the last results, and is likely to be working from those just before.
-	end := len(v.Messages)
-	for end > 0 && v.Messages[end-1].Role != conversation.Assistant {
-		end--
-	}
-	for spare := b.SnipAt / 4; !over && end > max(len(v.Messages)-b.Keep, 0); end-- {
-		spare -= sizeOf(&v.Messages[end-1])
-		if spare < 0 {
-			break
-		}
-	}
+	end := v.oldUntil(b, over)
 	step, saved := &Step{}, 0
 	for i := 0; i < end && size-saved > b.SnipAt*3/4; i++ {
 		if m := &v.Messages[i]; m.Role == conversation.Tool && saving(m, 0) >= minSaving {
@@ -90,6 +86,22 @@ func (v View) snipOldResults(b Budget, size int, over bool) *Step {
 		return nil
 	}
 	return step
+}
+
+// oldUntil returns where the recent messages begin. The model has yet to see the last results, and is likely to be working from
+// those just before.
+func (v View) oldUntil(b Budget, over bool) int {
+	end := len(v.Messages)
+	for end > 0 && v.Messages[end-1].Role != conversation.Assistant {
+		end--
+	}
+	for spare := b.SnipAt / 4; !over && end > max(len(v.Messages)-b.Keep, 0); end-- {
+		spare -= sizeOf(&v.Messages[end-1])
+		if spare < 0 {
+			break
+		}
+	}
+	return end
 }
 
 // cut shortens the chosen messages to a number of bytes each.

@@ -47,6 +47,9 @@ func lineOf(m *conversation.Message) string {
 	for _, call := range m.Calls {
 		line += fmt.Sprintf(" (called %s with %s)", call.Name, call.Arguments)
 	}
+	for i := range m.Attachments {
+		line += fmt.Sprintf(" (attached %s: %s)", m.Attachments[i].Name, m.Attachments[i].Facts())
+	}
 	return line + "\n"
 }
 

@@ -1,20 +1,25 @@
 package harness
 
 import (
-	"strings"
+	"slices"
 
 	"parley.dev/parley/internal/protocol/conversation"
 	"parley.dev/parley/internal/runner/attachment"
+	"parley.dev/parley/internal/runner/model/media"
 )
 
 // AttachmentNote lists attachments with the paths at which tools read them. It is empty if there are none.
 func AttachmentNote(store *attachment.Store, attachments []conversation.Attachment) string {
-	if len(attachments) == 0 {
-		return ""
+	return media.Note(store, attachments)
+}
+
+// WithPaths returns messages whose attachments are named by their paths, if the agent's tools can read them.
+func (f *Fitter) WithPaths(messages []conversation.Message) []conversation.Message {
+	messages = slices.Clone(messages)
+	for i := range messages {
+		if len(messages[i].Attachments) > 0 && f.Media != nil && f.Media.Workspace {
+			messages[i].Attachments = media.Located(f.Media.Store, messages[i].Attachments)
+		}
 	}
-	lines := []string{"Attached files, which are read-only and outside the workspace:"}
-	for i := range attachments {
-		lines = append(lines, "- "+store.Path(attachments[i].FileRef)+" ("+attachments[i].Facts()+")")
-	}
-	return strings.Join(lines, "\n")
+	return messages
 }

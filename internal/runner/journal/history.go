@@ -14,6 +14,8 @@ type Snipped struct {
 	Messages []int64 `json:"messages"`
 	// Keep is how many bytes of each stay, or 0 for a tombstone.
 	Keep int `json:"keep,omitempty"`
+	// Drop, if it is set, holds the digests of the attachments that they lose. Their text then stays whole.
+	Drop []string `json:"drop,omitempty"`
 	// Again counts those among them that had been shortened before.
 	Again int `json:"again,omitempty"`
 	// Trial is true for a reduction that answers an overflow error. It stays only if a reply follows.
@@ -66,7 +68,7 @@ type History struct {
 
 // Snipping returns the event for a step that snips.
 func (h *History) Snipping(step *compaction.Step) *Snipped {
-	event := &Snipped{Messages: step.Snip, Keep: step.Keep}
+	event := &Snipped{Messages: step.Snip, Keep: step.Keep, Drop: step.Drop}
 	for i := range h.Messages {
 		if h.Messages[i].Snipped && slices.Contains(step.Snip, h.Messages[i].Seq) {
 			event.Again++
@@ -113,7 +115,11 @@ func (h *History) apply(e *Event) {
 			last.Text, last.Joined = last.Text+"\n\n"+body.Text, append(last.Joined, e.Seq)
 		}
 	case *Snipped:
-		h.Messages = compaction.Snip(h.Messages, body.Messages, body.Keep)
+		if len(body.Drop) > 0 {
+			h.Messages = compaction.Drop(h.Messages, body.Messages, body.Drop)
+		} else {
+			h.Messages = compaction.Snip(h.Messages, body.Messages, body.Keep)
+		}
 	case *Compacted:
 		h.Messages, h.Turns = compaction.Compact(h.Messages, body.Lineages, body.Summary, e.Seq), 0
 	}

@@ -189,8 +189,16 @@ func (c *Client) Await(ctx context.Context) error {
 // Do sends a request and returns its result, passing on output as it comes. When the context ends it
 // stops the call, and returns what the call had written.
 func (c *Client) Do(ctx context.Context, request sandbox.Request, stream func(string)) (sandbox.Reply, error) {
+	return c.Call(ctx, request, stream, func([]byte) {})
+}
+
+// Call is Do for a tool that may answer with a file, whose bytes it passes on as they come.
+func (c *Client) Call(ctx context.Context, request sandbox.Request, stream func(string), data func([]byte)) (sandbox.Reply, error) {
 	room := sandbox.MaxStreamBytes
 	return c.exchange(ctx, request, func(piece sandbox.Reply) {
+		if len(piece.Data) > 0 {
+			data(piece.Data)
+		}
 		if text := clip.Head(piece.Output, room); text != "" {
 			stream(text)
 		}

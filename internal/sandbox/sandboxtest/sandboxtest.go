@@ -55,7 +55,7 @@ func Main(m *testing.M) {
 	if os.Getenv(filesVariable) != "" {
 		go files.Serve(ctx, filepath.Join(dir, sandbox.FilesSocketName), box.Workspace, box.Homes, nil)
 	}
-	if err := server.Run(ctx, box.socket, box.Workspace, box.Homes, nil); err != nil {
+	if err := server.Run(ctx, box.socket, box.Folders, nil); err != nil {
 		panic(err)
 	}
 }
@@ -63,7 +63,7 @@ func Main(m *testing.M) {
 // Box is a sandbox, and the runner's end of its socket.
 type Box struct {
 	*sandboxclient.Client
-	Workspace, Homes string
+	server.Folders
 	// Stop ends the server as the end of its pod would, and waits for it.
 	Stop func()
 
@@ -76,7 +76,9 @@ type Box struct {
 
 func at(dir string) *Box {
 	return &Box{
-		dir: dir, socket: filepath.Join(dir, sandbox.SocketName), Workspace: filepath.Join(dir, "workspace"), Homes: filepath.Join(dir, "homes"),
+		dir: dir, socket: filepath.Join(dir, sandbox.SocketName), Folders: server.Folders{
+			Workspace: filepath.Join(dir, "workspace"), Homes: filepath.Join(dir, "homes"), Attachments: filepath.Join(dir, "attachments"),
+		},
 	}
 }
 
@@ -93,6 +95,7 @@ func Start(t testing.TB, env ...string) *Box {
 	b := at(folder(t))
 	b.t, b.env = t, env
 	require.NoError(t, os.Mkdir(b.Workspace, 0o755))
+	require.NoError(t, os.Mkdir(b.Attachments, 0o755))
 	b.listen()
 	b.Launch()
 	return b

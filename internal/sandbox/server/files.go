@@ -32,7 +32,7 @@ func (c *call) locateFile(given string) (name string, err error) {
 
 // nearestAgentsFile returns the AGENTS.md that is closest above what the call worked on, unless that is the workspace's own.
 func (c *call) nearestAgentsFile() string {
-	for folder := path.Clean(c.subject); folder != "."; folder = path.Dir(folder) {
+	for folder := path.Clean(c.subject); folder != "." && !c.inAttachments; folder = path.Dir(folder) {
 		name := path.Join(folder, sandbox.AgentsFile)
 		if info, err := c.root.Lstat(name); err == nil && !info.IsDir() {
 			return name
@@ -69,11 +69,14 @@ func (c *call) readFile(ctx context.Context, in sandbox.ReadFile) error {
 	if in.Offset < 0 || in.Limit < 0 {
 		return errors.New("offset and limit cannot be negative")
 	}
-	file, _, err := c.open(name)
+	file, info, err := c.open(name)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
+	if isMedia(file) {
+		return c.sendMedia(ctx, name, file, info.Size())
+	}
 	lines := newLineReader()
 	lines.reset(file)
 	if lines.binary {
@@ -130,7 +133,7 @@ func (c *call) entries(name string) ([]fs.DirEntry, error) {
 		return nil, rooted.About(name, err)
 	}
 	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
-	return entries, nil
+	return c.withoutStoreFiles(name, entries), nil
 }
 
 // follow returns where an entry leads, and the type of what is there.

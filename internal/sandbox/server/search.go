@@ -56,6 +56,7 @@ func (c *call) globSearch(ctx context.Context, in sandbox.GlobSearch) error {
 
 // found reports a match, and returns whether more are wanted.
 func (s *search) found(name, detail string) bool {
+	name = s.shown(name)
 	shown := escapedName(name)
 	s.bytes += len(shown) + len(detail) + 1
 	if s.matches == maxMatches || s.bytes > maxMatchBytes {

@@ -28,12 +28,20 @@ const (
 
 var errTimeout = errors.New("timed out")
 
+// Folders are the places that tools work in.
+type Folders struct {
+	// Commands start in Workspace, and Homes holds a folder for each agent.
+	Workspace, Homes string
+	// Attachments is open to the tools that only read.
+	Attachments string
+}
+
 // server runs tools in one workspace.
 type server struct {
-	workspace, homes string
-	processes        *processes
-	tracker          *changes.Tracker
-	rest             *idle.Rest
+	workspace, homes, attachments string
+	processes                     *processes
+	tracker                       *changes.Tracker
+	rest                          *idle.Rest
 }
 
 // call is one run of a tool.
@@ -44,21 +52,23 @@ type call struct {
 	// unconfined gives its processes all of the pod's network.
 	unconfined bool
 	root       *os.Root
-	out        *output
+	// inAttachments is true if root is the attachments folder, and not the workspace.
+	inAttachments bool
+	out           *output
+	send          func(sandbox.Reply)
 	// subject is the path of the workspace that the tool worked on, if it was given one.
 	subject string
 }
 
 // Run serves the runner's socket until the context ends, dialling again when the runner restarts.
-// Commands start in workspace, and homes holds a folder for each agent.
 //
 // It needs a process to itself: it reaps every child of this one, and kills them all as it returns.
-func Run(ctx context.Context, socket, workspace, homes string, rest *idle.Rest) error {
+func Run(ctx context.Context, socket string, in Folders, rest *idle.Rest) error {
 	processes, err := adoptProcesses(filepath.Dir(socket))
 	if err != nil {
 		return err
 	}
-	s := &server{workspace, homes, processes, changes.NewTracker(workspace, homes), rest}
+	s := &server{in.Workspace, in.Homes, in.Attachments, processes, changes.NewTracker(in.Workspace, in.Homes), rest}
 	go s.serveStdio(ctx, filepath.Join(filepath.Dir(socket), sandbox.StdioSocketName))
 	for ctx.Err() == nil {
 		if conn, err := new(net.Dialer).DialContext(ctx, "unix", socket); err == nil {
@@ -132,7 +142,7 @@ func (s *server) answer(ctx context.Context, request sandbox.Request, send func(
 	case sandbox.OpChanges:
 		truncated, err = s.sendChanges(ctx, request.Turn, send)
 	default:
-		agentsFile, err = s.run(ctx, request, out)
+		agentsFile, err = s.run(ctx, request, out, send)
 	}
 	if err != nil && ctx.Err() != nil {
 		err = errors.New("stopped before it ended")
@@ -152,13 +162,16 @@ func (s *server) sendChanges(ctx context.Context, turn string, send func(sandbox
 	return truncated, err
 }
 
-func (s *server) run(ctx context.Context, request sandbox.Request, out *output) (agentsFile string, err error) {
-	root, err := os.OpenRoot(s.workspace)
-	if err != nil {
+func (s *server) run(ctx context.Context, request sandbox.Request, out *output, send func(sandbox.Reply)) (agentsFile string, err error) {
+	c := &call{server: s, agent: request.Agent, env: request.Env, unconfined: request.Unconfined, out: out, send: send}
+	folder := s.workspace
+	if s.readsAttachments(request) {
+		folder, c.inAttachments = s.attachments, true
+	}
+	if c.root, err = os.OpenRoot(folder); err != nil {
 		return "", rooted.Explain(err)
 	}
-	defer root.Close()
-	c := &call{server: s, agent: request.Agent, env: request.Env, unconfined: request.Unconfined, root: root, out: out}
+	defer c.root.Close()
 	err = c.dispatch(ctx, request)
 	return c.nearestAgentsFile(), rooted.Explain(err)
 }

@@ -29,7 +29,9 @@ func (l *loop) askModel(ctx context.Context) error {
 	if answer.Provider == "" {
 		return err
 	}
-	l.density.learn(answer.Provider, l.sent, answer.Usage)
+	if !l.sentMedia {
+		l.density.learn(answer.Provider, l.sent, answer.Usage)
+	}
 	var outcome journal.Body = &journal.Replied{
 		Provider: answer.Provider, Message: answer.Message, Usage: answer.Usage, Attempt: answer.Attempt, Cut: answer.Cut || err != nil,
 	}
@@ -61,7 +63,11 @@ func (l *loop) Request(ctx context.Context, to *link.Provider) (provider.Request
 			"Remove entries from the AgentMemory, and lower memory.maxBytes.", to.Name))
 	}
 	request := l.request(to)
-	l.sent = sizeOf(&request)
+	l.sent = l.weigh(request, to)
+	if err := l.present(ctx, &request, to); err != nil {
+		return provider.Request{}, err
+	}
+	l.sentMedia = len(request.Media) > 0
 	return request, l.Affordable()
 }
 

@@ -48,7 +48,16 @@ func sizeOf(request *provider.Request) int {
 func (l *loop) budget(to *link.Provider) compaction.Budget {
 	request := l.request(to)
 	request.Messages = nil
-	return compaction.NewBudget(l.Reduce, l.density.model(to), sizeOf(&request), l.History().Turns)
+	target := l.target(to)
+	budget := compaction.NewBudget(l.Reduce, target.Model, sizeOf(&request), l.History().Turns)
+	budget.Weigh = func(messages []conversation.Message) []conversation.Message { return l.Media.Weigh(messages, target) }
+	return budget
+}
+
+// weigh returns the size that a request will have with its attachments.
+func (l *loop) weigh(request provider.Request, to *link.Provider) int {
+	request.Messages = l.Media.Weigh(request.Messages, l.target(to))
+	return sizeOf(&request)
 }
 
 // activeBudget is that of the provider which the next call goes to.
@@ -64,12 +73,20 @@ func (l *loop) Shrink(ctx context.Context, to *link.Provider) (bool, error) {
 	if reduced, err := l.FitOnTrial(ctx, l.Turn, l.budget(to)); reduced || err != nil {
 		return reduced, err
 	}
+	// Such a window may have no room for an attachment that was sent.
+	if l.weigh(l.request(to), to) < l.sent {
+		return true, nil
+	}
 	budget, helps := l.budget(to).Halved(l.History().View)
 	if !helps {
-		return false, nil
+		return l.dropLargest(to)
 	}
-	if reduced, err := l.FitOnTrial(ctx, l.Turn, budget); !reduced || err != nil {
+	reduced, err := l.FitOnTrial(ctx, l.Turn, budget)
+	if err != nil {
 		return false, err
+	}
+	if !reduced {
+		return l.dropLargest(to)
 	}
 	return true, l.Record(&journal.Warning{Message: fmt.Sprintf("The request overflowed the context window of provider %q, "+
 		"so the model's view was shortened. Set the provider's contextWindow to avoid the failed request.", to.Name)})

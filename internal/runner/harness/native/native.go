@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 
 	"parley.dev/parley/internal/protocol/conversation"
 	"parley.dev/parley/internal/protocol/link"
@@ -27,6 +28,8 @@ type Harness struct {
 	Delegation *link.Delegation
 
 	density density
+	// warned holds each media.Omission that the user has been told of.
+	warned sync.Map
 }
 
 // loop is one run of one thread: the turn's own, or a child's.
@@ -41,6 +44,8 @@ type loop struct {
 	maxReplies int
 	// sent is the size of the last request.
 	sent int
+	// sentMedia is true if it had images or PDFs, whose tokens say nothing about those of text.
+	sentMedia bool
 	// trialFor is the provider whose overflow error last reduced the view.
 	trialFor string
 	// warnings are those of the kit that have yet to be recorded.

@@ -42,7 +42,7 @@ func TestCallThatWaitsForItsSandboxIsNotRecordedAsStarted(t *testing.T) {
 				Role: conversation.Assistant, Calls: []conversation.ToolCall{{ID: "call", Name: "list_dir", Arguments: "{}"}},
 			},
 		})...))
-		tools, err := tool.Workspace(&sandboxclient.Client{}, "coder")
+		tools, err := tool.Workspace(&sandboxclient.Client{}, nil, "coder")
 		require.NoError(t, err)
 		h, pausing := &Harness{Source: &toolkit.Source{BuiltIn: tools}}, make(chan struct{})
 		turn := harness.Turn{Name: "one", Journal: j, Pausing: pausing, Limits: func() conversation.Limits { return conversation.Limits{} }}

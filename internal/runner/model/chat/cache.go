@@ -50,6 +50,9 @@ func markCache(messages []openai.ChatCompletionMessageParamUnion) {
 			messages[at] = openai.SystemMessage(marked(message.OfSystem.Content.OfString.Value))
 		case message.OfTool != nil:
 			messages[at] = openai.ToolMessage(marked(message.OfTool.Content.OfString.Value), message.OfTool.ToolCallID)
+		case message.OfUser != nil && message.OfUser.Content.OfArrayOfContentParts != nil:
+			parts := message.OfUser.Content.OfArrayOfContentParts
+			parts[len(parts)-1].OfText.SetExtraFields(openaisdk.Object(provider.CacheMarker()))
 		case message.OfUser != nil:
 			messages[at] = openai.UserMessage([]openai.ChatCompletionContentPartUnionParam{
 				{OfText: &marked(message.OfUser.Content.OfString.Value)[0]},

@@ -42,8 +42,9 @@ func encode(request *provider.Request, options *provider.Options) (openai.ChatCo
 	if request.Instructions != "" {
 		params.Messages = append(params.Messages, openai.SystemMessage(request.Instructions))
 	}
-	for i := range request.Messages {
-		params.Messages = append(params.Messages, encodeMessage(&request.Messages[i], options))
+	// A tool's message takes only text.
+	for _, message := range provider.FilesAfterResults(request.Messages) {
+		params.Messages = append(params.Messages, encodeMessage(&message, request.Parts(&message), options))
 	}
 	if options.CacheMarkers {
 		markCache(params.Messages)
@@ -81,15 +82,31 @@ func encode(request *provider.Request, options *provider.Options) (openai.ChatCo
 	return params, nil
 }
 
-func encodeMessage(message *conversation.Message, options *provider.Options) openai.ChatCompletionMessageParamUnion {
+func encodeMessage(message *conversation.Message, parts []provider.Part, options *provider.Options) openai.ChatCompletionMessageParamUnion {
 	switch message.Role {
 	case conversation.Tool:
 		return openai.ToolMessage(message.Text, message.CallID)
 	case conversation.Assistant:
 		return openai.ChatCompletionMessageParamUnion{OfAssistant: encodeReply(message, options)}
 	default:
-		return openai.UserMessage(message.Text)
+		return encodePrompt(message.Text, parts)
 	}
+}
+
+func encodePrompt(text string, parts []provider.Part) openai.ChatCompletionMessageParamUnion {
+	if len(parts) == 0 {
+		return openai.UserMessage(text)
+	}
+	var content []openai.ChatCompletionContentPartUnionParam
+	for _, part := range parts {
+		if part.IsPDF() {
+			file := openai.ChatCompletionContentPartFileFileParam{Filename: openai.String(part.Name), FileData: openai.String(part.URL())}
+			content = append(content, openai.FileContentPart(file))
+		} else {
+			content = append(content, openai.ImageContentPart(openai.ChatCompletionContentPartImageImageURLParam{URL: part.URL()}))
+		}
+	}
+	return openai.UserMessage(append(content, openai.TextContentPart(text)))
 }
 
 func encodeReply(message *conversation.Message, options *provider.Options) *openai.ChatCompletionAssistantMessageParam {

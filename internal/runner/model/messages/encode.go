@@ -48,7 +48,26 @@ type sentBlock struct {
 	Thinking     *string         `json:"thinking,omitempty"`
 	Signature    string          `json:"signature,omitempty"`
 	Data         string          `json:"data,omitempty"`
+	Title        string          `json:"title,omitempty"`
+	Source       source          `json:"source,omitzero"`
 	CacheControl typed           `json:"cache_control,omitzero"`
+}
+
+type source struct {
+	Type      string `json:"type"`
+	MediaType string `json:"media_type"`
+	Data      string `json:"data"`
+}
+
+func mediaBlocks(parts []provider.Part) (blocks []sentBlock) {
+	for _, part := range parts {
+		block := sentBlock{Type: "image", Source: source{"base64", part.Type, part.Data}}
+		if part.IsPDF() {
+			block.Type, block.Title = "document", part.Name
+		}
+		blocks = append(blocks, block)
+	}
+	return blocks
 }
 
 type sentTool struct {
@@ -84,7 +103,7 @@ func (w Wire) Send(ctx context.Context, to provider.Endpoint, asked provider.Req
 		asked.Messages = provider.CallsAsText(asked.Messages)
 	}
 	for i := range asked.Messages {
-		out.add(&asked.Messages[i])
+		out.add(&asked.Messages[i], mediaBlocks(asked.Parts(&asked.Messages[i])))
 	}
 	for _, tool := range asked.Tools {
 		parameters, err := provider.Parameters(tool)
@@ -106,7 +125,7 @@ func (w Wire) Send(ctx context.Context, to provider.Endpoint, asked provider.Req
 }
 
 // add joins the results of one batch into one user message, as the API demands.
-func (r *request) add(message *conversation.Message) {
+func (r *request) add(message *conversation.Message, media []sentBlock) {
 	role := "user"
 	if message.Role == conversation.Assistant {
 		role = "assistant"
@@ -122,9 +141,10 @@ func (r *request) add(message *conversation.Message) {
 		}
 	}
 	if message.Role == conversation.Tool {
-		*blocks = append(*blocks, sentBlock{Type: "tool_result", ToolUseID: message.CallID, Content: []sentBlock{text}, IsError: message.IsError})
+		content := append([]sentBlock{text}, media...)
+		*blocks = append(*blocks, sentBlock{Type: "tool_result", ToolUseID: message.CallID, Content: content, IsError: message.IsError})
 	} else if message.Text != "" {
-		*blocks = append(*blocks, text)
+		*blocks = append(append(*blocks, media...), text)
 	}
 	for _, call := range message.Calls {
 		*blocks = append(*blocks, sentBlock{Type: "tool_use", ID: call.ID, Name: call.Name, Input: json.RawMessage(call.Arguments)})

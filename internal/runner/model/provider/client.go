@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"net/url"
 	"time"
 
@@ -27,6 +28,8 @@ type Client struct {
 	// refusedThrough is the last message whose opaque state the server has refused.
 	refusedThrough int64
 	lastCount      promptCount
+	// crashes counts the latest calls that failed with HTTP 500.
+	crashes int
 }
 
 // NewClient returns a client that reads its keys from a folder at each call.
@@ -69,5 +72,9 @@ func (c *Client) Call(ctx context.Context, request Request, observer Observer) (
 	}
 	n.attempt.API = string(n.options.API)
 	reply.Attempt = finishAttempt(*n.attempt, started, &reply, err)
+	c.crashes++
+	if reply.Attempt.Status != http.StatusInternalServerError {
+		c.crashes = 0
+	}
 	return reply, err
 }

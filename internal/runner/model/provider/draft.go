@@ -226,11 +226,11 @@ func (c *DraftCall) whole(cut bool) conversation.ToolCall {
 func (d *Draft) hasStarted() bool { return d.size > 0 || d.usage.Tokens() > 0 || d.finished }
 
 // spent returns the usage, which is an estimate where the server reported none.
-func (d *Draft) spent(requestBytes int64, price *conversation.Price) conversation.Usage {
+func (d *Draft) spent(estimatedInput int64, price *conversation.Price) conversation.Usage {
 	usage := d.usage
 	usage.ModelCalls = 1
 	if usage.Input == 0 {
-		usage.Input, usage.Estimated = conversation.EstimateTokens(requestBytes), true
+		usage.Input, usage.Estimated = estimatedInput, true
 	}
 	// An output count from the start of a stream says nothing about how far the stream got.
 	if guess := conversation.EstimateTokens(int64(d.size)); guess > usage.Output && (usage.Output == 0 || !d.finished) {

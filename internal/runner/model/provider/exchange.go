@@ -18,7 +18,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"parley.dev/parley/internal/protocol/conversation"
 	"parley.dev/parley/internal/protocol/link"
 )
 
@@ -81,7 +80,7 @@ func (x *exchange) run(ctx context.Context) (Reply, error) {
 		err = Errorf(Stale, "no progress for %s", x.watchdog.currentTimeout)
 	}
 	if x.sent != nil && (billed || x.draft.hasStarted()) {
-		reply.Usage = x.draft.spent(x.sent.ContentLength, x.client.Price)
+		reply.Usage = x.draft.spent(x.estimateInput(x.sent.ContentLength), x.client.Price)
 	}
 	return reply, err
 }
@@ -115,9 +114,9 @@ func (x *exchange) send(ctx context.Context) (*http.Response, error) {
 	if request.Relayed != nil {
 		// A CLI's request does not pass through the SDK's types. They would drop what they do not know,
 		// and each release of a CLI sends something new.
-		return Post(ctx, x, x.wire.Path(), x.wire.Pin(request.Relayed, options))
+		return Post(ctx, x, x.wire.Path(), x.wire.Pin(x.relayedWithAcceptedFiles(), options))
 	}
-	request.Messages = RepairHistory(request.Messages, x.replays)
+	request.Messages = RepairHistory(x.withAcceptedFiles(request.Messages), x.replays)
 	if namesCallsAsKimi(x.request.Messages, x.origin) {
 		nameCallsAsKimi(request.Messages)
 	}
@@ -142,7 +141,7 @@ func (x *exchange) Do(request *http.Request) (*http.Response, error) {
 		return nil, x.withheld
 	}
 	x.sent = request
-	response, err := x.roundTrip(request)
+	response, err := x.roundTrip(x.withMedia(request))
 	x.failure = err
 	return response, err
 }
@@ -153,7 +152,7 @@ func (x *exchange) beforeSend(requestBytes int64) error {
 		return nil
 	}
 	x.announced = true
-	input := conversation.EstimateTokens(requestBytes)
+	input := x.estimateInput(requestBytes)
 	return x.request.BeforeSend(Intent{Provider: x.client.Name, Attempt: *x.attempt, Input: input, Price: x.client.Price})
 }
 
@@ -162,10 +161,7 @@ func (x *exchange) texts() []string {
 	if x.sent == nil {
 		return nil
 	}
-	// The body is in memory, so it can be read again and reading cannot fail.
-	body, _ := x.sent.GetBody()
-	data, _ := io.ReadAll(body)
-	return appendTexts(nil, gjson.ParseBytes(data), false)
+	return appendTexts(nil, gjson.ParseBytes(bodyOf(x.sent)), false)
 }
 
 // header replaces the SDK's headers, which describe the machine that it runs on.

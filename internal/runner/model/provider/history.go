@@ -127,7 +127,7 @@ func CallsAsText(history []conversation.Message) []conversation.Message {
 			message.Opaque = conversation.Opaque{}
 		}
 		if message.Role == conversation.Tool {
-			message = conversation.Message{Role: conversation.User, Text: "(The tool returned:)\n" + message.Text}
+			message = conversation.Message{Role: conversation.User, Text: "(The tool returned:)\n" + message.Text, Attachments: message.Attachments}
 		}
 		message.Calls = nil
 		out[i] = message

@@ -24,6 +24,8 @@ type knowledge struct {
 	// window is set if the server drops what is past that many tokens, with no error. Each runner measures
 	// it anew, because the user is told to raise it.
 	window int
+	// accepted says whether the server took each image and PDF. Each runner finds that out anew, in case the model has changed.
+	accepted map[fileKey]bool
 }
 
 func (k *knowledge) update(change func(*knowledge)) {

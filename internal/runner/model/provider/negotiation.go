@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"math"
@@ -38,13 +39,21 @@ type negotiation struct {
 	announced   bool
 	// last is the latest exchange.
 	last *exchange
+	fileSearch
 }
 
 func (c *Client) negotiation(request Request, observer Observer) *negotiation {
-	n := &negotiation{client: c, request: request, observer: observer, refusedThrough: c.refusedThrough}
-	c.knowledge.update(func(k *knowledge) { n.options, n.before = k.options, k.options })
-	n.modelOutputTokens = n.options.DefaultOutputTokens
+	n := &negotiation{client: c, request: request, observer: observer}
+	n.request.marker = rand.Text()
+	files := filesOf(&request)
+	c.knowledge.update(func(k *knowledge) { n.before, n.fileSearch = k.options, k.searchAmong(files) })
+	n.restart()
 	return n
+}
+
+// restart gives up the changes to the settings and to the history.
+func (n *negotiation) restart() {
+	n.options, n.modelOutputTokens, n.refusedThrough, n.warnings = n.before, n.before.DefaultOutputTokens, n.client.refusedThrough, nil
 }
 
 func (n *negotiation) run(ctx context.Context) (reply Reply, err error) {
@@ -67,7 +76,7 @@ func (n *negotiation) run(ctx context.Context) (reply Reply, err error) {
 			// HTTP/2 keeps a connection when a call on it is aborted, and the connection may be what died.
 			n.client.Close()
 		}
-		if reply.Usage.ModelCalls > 0 || !n.adapt(failure) {
+		if reply.Usage.ModelCalls > 0 || !n.adapt(failure) && !n.adaptFiles(failure) {
 			message := clip.Ellipsis(failure.Message, maxMessageBytes)
 			return reply, &Error{Class: failure.Class, Status: failure.Status, Message: message, RetryAfter: failure.RetryAfter}
 		}
@@ -98,6 +107,7 @@ func (n *negotiation) keepChanges() {
 	if n.options.API == link.Responses && n.before.API != link.Responses {
 		n.warn("Provider %q wants the Responses API for this model, so it is called through that. Set its api to Responses.", n.client.Name)
 	}
+	n.keepVerdicts()
 	for _, warning := range n.warnings {
 		n.observer.Warn(warning)
 	}
@@ -118,6 +128,9 @@ func (n *negotiation) adapt(refusal *Error) bool {
 		if refusal.Class == BadRequest {
 			n.modelOutputTokens = n.options.DefaultOutputTokens
 		}
+		return true
+	case n.options.API == link.Responses && !n.options.TextResults && len(n.sentFiles()) > 0 && refusal.names("output"):
+		n.options.TextResults = true
 		return true
 	}
 	// A gateway may pass on the demand for Responses, and yet not serve that API, or not for this key.

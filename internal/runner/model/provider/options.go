@@ -44,6 +44,8 @@ type Options struct {
 	NoEffort, NoSummary bool
 	// ReasoningOff is true once the effort has been set to none, in place of a move to the Responses API.
 	ReasoningOff bool
+	// TextResults is true for a Responses server that takes only text as a tool's output, as llama.cpp and Ollama do.
+	TextResults bool
 	// RefusedSchema is the last output schema that the server would not take. Each takes only some.
 	RefusedSchema string
 }

@@ -17,6 +17,8 @@ type Request struct {
 	Instructions string
 	Messages     []conversation.Message
 	Tools        []conversation.ToolSpec
+	// Media holds, by digest, those attachments of the messages that are sent as images or PDFs.
+	Media map[string]Media
 	// OutputSchema is what the final answer must fit, for an API that can see to that. MustAnswer says
 	// that no tool call is wanted.
 	OutputSchema json.RawMessage
@@ -25,6 +27,9 @@ type Request struct {
 	Relayed *Relayed
 	// BeforeSend, if it is set, must succeed for the request to be sent.
 	BeforeSend func(Intent) error
+
+	// marker delimits the Data of each Part. It is random, so that no text can have it.
+	marker string
 }
 
 // Intent describes an attempt that is about to be made. It is enough to estimate what the attempt cost

@@ -36,6 +36,8 @@ type promptCount struct {
 	chars, tokens int
 	// reasoning is how many tokens of the history may be reasoning, which servers stop counting at the next prompt.
 	reasoning int
+	// files names the images and PDFs, which add tokens and no characters.
+	files string
 }
 
 // expectedTokens returns what the server should have counted, or 0 if its count is plausible. last is
@@ -54,7 +56,7 @@ func (now promptCount) expectedTokens(last promptCount, probed bool) (expected i
 	}
 	// A server that drops whole messages counts no more as the history grows.
 	growth := now.chars - last.chars
-	watched := last.tokens >= leastWatchedCount && last.tokens <= mostWatchedCount
+	watched := last.tokens >= leastWatchedCount && last.tokens <= mostWatchedCount && strings.HasPrefix(now.files, last.files)
 	if watched && growth >= 0 && now.tokens+countSlack+last.reasoning < last.tokens+growth/(2*charsPerToken) {
 		expected = max(expected, last.tokens+min(growth*last.tokens/max(last.chars, 1), growth))
 	}
@@ -69,7 +71,7 @@ func (n *negotiation) checkWindow(ctx context.Context, reply Reply) (Reply, erro
 	if usage.Input < minCount && !uncounted {
 		return reply, nil
 	}
-	now := promptCount{chars: countChars(n.last.texts()), tokens: int(usage.Input)}
+	now := promptCount{chars: countChars(n.last.texts()), tokens: int(usage.Input), files: n.fileNames()}
 	var window, holds int
 	n.client.knowledge.update(func(k *knowledge) {
 		if now.tokens > k.window {

@@ -47,8 +47,12 @@ func encode(request *provider.Request, options *provider.Options) (sdk.ResponseN
 	if request.Instructions != "" {
 		params.Instructions = param.NewOpt(request.Instructions)
 	}
-	for i := range request.Messages {
-		params.Input.OfInputItemList = appendItems(params.Input.OfInputItemList, &request.Messages[i])
+	history := request.Messages
+	if options.TextResults {
+		history = provider.FilesAfterResults(history)
+	}
+	for i := range history {
+		params.Input.OfInputItemList = appendItems(params.Input.OfInputItemList, &history[i], request.Parts(&history[i]))
 	}
 	for _, tool := range request.Tools {
 		parameters, err := provider.Parameters(tool)
@@ -86,10 +90,10 @@ func encode(request *provider.Request, options *provider.Options) (sdk.ResponseN
 	return params, nil
 }
 
-func appendItems(items sdk.ResponseInputParam, message *conversation.Message) sdk.ResponseInputParam {
+func appendItems(items sdk.ResponseInputParam, message *conversation.Message, parts []provider.Part) sdk.ResponseInputParam {
 	if message.Role == conversation.Tool {
 		result := &sdk.ResponseInputItemFunctionCallOutputParam{CallID: param.NewOpt(message.CallID)}
-		result.Output.OfString = param.NewOpt(message.Text)
+		result.Output = outputOf(message.Text, parts)
 		return append(items, sdk.ResponseInputItemUnionParam{OfFunctionCallOutput: result})
 	}
 	for _, reasoning := range message.Opaque.Items {
@@ -99,11 +103,43 @@ func appendItems(items sdk.ResponseInputParam, message *conversation.Message) sd
 		said := &sdk.EasyInputMessageParam{
 			Type: sdk.EasyInputMessageTypeMessage, Role: sdk.EasyInputMessageRole(message.Role), Phase: sdk.EasyInputMessagePhase(phase),
 		}
-		said.Content.OfString = param.NewOpt(text)
+		said.Content = contentOf(text, parts)
 		items = append(items, sdk.ResponseInputItemUnionParam{OfMessage: said})
 	}
 	for _, call := range message.Calls {
 		items = append(items, sdk.ResponseInputItemParamOfFunctionCall(call.Arguments, call.ID, call.Name))
 	}
 	return items
+}
+
+func contentOf(text string, parts []provider.Part) sdk.EasyInputMessageContentUnionParam {
+	if len(parts) == 0 {
+		return sdk.EasyInputMessageContentUnionParam{OfString: param.NewOpt(text)}
+	}
+	list := make(sdk.ResponseInputMessageContentListParam, len(parts))
+	for i, part := range parts {
+		if url := param.NewOpt(part.URL()); part.IsPDF() {
+			list[i].OfInputFile = &sdk.ResponseInputFileParam{Filename: param.NewOpt(part.Name), FileData: url}
+		} else {
+			list[i].OfInputImage = &sdk.ResponseInputImageParam{ImageURL: url, Detail: sdk.ResponseInputImageDetailAuto}
+		}
+	}
+	return sdk.EasyInputMessageContentUnionParam{OfInputItemContentList: append(list, sdk.ResponseInputContentParamOfInputText(text))}
+}
+
+func outputOf(text string, parts []provider.Part) sdk.ResponseInputItemFunctionCallOutputOutputUnionParam {
+	if len(parts) == 0 {
+		return sdk.ResponseInputItemFunctionCallOutputOutputUnionParam{OfString: param.NewOpt(text)}
+	}
+	list := sdk.ResponseFunctionCallOutputItemListParam{{OfInputText: &sdk.ResponseInputTextContentParam{Text: text}}}
+	for _, part := range parts {
+		var item sdk.ResponseFunctionCallOutputItemUnionParam
+		if url := param.NewOpt(part.URL()); part.IsPDF() {
+			item.OfInputFile = &sdk.ResponseInputFileContentParam{Filename: param.NewOpt(part.Name), FileData: url}
+		} else {
+			item.OfInputImage = &sdk.ResponseInputImageContentParam{ImageURL: url, Detail: sdk.ResponseInputImageContentDetailAuto}
+		}
+		list = append(list, item)
+	}
+	return sdk.ResponseInputItemFunctionCallOutputOutputUnionParam{OfResponseFunctionCallOutputItemArray: list}
 }

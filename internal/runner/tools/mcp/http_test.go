@@ -109,9 +109,9 @@ func TestCancelAndCloseEachEndACallAtTheServerToo(t *testing.T) {
 	c := at(t, newSite(t, handlerOf(f.server(), nil)))
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() { <-f.hanging; cancel() }()
-	output, isError := c.Call(ctx, "hang", nil)
-	assert.True(t, isError)
-	assert.Contains(t, output, "outcome is unknown: it was cancelled")
+	result := c.Call(ctx, "hang", nil)
+	assert.True(t, result.IsError)
+	assert.Contains(t, result.Output, "outcome is unknown: it was cancelled")
 	require.Eventually(t, func() bool { return len(f.stopped) == 1 }, sandboxtest.Patience, sandboxtest.Tick)
 	go func() { <-f.hanging; c.Close() }()
 	c.fails("hang", "", "outcome is unknown: the connection was closed")
@@ -240,12 +240,12 @@ func TestServersOwnRequestsAreAnsweredAndStrayMessagesIgnored(t *testing.T) {
 func TestCallsGoThroughTheHTTPProxy(t *testing.T) {
 	egresstest.CheckClient(t, handlerOf(newFixture(t.Context()).server(), nil), func(t *testing.T, setup egresstest.Setup) error {
 		c := open(t, link.MCPServer{URL: setup.URL, CA: setup.CA, HTTPProxy: setup.Proxy}, setup.Keys, nil)
-		output, isError := c.Call(t.Context(), "echo", json.RawMessage(`{"text":"through"}`))
-		if isError {
-			assert.Contains(t, output, notRun)
-			return errors.New(output)
+		result := c.Call(t.Context(), "echo", json.RawMessage(`{"text":"through"}`))
+		if result.IsError {
+			assert.Contains(t, result.Output, notRun)
+			return errors.New(result.Output)
 		}
-		assert.Equal(t, "through", output)
+		assert.Equal(t, "through", result.Output)
 		return nil
 	})
 }

@@ -31,7 +31,7 @@ func exerciseReference(t *testing.T, c client) {
 	assert.Subset(t, remotes(c.offers()), []string{"echo", "get-sum", "get-tiny-image"})
 	assert.Equal(t, "Echo: hé", c.ok("echo", `{"message":"hé"}`))
 	assert.Contains(t, c.ok("get-sum", `{"a":2,"b":40}`), "42")
-	assert.Contains(t, c.ok("get-tiny-image", ""), "[image of type image/png")
+	assert.Contains(t, c.ok("get-tiny-image", ""), "[result-1.png]")
 	assert.Contains(t, c.ok("get-resource-links", `{"count":1}`), "[link to the resource")
 	assert.Contains(t, c.ok("get-structured-content", `{"location":"Chicago"}`), `"temperature"`)
 	c.fails("get-sum", `{"a":"two"}`, "(?i)invalid")

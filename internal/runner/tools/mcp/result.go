@@ -3,13 +3,18 @@ package mcp
 import (
 	"bytes"
 	"cmp"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 
+	"parley.dev/parley/api/live"
 	"parley.dev/parley/internal/clip"
+	"parley.dev/parley/internal/protocol/conversation"
 	"parley.dev/parley/internal/protocol/sandbox"
+	"parley.dev/parley/internal/runner/attachment"
+	"parley.dev/parley/internal/runner/tools/tool"
 )
 
 const maxProblemBytes = 4 << 10
@@ -20,25 +25,32 @@ type part struct {
 	Resource                                           struct{ URI, MIMEType, Text, Blob string }
 }
 
-// render turns a call's result into text for the model.
-func render(raw json.RawMessage) (output string, isError bool, err error) {
+// resultFiles gathers the images and PDFs of one result.
+type resultFiles struct {
+	store  *attachment.Store
+	tried  int
+	stored []conversation.Attachment
+}
+
+// render turns a call's result into text for the model, and stores its images and PDFs.
+func render(raw json.RawMessage, store *attachment.Store) (rendered tool.Result, err error) {
 	var result struct {
 		Content, StructuredContent json.RawMessage
 		ResultType                 string
 		IsError                    bool
 	}
 	if err := json.Unmarshal(raw, &result); err != nil {
-		return "", false, errors.New("the server's result is malformed")
+		return rendered, errors.New("the server's result is malformed")
 	}
 	if result.ResultType == "input_required" {
-		return "", false, errors.New("the tool asked for input from a user or a model, which is not supported")
+		return rendered, errors.New("the tool asked for input from a user or a model, which is not supported")
 	}
 	var text strings.Builder
-	hasText := false
+	hasText, files := false, &resultFiles{store: store}
 	// One at a time: a list of empty parts would take far more memory than its JSON.
 	parts := json.NewDecoder(bytes.NewReader(result.Content))
 	if start, _ := parts.Token(); start != nil && start != json.Delim('[') {
-		return "", false, errors.New("the server's content is not a list")
+		return rendered, errors.New("the server's content is not a list")
 	}
 	for parts.More() && text.Len() < maxReplyBytes {
 		var p part
@@ -46,13 +58,34 @@ func render(raw json.RawMessage) (output string, isError bool, err error) {
 			p = part{Type: "malformed"}
 		}
 		hasText = hasText || p.Type == "text" && p.Text != ""
-		text.WriteString(p.describe() + "\n")
+		text.WriteString(p.show(files) + "\n")
 	}
 	// A server is meant to repeat structured content as text.
 	if !hasText && string(result.StructuredContent) != "null" {
 		text.Write(result.StructuredContent)
 	}
-	return cmp.Or(strings.TrimSuffix(text.String(), "\n"), "The tool returned no content."), result.IsError, nil
+	rendered.Output, rendered.IsError = cmp.Or(strings.TrimSuffix(text.String(), "\n"), "The tool returned no content."), result.IsError
+	rendered.Attachments = files.stored
+	return rendered, nil
+}
+
+// show returns the part's text. It stores an image or a PDF, under a name that the server has no say in.
+func (p *part) show(files *resultFiles) string {
+	data, claimed := cmp.Or(p.Data, p.Resource.Blob), p.Resource.MIMEType
+	if p.Type != "image" && (data == "" || p.Type != "resource" || !strings.HasPrefix(claimed, "image/") && claimed != conversation.PDF) {
+		return p.describe()
+	}
+	if files.tried == live.MaxAttachments {
+		return fmt.Sprintf("%s A result may have at most %d files.", p.describe(), live.MaxAttachments)
+	}
+	files.tried++
+	content := base64.NewDecoder(base64.RawStdEncoding, strings.NewReader(strings.TrimRight(data, "=\r\n")))
+	stored, err := tool.KeepMedia(files.store, fmt.Sprint("result-", files.tried), content)
+	if err != nil {
+		return fmt.Sprintf("%s The reason is that %v.", p.describe(), err)
+	}
+	files.stored = append(files.stored, stored)
+	return "[" + stored.Name + "]"
 }
 
 func (p *part) describe() string {
@@ -71,7 +104,7 @@ func (p *part) describe() string {
 	return fmt.Sprintf("[content of type %.64q, not shown]", p.Type)
 }
 
-func decodedSize(base64 string) int { return len(strings.TrimRight(base64, "=")) * 3 / 4 }
+func decodedSize(encoded string) int { return len(strings.TrimRight(encoded, "=")) * 3 / 4 }
 
 func capped(output string, redact func(string) string) string {
 	return excerpt(output, sandbox.MaxOutputBytes, redact)

@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"parley.dev/parley/internal/protocol/link"
+	"parley.dev/parley/internal/runner/attachment"
 	"parley.dev/parley/internal/sandbox/sandboxtest"
 )
 
@@ -155,9 +156,10 @@ type client struct {
 
 func open(t *testing.T, config link.MCPServer, keys fstest.MapFS, box *sandboxtest.Box) client {
 	config.Name = "demo"
-	c := client{New(config, keys, nil, "coder"), t}
+	store := &attachment.Store{Dir: t.TempDir()}
+	c := client{New(config, keys, nil, store, "coder"), t}
 	if box != nil {
-		c.Server = New(config, keys, box.Client, "coder")
+		c.Server = New(config, keys, box.Client, store, "coder")
 	}
 	t.Cleanup(c.Close)
 	return c
@@ -188,15 +190,15 @@ func (c client) warns(want string) []Tool {
 
 func (c client) ok(remote, args string) string {
 	c.t.Helper()
-	output, isError := c.Call(c.t.Context(), remote, json.RawMessage(args))
-	require.False(c.t, isError, output)
-	return output
+	result := c.Call(c.t.Context(), remote, json.RawMessage(args))
+	require.False(c.t, result.IsError, result.Output)
+	return result.Output
 }
 
 func (c client) fails(remote, args, want string) string {
 	c.t.Helper()
-	output, isError := c.Call(c.t.Context(), remote, json.RawMessage(args))
-	assert.True(c.t, isError)
-	assert.Regexp(c.t, "(?s)"+want, output)
-	return output
+	result := c.Call(c.t.Context(), remote, json.RawMessage(args))
+	assert.True(c.t, result.IsError)
+	assert.Regexp(c.t, "(?s)"+want, result.Output)
+	return result.Output
 }

@@ -12,7 +12,9 @@ import (
 
 	"parley.dev/parley/internal/protocol/link"
 	"parley.dev/parley/internal/protocol/sandbox"
+	"parley.dev/parley/internal/runner/attachment"
 	"parley.dev/parley/internal/runner/sandboxclient"
+	"parley.dev/parley/internal/runner/tools/tool"
 )
 
 const (
@@ -36,6 +38,7 @@ type Server struct {
 	config link.MCPServer
 	keys   *keyring
 	box    *sandboxclient.Client
+	store  *attachment.Store
 	agent  string
 	// env is added to the environment of a server that runs in the sandbox.
 	env []string
@@ -49,8 +52,8 @@ type Server struct {
 }
 
 // New returns a client that connects at its first use. box may be nil for a server with a URL.
-func New(config link.MCPServer, keys fs.FS, box *sandboxclient.Client, agent string, env ...string) *Server {
-	s := &Server{config: config, keys: &keyring{files: keys, server: &config}, box: box, agent: agent, env: env}
+func New(config link.MCPServer, keys fs.FS, box *sandboxclient.Client, store *attachment.Store, agent string, env ...string) *Server {
+	s := &Server{config: config, keys: &keyring{files: keys, server: &config}, box: box, store: store, agent: agent, env: env}
 	if config.URL == "" {
 		s.version = handshakeVersion
 	}
@@ -84,9 +87,9 @@ func (s *Server) Tools(ctx context.Context) (tools []Tool, warnings []string) {
 }
 
 // Call runs a tool, by the server's name for it. It sends the call at most once.
-func (s *Server) Call(ctx context.Context, remote string, args json.RawMessage) (output string, isError bool) {
-	fail := func(outcome string, err error) (string, bool) {
-		return "Error: " + s.explain(outcome+": "+err.Error()), true
+func (s *Server) Call(ctx context.Context, remote string, args json.RawMessage) tool.Result {
+	fail := func(outcome string, err error) tool.Result {
+		return tool.Failure("%s", s.explain(outcome+": "+err.Error()))
 	}
 	if err := s.admit(remote, args); err != nil {
 		return fail(notRun, err)
@@ -100,16 +103,17 @@ func (s *Server) Call(ctx context.Context, remote string, args json.RawMessage) 
 	defer cancel()
 	raw, err := c.call(ctx, remote, args)
 	if errors.Is(err, sandboxclient.ErrStopped) {
-		return s.lastOutput(c) + "Error: " + sandboxclient.StoppedNotice, true
+		return tool.Result{Output: s.lastOutput(c) + "Error: " + sandboxclient.StoppedNotice, IsError: true}
 	}
 	if err != nil {
 		return fail(outcomeOf(err), err)
 	}
-	output, isError, err = render(raw)
+	result, err := render(raw, s.store)
 	if err != nil {
 		return fail(unknownOutcome, err)
 	}
-	return capped(output, s.keys.redact), isError
+	result.Output = capped(result.Output, s.keys.redact)
+	return result
 }
 
 // lastOutput returns a line with the end of a stdio server's standard error, if it wrote any.

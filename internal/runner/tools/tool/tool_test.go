@@ -19,7 +19,7 @@ import (
 func TestMain(m *testing.M) { sandboxtest.Main(m) }
 
 func workspace(t *testing.T, client *sandboxclient.Client) Set {
-	set, err := Workspace(client, "coder")
+	set, err := Workspace(client, nil, "coder")
 	require.NoError(t, err)
 	return set
 }

@@ -11,6 +11,7 @@ import (
 
 	"parley.dev/parley/internal/clip"
 	"parley.dev/parley/internal/protocol/sandbox"
+	"parley.dev/parley/internal/runner/attachment"
 	"parley.dev/parley/internal/runner/sandboxclient"
 )
 
@@ -21,8 +22,8 @@ const sandboxWait = 3 * time.Minute
 const maxPathBytes = 4096
 
 // Workspace returns the file and shell tools, which run in the sandbox as one agent. Commands get
-// env besides the sandbox's own.
-func Workspace(box *sandboxclient.Client, agent string, env ...string) (Set, error) {
+// env besides the sandbox's own. The images and PDFs that are read go into store.
+func Workspace(box *sandboxclient.Client, store *attachment.Store, agent string, env ...string) (Set, error) {
 	var set Set
 	var errs []error
 	add := func(t *Tool, err error) {
@@ -32,12 +33,15 @@ func Workspace(box *sandboxclient.Client, agent string, env ...string) (Set, err
 		}
 		t.ready = func(ctx context.Context) error { return awaitSandbox(ctx, box) }
 		t.run = func(ctx context.Context, args json.RawMessage, stream func(string)) Result {
-			return runInSandbox(ctx, box, sandbox.Request{Op: sandbox.OpCall, Tool: t.Spec.Name, Args: args, Agent: agent, Env: env}, stream)
+			request := sandbox.Request{Op: sandbox.OpCall, Tool: t.Spec.Name, Args: args, Agent: agent, Env: env}
+			sink := newMediaSink(store, &request)
+			return sink.finish(runInSandbox(ctx, box, request, stream, sink.write))
 		}
 		set = append(set, t)
 	}
 	const skips = "It skips .git and what .gitignore matches, unless the path or the glob names it."
-	add(describe[sandbox.ReadFile](sandbox.ToolReadFile, ClassRead, "Read a text file. A long one comes in pages of about 32 KiB."))
+	add(describe[sandbox.ReadFile](sandbox.ToolReadFile, ClassRead,
+		"Read a text file, or look at an image or a PDF. A long text comes in pages of about 32 KiB."))
 	add(describe[sandbox.WriteFile](sandbox.ToolWriteFile, ClassWrite,
 		"Create or replace a file, and any folders above it. A file that exists keeps its encoding and line ends."))
 	add(describe[sandbox.EditFile](sandbox.ToolEditFile, ClassWrite, "Replace exact text in a file."))
@@ -62,7 +66,7 @@ func awaitSandbox(ctx context.Context, box *sandboxclient.Client) error {
 	return box.Await(ctx)
 }
 
-func runInSandbox(ctx context.Context, box *sandboxclient.Client, request sandbox.Request, stream func(string)) Result {
+func runInSandbox(ctx context.Context, box *sandboxclient.Client, request sandbox.Request, stream func(string), data func([]byte)) Result {
 	request.Timeout = sandbox.DefaultTimeout
 	var input sandbox.Bash
 	if request.Tool == sandbox.ToolBash && json.Unmarshal(request.Args, &input) == nil && input.TimeoutSeconds != 0 {
@@ -76,13 +80,13 @@ func runInSandbox(ctx context.Context, box *sandboxclient.Client, request sandbo
 		streamed.WriteString(text)
 		stream(text)
 	}
-	reply, err := box.Do(ctx, request, keep)
+	reply, err := box.Call(ctx, request, keep, data)
 	// Calls of children wait in line. Only the one that was running is told that the sandbox stopped.
 	for errors.Is(err, sandboxclient.ErrNotSent) {
 		if err := awaitSandbox(ctx, box); err != nil {
 			return Failure("the call was not run: %v", err)
 		}
-		reply, err = box.Do(ctx, request, keep)
+		reply, err = box.Call(ctx, request, keep, data)
 	}
 	switch {
 	case err == nil:

@@ -14,7 +14,7 @@ import (
 
 func TestACallThatWaitedInLineRunsInTheNextSandbox(t *testing.T) {
 	box := sandboxtest.Start(t)
-	tools, err := Workspace(box.Client, "coder")
+	tools, err := Workspace(box.Client, nil, "coder")
 	require.NoError(t, err)
 	run := func(arguments string) <-chan Result {
 		result := make(chan Result, 1)

@@ -34,8 +34,7 @@ func (s *Source) fromServers(ctx context.Context, kit *Kit, gate tool.Gate, rest
 			// A server's own annotations of its tools are not trusted.
 			spec := conversation.ToolSpec{Name: remote.Name, Description: remote.Description, Schema: remote.Schema}
 			tools = append(tools, tool.Remote(spec, tool.ClassExecute, func(ctx context.Context, args json.RawMessage) tool.Result {
-				output, isError := server.Call(ctx, remote.Remote, args)
-				return tool.Result{Output: output, IsError: isError}
+				return server.Call(ctx, remote.Remote, args)
 			}))
 		}
 		kit.take(s.MCP[i].Name, tools, gate.Agent.Allowed, restricted)

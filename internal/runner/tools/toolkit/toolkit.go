@@ -12,6 +12,7 @@ import (
 	"parley.dev/parley/internal/protocol/conversation"
 	"parley.dev/parley/internal/protocol/link"
 	"parley.dev/parley/internal/protocol/sandbox"
+	"parley.dev/parley/internal/runner/attachment"
 	"parley.dev/parley/internal/runner/sandboxclient"
 	"parley.dev/parley/internal/runner/tools/mcp"
 	"parley.dev/parley/internal/runner/tools/skill"
@@ -40,6 +41,8 @@ type Source struct {
 	// Network tells the model what its commands can reach. It is empty under the default rules.
 	Network string
 	BuiltIn tool.Set
+	// Attachments stores the images and PDFs that MCP tools return.
+	Attachments *attachment.Store
 	// Workspace opens the workspace for as long as the context lasts. It is nil if there is none.
 	Workspace func(context.Context) fs.FS
 	// InstructionFiles are read from the workspace as AGENTS.md is, and after it.
@@ -51,7 +54,7 @@ type Source struct {
 // Connect prepares the MCP servers. None is reached before the first Load. Those that run in the sandbox get env.
 func (s *Source) Connect(box *sandboxclient.Client, agent string, env ...string) {
 	for _, config := range s.MCP {
-		s.servers = append(s.servers, mcp.New(config, s.Keys, box, agent, env...))
+		s.servers = append(s.servers, mcp.New(config, s.Keys, box, s.Attachments, agent, env...))
 	}
 }
 

@@ -3,6 +3,7 @@
 package gateway
 
 import (
+	"cmp"
 	_ "embed"
 	"encoding/json"
 	"fmt"
@@ -67,16 +68,23 @@ func New(options Options) (http.Handler, error) {
 	})
 	for _, route := range routes() {
 		g.api.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) {
-			c, err := g.Callers.client(r, g.Namespace)
-			if err == nil {
-				err = route.Serve(w, r, c)
-			}
-			if err != nil {
+			if err := g.serveRoute(w, r, route); err != nil {
 				exchange.Fail(w, err)
 			}
 		})
 	}
 	return g, nil
+}
+
+func (g *gateway) serveRoute(w http.ResponseWriter, r *http.Request, route exchange.Route) error {
+	if limit := cmp.Or(route.MaxBody, exchange.MaxBody); r.ContentLength > limit {
+		return exchange.TooLarge(limit)
+	}
+	c, err := g.Callers.client(r, g.Namespace)
+	if err != nil {
+		return err
+	}
+	return route.Serve(w, r, c)
 }
 
 func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -110,9 +118,6 @@ func (g *gateway) admit(w http.ResponseWriter, r *http.Request) error {
 	}
 	if err := g.checkOrigin(w, r); err != nil {
 		return err
-	}
-	if r.ContentLength > exchange.MaxBody {
-		return exchange.TooLarge()
 	}
 	// This is the decoded path, so an escaped dot or slash does not get past.
 	if r.URL.Path != "/" && (!strings.HasPrefix(r.URL.Path, "/") || path.Clean(r.URL.Path) != strings.TrimSuffix(r.URL.Path, "/")) {

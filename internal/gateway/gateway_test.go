@@ -234,7 +234,7 @@ func TestALargeBodyIsReadOnlyFromAKnownCallerAndUpToTheLimit(t *testing.T) {
 	assert.Equal(t, 401, g.do(declared(-1)).Code)
 
 	_, err := exchange.Decode[struct{}](httptest.NewRecorder(), request("POST /", strings.NewReader(strings.Repeat(" ", exchange.MaxBody+1))))
-	assert.Equal(t, exchange.TooLarge(), err)
+	assert.Equal(t, exchange.TooLarge(exchange.MaxBody), err)
 }
 
 // pipes is a listener whose connections keep a synctest bubble's time.

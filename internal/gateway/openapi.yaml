@@ -53,6 +53,14 @@ components:
       required: true
       schema:
         $ref: '#/components/schemas/Name'
+  requestBodies:
+    Bytes:
+      content:
+        application/octet-stream:
+          schema:
+            format: binary
+            type: string
+      description: The bytes as they are. The Content-Type is ignored.
   responses:
     Error:
       content:
@@ -123,6 +131,55 @@ components:
           - json_object
           - json_schema
           type: string
+      type: object
+    Attachment:
+      description: Attachment is a file that came with a prompt or with a tool's result.
+        The session's volume holds its bytes.
+      properties:
+        digest:
+          description: Digest is "sha256:" and the SHA-256 of the bytes, in lower-case
+            hex.
+          type: string
+        mediaType:
+          description: MediaType is found from the bytes, never from the name. It
+            is image/png, image/jpeg, image/gif, image/webp, application/pdf, text/plain
+            or application/octet-stream.
+          type: string
+        name:
+          description: Name is empty in the answer to an upload, because only a turn
+            gives a file its name.
+          type: string
+        size:
+          format: int64
+          minimum: 0
+          type: integer
+      required:
+      - digest
+      - mediaType
+      - size
+      type: object
+    AttachmentRef:
+      description: Attachment names a file that was uploaded to the session.
+      properties:
+        digest:
+          description: digest is "sha256:" and the SHA-256 of the file's bytes, in
+            lower-case hex.
+          maxLength: 71
+          pattern: ^sha256:[0-9a-f]{64}$
+          type: string
+        name:
+          description: name is the file's name, as the model and the tools see it.
+            It has no slash.
+          maxLength: 255
+          minLength: 1
+          pattern: ^[^/\x00-\x1f\x7f]*$
+          type: string
+          x-kubernetes-validations:
+          - message: must be a file's name, not . or ..
+            rule: self != '.' && self != '..'
+      required:
+      - digest
+      - name
       type: object
     Binding:
       description: The agent that a session has, and the provider that its next model
@@ -327,6 +384,8 @@ components:
           - Allow
           - Deny
           type: string
+        for_session:
+          type: boolean
         id:
           type: string
         reason:
@@ -343,6 +402,11 @@ components:
           - Allow
           - Deny
           type: string
+        for_session:
+          default: false
+          description: With Allow, also allow every later call of the same agent in
+            this session that has the same tool and input.
+          type: boolean
         reason:
           description: The model is told the reason of a denial.
           maxLength: 1024
@@ -516,31 +580,7 @@ components:
           type: object
         attachments:
           items:
-            description: Attachment is a file that came with a prompt or with a tool's
-              result. The session's volume holds its bytes.
-            properties:
-              digest:
-                description: Digest is "sha256:" and the SHA-256 of the bytes, in
-                  lower-case hex.
-                type: string
-              mediaType:
-                description: MediaType is found from the bytes, never from the name.
-                  It is image/png, image/jpeg, image/gif, image/webp, application/pdf,
-                  text/plain or application/octet-stream.
-                type: string
-              name:
-                description: Name is empty in the answer to an upload, because only
-                  a turn gives a file its name.
-                type: string
-              size:
-                format: int64
-                minimum: 0
-                type: integer
-            required:
-            - digest
-            - mediaType
-            - size
-            type: object
+            $ref: '#/components/schemas/Attachment'
           type: array
         blocked:
           type: boolean
@@ -738,6 +778,10 @@ components:
       - change
       - path
       type: object
+    FileData:
+      description: A data URL in base64, or base64 alone, of up to 32 MiB. With its
+        files, a body may have 48 MiB.
+      type: string
     InputMessages:
       description: The last is not the assistant's.
       items:
@@ -750,6 +794,32 @@ components:
             - items:
                 additionalProperties: true
                 properties:
+                  file:
+                    additionalProperties: true
+                    properties:
+                      file_data:
+                        $ref: '#/components/schemas/FileData'
+                      filename:
+                        nullable: true
+                        type: string
+                    required:
+                    - file_data
+                    type: object
+                  file_data:
+                    $ref: '#/components/schemas/FileData'
+                  filename:
+                    nullable: true
+                    type: string
+                  image_url:
+                    oneOf:
+                    - $ref: '#/components/schemas/FileData'
+                    - additionalProperties: true
+                      properties:
+                        url:
+                          $ref: '#/components/schemas/FileData'
+                      required:
+                      - url
+                      type: object
                   text:
                     type: string
                   type:
@@ -757,6 +827,10 @@ components:
                     - text
                     - input_text
                     - output_text
+                    - image_url
+                    - file
+                    - input_image
+                    - input_file
                     type: string
                 required:
                 - type
@@ -780,31 +854,7 @@ components:
         attachments:
           description: Attachments belong to a user's message or to a tool's result.
           items:
-            description: Attachment is a file that came with a prompt or with a tool's
-              result. The session's volume holds its bytes.
-            properties:
-              digest:
-                description: Digest is "sha256:" and the SHA-256 of the bytes, in
-                  lower-case hex.
-                type: string
-              mediaType:
-                description: MediaType is found from the bytes, never from the name.
-                  It is image/png, image/jpeg, image/gif, image/webp, application/pdf,
-                  text/plain or application/octet-stream.
-                type: string
-              name:
-                description: Name is empty in the answer to an upload, because only
-                  a turn gives a file its name.
-                type: string
-              size:
-                format: int64
-                minimum: 0
-                type: integer
-            required:
-            - digest
-            - mediaType
-            - size
-            type: object
+            $ref: '#/components/schemas/Attachment'
           type: array
         blocked:
           type: boolean
@@ -1240,6 +1290,16 @@ components:
       required:
       - input
       type: object
+    Rights:
+      description: What the caller may do to a session, of the things that have a
+        right of their own.
+      properties:
+        upload:
+          description: The caller may copy files into the workspace.
+          type: boolean
+      required:
+      - upload
+      type: object
     Session:
       description: An AgentSession without its prompts and answers, so that a list
         of thousands stays small.
@@ -1651,31 +1711,7 @@ components:
         attachments:
           description: Attachments came with the prompt.
           items:
-            description: Attachment is a file that came with a prompt or with a tool's
-              result. The session's volume holds its bytes.
-            properties:
-              digest:
-                description: Digest is "sha256:" and the SHA-256 of the bytes, in
-                  lower-case hex.
-                type: string
-              mediaType:
-                description: MediaType is found from the bytes, never from the name.
-                  It is image/png, image/jpeg, image/gif, image/webp, application/pdf,
-                  text/plain or application/octet-stream.
-                type: string
-              name:
-                description: Name is empty in the answer to an upload, because only
-                  a turn gives a file its name.
-                type: string
-              size:
-                format: int64
-                minimum: 0
-                type: integer
-            required:
-            - digest
-            - mediaType
-            - size
-            type: object
+            $ref: '#/components/schemas/Attachment'
           type: array
         files:
           description: Files is what the turn changed in the workspace, and FilesTruncated
@@ -1784,21 +1820,32 @@ components:
           description: 'A precondition: if the session has another agent when the
             turn is due, the turn ends as Rejected.'
           type: string
+        attachments:
+          description: Files that were uploaded to this session, each as its upload
+            was answered.
+          items:
+            $ref: '#/components/schemas/AttachmentRef'
+          maxItems: 32
+          type: array
         output_schema:
           description: A JSON Schema of up to 64 KiB, which the answer must fit.
           type: object
         prompt:
-          description: At most 512 KiB as UTF-8.
+          description: At most 512 KiB as UTF-8. It is required, unless the turn has
+            attachments.
           maxLength: 262144
           minLength: 1
           type: string
+        steer:
+          default: false
+          description: Join the running turn, and end with it. If none runs, this
+            is an ordinary turn. It takes no output_schema.
+          type: boolean
         wait:
           default: false
           description: Answer only when the turn has ended. Hanging up does not stop
             it.
           type: boolean
-      required:
-      - prompt
       type: object
     UnixTime:
       format: int64
@@ -1812,9 +1859,9 @@ components:
       type: http
 info:
   description: Agents and their sessions, with the caller's rights in the cluster.
-    A body may have 8 MiB, and no member that is not listed here. Later releases may
-    add members and event types to answers. The schema of a text/event-stream is that
-    of each event's data.
+    A body may have 8 MiB, unless its route takes files, and no member that is not
+    listed here. Later releases may add members and event types to answers. The schema
+    of a text/event-stream is that of each event's data.
   license:
     name: Apache-2.0
   title: Parley gateway
@@ -2241,6 +2288,59 @@ paths:
         default:
           $ref: '#/components/responses/Error'
       summary: Allow or deny a call, in the caller's name
+  /v1/sessions/{id}/attachments:
+    parameters:
+    - $ref: '#/components/parameters/Namespace'
+    - $ref: '#/components/parameters/ID'
+    post:
+      operationId: uploadAttachment
+      parameters:
+      - description: The file's name, with no slash.
+        in: query
+        name: name
+        required: true
+        schema:
+          maxLength: 255
+          minLength: 1
+          type: string
+      requestBody:
+        $ref: '#/components/requestBodies/Bytes'
+      responses:
+        "201":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AttachmentRef'
+          description: The entry for a turn's attachments.
+          headers:
+            Location:
+              $ref: '#/components/headers/Location'
+        default:
+          $ref: '#/components/responses/Error'
+      summary: Upload a file of up to 32 MiB, for a turn to name
+  /v1/sessions/{id}/attachments/{digest}:
+    get:
+      operationId: getAttachment
+      responses:
+        "200":
+          content:
+            application/octet-stream:
+              schema:
+                format: binary
+                type: string
+          description: Its bytes, to be saved whatever they hold.
+        default:
+          $ref: '#/components/responses/Error'
+      summary: Download an attachment of a prompt or of a tool's result
+    parameters:
+    - $ref: '#/components/parameters/Namespace'
+    - $ref: '#/components/parameters/ID'
+    - in: path
+      name: digest
+      required: true
+      schema:
+        pattern: ^sha256:[0-9a-f]{64}$
+        type: string
   /v1/sessions/{id}/cancel:
     parameters:
     - $ref: '#/components/parameters/Namespace'
@@ -2336,6 +2436,24 @@ paths:
     parameters:
     - $ref: '#/components/parameters/Namespace'
     - $ref: '#/components/parameters/ID'
+    post:
+      operationId: unpackFiles
+      parameters:
+      - in: query
+        name: unpack
+        required: true
+        schema:
+          enum:
+          - true
+          type: boolean
+      requestBody:
+        $ref: '#/components/requestBodies/Bytes'
+      responses:
+        "204":
+          description: The workspace has the files.
+        default:
+          $ref: '#/components/responses/Error'
+      summary: Unpack a tar archive at the top of the workspace
   /v1/sessions/{id}/files/{path}:
     get:
       operationId: getFile
@@ -2364,6 +2482,32 @@ paths:
       schema:
         maxLength: 4096
         type: string
+    post:
+      description: It replaces files of the same names. The files may have 4 GiB together.
+      operationId: copyIn
+      parameters:
+      - description: The body is a tar archive, and the path is the folder to unpack
+          it in.
+        in: query
+        name: unpack
+        schema:
+          default: false
+          type: boolean
+      - description: The file gets the mode 755, and not 644. It cannot be given with
+          unpack.
+        in: query
+        name: executable
+        schema:
+          default: false
+          type: boolean
+      requestBody:
+        $ref: '#/components/requestBodies/Bytes'
+      responses:
+        "204":
+          description: The workspace has the files.
+        default:
+          $ref: '#/components/responses/Error'
+      summary: Copy a file or a folder into the workspace
   /v1/sessions/{id}/reset-breaker:
     parameters:
     - $ref: '#/components/parameters/Namespace'
@@ -2388,6 +2532,22 @@ paths:
         default:
           $ref: '#/components/responses/Error'
       summary: Undo a suspension
+  /v1/sessions/{id}/rights:
+    get:
+      operationId: getRights
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Rights'
+          description: The rights.
+        default:
+          $ref: '#/components/responses/Error'
+      summary: Say whether the caller may copy files into the workspace
+    parameters:
+    - $ref: '#/components/parameters/Namespace'
+    - $ref: '#/components/parameters/ID'
   /v1/sessions/{id}/summary:
     get:
       operationId: getSummary
@@ -2478,7 +2638,7 @@ paths:
       operationId: sendTurn
       parameters:
       - description: For the session's whole life, the same key and prompt give the
-          same turn. With another prompt or output schema it is 409.
+          same turn. With another prompt, output schema or attachments it is 409.
         in: header
         name: Idempotency-Key
         schema:

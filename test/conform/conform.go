@@ -123,7 +123,12 @@ func checkRequest(route *routers.Route, r *http.Request, body []byte) error {
 	}
 	schema := openapi3.NewObjectSchema().WithMaxProperties(0)
 	if described := route.Operation.RequestBody; described != nil {
-		schema = described.Value.Content.Get("application/json").Schema.Value
+		media := described.Value.Content.Get("application/json")
+		if media == nil {
+			// The body is a file's bytes.
+			return nil
+		}
+		schema = media.Schema.Value
 	}
 	return checkJSON("the request", schema, body)
 }

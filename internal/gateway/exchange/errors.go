@@ -26,12 +26,20 @@ func Invalid(param, format string, args ...any) *Error {
 	return &Error{Status: http.StatusBadRequest, Code: "invalid_request", Param: param, Message: fmt.Sprintf(format, args...)}
 }
 
-// TooLarge refuses a body past MaxBody.
-func TooLarge() *Error {
+// TooLarge refuses a body past a limit, which is in bytes.
+func TooLarge(limit int64) *Error {
 	return &Error{
 		Status: http.StatusRequestEntityTooLarge, Code: "request_too_large",
-		Message: fmt.Sprintf("the body is over the limit of %d MiB", MaxBody>>20),
+		Message: fmt.Sprintf("the body is over the limit of %d MiB", limit>>20),
 	}
+}
+
+// Unreadable refuses a body whose reading failed.
+func Unreadable(err error) *Error {
+	if over, is := errors.AsType[*http.MaxBytesError](err); is {
+		return TooLarge(over.Limit)
+	}
+	return Invalid("", "the body was cut short: %v", err)
 }
 
 // Unauthorized refuses a caller who is not known.

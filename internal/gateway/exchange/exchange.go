@@ -15,13 +15,18 @@ import (
 	"parley.dev/parley/internal/sse"
 )
 
-// MaxBody is the size of the largest request. A chat front end sends a whole conversation in each.
+// MaxBody is the size of the largest request that has no files. A chat front end sends a whole conversation in each.
 const MaxBody = 8 << 20
+
+// AttachmentsOnlyPrompt is the prompt of a message that has files and no text, because every turn needs one.
+const AttachmentsOnlyPrompt = "See what is attached."
 
 // Route is one operation of the gateway.
 type Route struct {
 	// Pattern is a method and a path, as http.ServeMux takes them.
 	Pattern string
+	// MaxBody takes the place of the usual limit, unless it is 0.
+	MaxBody int64
 	// Serve answers as the caller, whose rights and namespace c has. The gateway writes the error that it
 	// returns, so it returns none once it has begun an answer.
 	Serve func(w http.ResponseWriter, r *http.Request, c *client.Client) error
@@ -30,11 +35,14 @@ type Route struct {
 // Decode reads a request's JSON body, and refuses a member that T lacks. An empty body is an empty object.
 func Decode[T any](w http.ResponseWriter, r *http.Request) (*T, error) {
 	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxBody))
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return nil, TooLarge()
-	} else if err != nil {
-		return nil, Invalid("", "the body was cut short: %v", err)
+	if err != nil {
+		return nil, Unreadable(err)
 	}
+	return Parse[T](data)
+}
+
+// Parse is Decode for a body that has been read.
+func Parse[T any](data []byte) (*T, error) {
 	body := new(T)
 	if len(bytes.TrimSpace(data)) == 0 {
 		return body, nil

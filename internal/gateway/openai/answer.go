@@ -29,8 +29,8 @@ type answer struct {
 	text []byte
 	// kept is how much of the text can no longer be withdrawn.
 	kept int
-	// replied is true from a reply until a tool's result, and cut while the model goes on with a reply
-	// that reached its limit on tokens.
+	// replied is true from a reply until a tool's result or a steer, and cut while the model goes on with a
+	// reply that reached its limit on tokens.
 	replied, cut bool
 
 	// sent is what a stream has been given, of which the first verified bytes are known to match the text.
@@ -79,7 +79,7 @@ func (a *answer) takeText(event *live.Event) {
 			a.write(event.Text)
 		}
 		a.kept, a.replied, a.cut = len(a.text), true, false
-	case live.ToolResult:
+	case live.ToolResult, live.Steered:
 		a.replied = false
 	case live.Guidance:
 		a.cut = a.replied

@@ -80,11 +80,12 @@ func readChatRequest(body *object, header http.Header, c *client.Client) (*chatR
 	return req, *body.firstErr
 }
 
-func completeChat(w http.ResponseWriter, r *http.Request, c *client.Client) error {
-	body, err := readBody(w, r)
+func (b *bodyReader) completeChat(w http.ResponseWriter, r *http.Request, c *client.Client) error {
+	body, release, err := b.read(w, r, "messages")
 	if err != nil {
 		return err
 	}
+	defer release()
 	req, err := readChatRequest(body, r.Header, c)
 	if err != nil {
 		return err
@@ -93,7 +94,9 @@ func completeChat(w http.ResponseWriter, r *http.Request, c *client.Client) erro
 		return err
 	}
 	ctx := r.Context()
+	req.releaseBody = release
 	sent, err := req.start(ctx)
+	release()
 	if err != nil {
 		return err
 	}

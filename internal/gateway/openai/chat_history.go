@@ -29,6 +29,10 @@ func (req *chatRequest) historyLabel(history []message) string {
 	parts := []string{req.caller, req.user, req.chat, req.agent}
 	for _, m := range withoutBlanks(history) {
 		parts = append(parts, m.role, strings.TrimSpace(m.text))
+		// No role has this name, so a file cannot pass for a message.
+		for _, f := range m.files {
+			parts = append(parts, "file", f.Digest+f.Name)
+		}
 	}
 	return historyLabelPrefix + digest(parts...)
 }
@@ -85,7 +89,7 @@ func (req *chatRequest) continueSession(ctx context.Context, past, fresh []messa
 func (req *chatRequest) labelSession(ctx context.Context, r *run, answer []byte) {
 	ctx, done := cleanupContext(ctx)
 	defer done()
-	label := req.historyLabel(append(req.messages, message{roleAssistant, string(answer)}))
+	label := req.historyLabel(append(req.messages, message{role: roleAssistant, text: string(answer)}))
 	// Without the label the next request begins another session, which is no reason to hold back this answer.
 	_, _ = r.session.Edit(ctx, func(session *v1alpha1.AgentSession) {
 		count := session.Status.TurnCount

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"parley.dev/parley/internal/gateway/exchange"
 )
 
 const (
@@ -26,11 +28,14 @@ var (
 	partRules = rules{"annotations": {}, "logprobs": {}, "parsed": {}, "cache_control": {}, "prompt_cache_breakpoint": {}}
 )
 
-type message struct{ role, text string }
+type message struct {
+	role, text string
+	files      []file
+}
 
 // blank is true of an unset system prompt, and of an answer that was stopped before its first word. Some
 // front ends send those, and others leave them out.
-func (m message) blank() bool { return strings.TrimSpace(m.text) == "" }
+func (m message) blank() bool { return strings.TrimSpace(m.text) == "" && len(m.files) == 0 }
 
 func withoutBlanks(messages []message) []message {
 	return slices.DeleteFunc(slices.Clone(messages), message.blank)
@@ -58,7 +63,7 @@ func readMessage(item *object) message {
 	default:
 		item.refuse("unsupported_value", "role", "can be system, developer, user or assistant, and not %.40q: %s", m.role, agentsTools)
 	}
-	m.text = readContent(item)
+	m.text, m.files = readContent(item)
 	if name := take[string](item, "name"); name != "" && m.role == roleUser && !m.blank() {
 		m.text = name + ": " + m.text
 	}
@@ -66,19 +71,23 @@ func readMessage(item *object) message {
 	return m
 }
 
-func readContent(item *object) string {
+func readContent(item *object) (text string, files []file) {
 	if item.isText("content") {
-		return take[string](item, "content")
+		return take[string](item, "content"), nil
 	}
 	var texts []string
 	for _, part := range item.children("content") {
-		if kind := take[string](part, "type"); !slices.Contains([]string{"text", "input_text", "output_text"}, kind) {
+		switch kind := take[string](part, "type"); kind {
+		case "text", "input_text", "output_text":
+			texts = append(texts, take[string](part, "text"))
+		case "image_url", "file", "input_image", "input_file":
+			files = append(files, readFilePart(part, kind))
+		default:
 			part.refuse("unsupported_value", "type", "cannot be %.40q: %s", kind, onlyText)
 		}
-		texts = append(texts, take[string](part, "text"))
 		part.finish(partRules)
 	}
-	return strings.Join(texts, "\n")
+	return strings.Join(texts, "\n"), files
 }
 
 // split returns the messages up to the last answer, and those that ask for the next.
@@ -93,23 +102,35 @@ func split(messages []message) (past, fresh []message) {
 // requireQuestion refuses messages that leave nothing to answer.
 func requireQuestion(body *object, name string, messages []message) {
 	if _, fresh := split(messages); len(withoutBlanks(fresh)) == 0 {
-		body.refuse("invalid_value", name, "must end with a message that has text and is not the assistant's")
+		body.refuse("invalid_value", name, "must end with a message that has text or a file and is not the assistant's")
 	}
 }
 
 // promptOf writes messages as one prompt, because a session takes neither a history nor instructions.
 func promptOf(messages []message) string {
-	var request string
+	var request message
 	messages = withoutBlanks(messages)
 	if last := len(messages) - 1; messages[last].role == roleUser {
-		request, messages = messages[last].text, messages[:last]
+		request, messages = messages[last], messages[:last]
+		if strings.TrimSpace(request.text) == "" {
+			request.text = exchange.AttachmentsOnlyPrompt
+		}
 	}
 	if len(messages) == 0 {
-		return request
+		return request.text
 	}
 	var prompt strings.Builder
 	for _, m := range messages {
-		_, _ = fmt.Fprintf(&prompt, "<%s>\n%s\n</%[1]s>\n", m.role, m.text)
+		_, _ = fmt.Fprintf(&prompt, "<%s>\n%s\n</%[1]s>\n", m.role, m.withFileNames())
 	}
-	return contextOpening + prompt.String() + contextClosing + request
+	return contextOpening + prompt.String() + contextClosing + request.withFileNames()
+}
+
+// withFileNames says which files were this message's. The turn has those of all its messages in one list.
+func (m message) withFileNames() string {
+	lines := []string{m.text}
+	for _, f := range m.files {
+		lines = append(lines, "[Attached: "+f.Name+"]")
+	}
+	return strings.Join(lines, "\n")
 }

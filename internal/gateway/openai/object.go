@@ -21,6 +21,8 @@ type object struct {
 	members map[string]json.RawMessage
 	// firstErr is shared by all objects of one request.
 	firstErr *error
+	// files is shared too. It has the data of the request's images and files, by param.
+	files map[string]string
 }
 
 func readBody(w http.ResponseWriter, r *http.Request) (*object, error) {
@@ -69,13 +71,13 @@ func take[T any](o *object, name string) (value T) {
 
 // child takes a member that is an object. One that is absent is empty.
 func (o *object) child(name string) *object {
-	return &object{o.param(name), withoutNulls(take[map[string]json.RawMessage](o, name)), o.firstErr}
+	return &object{o.param(name), withoutNulls(take[map[string]json.RawMessage](o, name)), o.firstErr, o.files}
 }
 
 // children takes a member that is a list of objects.
 func (o *object) children(name string) (list []*object) {
 	for i, members := range take[[]map[string]json.RawMessage](o, name) {
-		list = append(list, &object{fmt.Sprintf("%s[%d]", o.param(name), i), withoutNulls(members), o.firstErr})
+		list = append(list, &object{fmt.Sprintf("%s[%d]", o.param(name), i), withoutNulls(members), o.firstErr, o.files})
 	}
 	return list
 }

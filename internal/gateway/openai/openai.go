@@ -19,16 +19,17 @@ import (
 
 // Routes returns the OpenAI-compatible routes.
 func Routes() []exchange.Route {
+	bodies := newBodyReader()
 	return []exchange.Route{
 		{Pattern: "GET /v1/models", Serve: listModels},
 		{Pattern: "GET /v1/models/{id}", Serve: getModel},
-		{Pattern: "POST /v1/responses", Serve: createResponse},
+		{Pattern: "POST /v1/responses", MaxBody: maxBodyWithFiles, Serve: bodies.createResponse},
 		{Pattern: "GET /v1/responses/{id}", Serve: getResponse},
 		{Pattern: "POST /v1/responses/{id}/cancel", Serve: cancelResponse},
 		{Pattern: "POST /v1/conversations", Serve: createConversation},
 		{Pattern: "GET /v1/conversations/{id}", Serve: getConversation},
 		{Pattern: "DELETE /v1/conversations/{id}", Serve: deleteConversation},
-		{Pattern: "POST /v1/chat/completions", Serve: completeChat},
+		{Pattern: "POST /v1/chat/completions", MaxBody: maxBodyWithFiles, Serve: bodies.completeChat},
 	}
 }
 

@@ -15,7 +15,7 @@ const (
 	agentsChoice = "the Agent's providers decide how its model is called"
 	agentsLimits = "the Agent's limits and its providers' maxOutputTokens bound a turn"
 	agentsTools  = "an agent runs its own tools, and calls none of the caller's"
-	onlyText     = "an agent takes and gives only text"
+	onlyText     = "an agent takes text, images and files, and gives only text"
 )
 
 var (

@@ -42,13 +42,13 @@ func readResponseRequest(body *object, c *client.Client) (*responseRequest, erro
 
 func (req *responseRequest) readInput(body *object) {
 	if body.isText("input") {
-		req.messages = []message{{roleUser, take[string](body, "input")}}
+		req.messages = []message{{role: roleUser, text: take[string](body, "input")}}
 	} else {
 		req.messages = readMessages(body, "input")
 	}
 	requireQuestion(body, "input", req.messages)
 	if instructions := req.echo.Instructions; instructions != nil && *instructions != "" {
-		req.messages = append([]message{{roleSystem, *instructions}}, req.messages...)
+		req.messages = append([]message{{role: roleSystem, text: *instructions}}, req.messages...)
 	}
 }
 
@@ -99,11 +99,12 @@ func (req *responseRequest) start(ctx context.Context) (*run, error) {
 	return req.begin(ctx, req.messages)
 }
 
-func createResponse(w http.ResponseWriter, r *http.Request, c *client.Client) error {
-	body, err := readBody(w, r)
+func (b *bodyReader) createResponse(w http.ResponseWriter, r *http.Request, c *client.Client) error {
+	body, release, err := b.read(w, r, "input")
 	if err != nil {
 		return err
 	}
+	defer release()
 	req, err := readResponseRequest(body, c)
 	if err != nil {
 		return err
@@ -112,7 +113,9 @@ func createResponse(w http.ResponseWriter, r *http.Request, c *client.Client) er
 		return err
 	}
 	ctx := r.Context()
+	req.releaseBody = release
 	sent, err := req.start(ctx)
+	release()
 	if err != nil {
 		return err
 	}

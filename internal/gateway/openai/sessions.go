@@ -80,7 +80,7 @@ func scopeOf(caller, user string) string {
 }
 
 // turnsOf returns the turns that a session lists, oldest first, with those that it has yet to accept.
-// One that is being cancelled counts as cancelled.
+// One that is being cancelled counts as cancelled. A steer that has joined a turn is a part of that one, and is left out.
 func turnsOf(session *v1alpha1.AgentSession) []v1alpha1.TurnStatus {
 	turns := slices.Clone(session.Status.Turns)
 	for _, entry := range session.Spec.Turns {
@@ -92,7 +92,7 @@ func turnsOf(session *v1alpha1.AgentSession) []v1alpha1.TurnStatus {
 			turns[at].Phase = v1alpha1.TurnCancelled
 		}
 	}
-	return turns
+	return slices.DeleteFunc(turns, func(turn v1alpha1.TurnStatus) bool { return turn.Joined != "" })
 }
 
 func digestOf(turn *v1alpha1.Turn) string {

@@ -42,6 +42,8 @@ type turnRequest struct {
 	agent  string
 	user   string
 	schema json.RawMessage
+	// releaseBody frees the memory of the request's files. Other requests wait for it, and a send may take hours.
+	releaseBody func()
 
 	caller string
 	// name is the turn's if the request has an idempotency key, and then also that of a new session.
@@ -81,6 +83,14 @@ func (a *turnRequest) turn(messages []message) (*v1alpha1.Turn, error) {
 	if err := bounds.CheckPromptSize(turn.Prompt); err != nil {
 		return nil, refusal(http.StatusBadRequest, "context_length_exceeded", a.param,
 			"the messages that the session does not have make a prompt that %v", err)
+	}
+	for _, f := range filesOf(messages) {
+		turn.Attachments = append(turn.Attachments, f.Attachment)
+	}
+	if len(turn.Attachments) > live.MaxAttachments {
+		return nil, refusal(http.StatusBadRequest, "context_length_exceeded", a.param,
+			"the messages that the session does not have hold %d images and files, and a turn may have %d",
+			len(turn.Attachments), live.MaxAttachments)
 	}
 	if a.schema != nil {
 		turn.OutputSchema = &runtime.RawExtension{Raw: a.schema}
@@ -150,14 +160,16 @@ func (a *turnRequest) begin(ctx context.Context, messages []message) (*run, erro
 	} else if err != nil {
 		return nil, err
 	}
-	sent, err := a.sendFirst(ctx, session, turn, object.Labels[labelRequest])
+	sent, err := a.sendFirst(ctx, session, turn, messages, object.Labels[labelRequest])
 	if err != nil && created && !a.shouldKeep(ctx, session, err) {
 		discard(ctx, session)
 	}
 	return sent, err
 }
 
-func (a *turnRequest) sendFirst(ctx context.Context, handle *client.Session, turn *v1alpha1.Turn, request string) (*run, error) {
+func (a *turnRequest) sendFirst(
+	ctx context.Context, handle *client.Session, turn *v1alpha1.Turn, messages []message, request string,
+) (*run, error) {
 	session, err := handle.Get(ctx)
 	if err != nil {
 		return nil, err
@@ -165,6 +177,12 @@ func (a *turnRequest) sendFirst(ctx context.Context, handle *client.Session, tur
 	if session.Labels[labelRequest] != request {
 		return nil, errKeyReused
 	}
+	if a.listedTurn(session) == nil {
+		if err := upload(ctx, handle, messages); err != nil {
+			return nil, err
+		}
+	}
+	a.releaseBody()
 	return a.send(ctx, session, turn, nil)
 }
 
@@ -216,32 +234,46 @@ func (a *turnRequest) resume(ctx context.Context, session *v1alpha1.AgentSession
 	if err := admit(session); err != nil {
 		return nil, err
 	}
+	handle, first := a.client.Session(session.Name), awaitsFirstResponse(session)
 	if session, err = a.updateSession(ctx, session); err != nil {
+		return nil, err
+	}
+	// The live API takes no upload while status still shows the conversation as suspended, and Resume waits for status.
+	if first && len(turn.Attachments) > 0 {
+		if err := handle.Resume(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if err := upload(ctx, handle, messages); err != nil {
+		return nil, err
+	}
+	// A chat whose session does not admit it goes to a new one, which needs the files again.
+	if a.origin != originChat {
+		a.releaseBody()
+	}
+	if err := a.switchAgent(ctx, session); err != nil {
 		return nil, err
 	}
 	return a.send(ctx, session, turn, admit)
 }
 
-// updateSession gives a session the agent that the request names, and the longer TTL of a continued session.
+// updateSession gives a session the longer TTL of one that is continued, and a new conversation its first agent.
 func (a *turnRequest) updateSession(ctx context.Context, session *v1alpha1.AgentSession) (*v1alpha1.AgentSession, error) {
-	handle := a.client.Session(session.Name)
-	if hasInitialTTL(session) || awaitsFirstResponse(session) {
-		defaults, err := a.client.SessionDefaults(ctx, cmp.Or(a.agent, session.Spec.AgentRef.Name))
-		// The switch or the send reports an Agent that has gone.
-		if err != nil && !errors.Is(err, client.ErrNotFound) {
-			return nil, err
-		}
-		if session, err = handle.Edit(ctx, func(session *v1alpha1.AgentSession) {
-			extendTTL(session, defaults)
-			if awaitsFirstResponse(session) {
-				adoptDefaults(session, defaults)
-				session.Spec.Suspend, session.Spec.AgentRef.Name, session.Spec.MemoryScope = false, a.agent, scopeOf(a.caller, a.user)
-			}
-		}); err != nil {
-			return nil, err
-		}
+	if !hasInitialTTL(session) && !awaitsFirstResponse(session) {
+		return session, nil
 	}
-	return session, a.switchAgent(ctx, session)
+	defaults, err := a.client.SessionDefaults(ctx, cmp.Or(a.agent, session.Spec.AgentRef.Name))
+	// The switch or the send reports an Agent that has gone.
+	if err != nil && !errors.Is(err, client.ErrNotFound) {
+		return nil, err
+	}
+	return a.client.Session(session.Name).Edit(ctx, func(session *v1alpha1.AgentSession) {
+		extendTTL(session, defaults)
+		if awaitsFirstResponse(session) {
+			adoptDefaults(session, defaults)
+			session.Spec.Suspend, session.Spec.AgentRef.Name, session.Spec.MemoryScope = false, a.agent, scopeOf(a.caller, a.user)
+		}
+	})
 }
 
 // switchAgent returns once the session has the agent that the request names. It waits for another

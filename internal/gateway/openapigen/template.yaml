@@ -10,9 +10,9 @@ info:
   version: v1
   license: {name: Apache-2.0}
   description: >-
-    Agents and their sessions, with the caller's rights in the cluster. A body may have 8 MiB, and no member
-    that is not listed here. Later releases may add members and event types to answers. The schema of a
-    text/event-stream is that of each event's data.
+    Agents and their sessions, with the caller's rights in the cluster. A body may have 8 MiB, unless its route takes
+    files, and no member that is not listed here. Later releases may add members and event types to answers.
+    The schema of a text/event-stream is that of each event's data.
 security: [{bearer: []}]
 
 paths:
@@ -163,7 +163,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: For the session's whole life, the same key and prompt give the same turn. With another prompt or output schema it is 409.
+        description: For the session's whole life, the same key and prompt give the same turn. With another prompt, output schema or attachments it is 409.
         schema: {type: string, minLength: 1, maxLength: 255}
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/TurnRequest"}}}}
       responses:
@@ -276,6 +276,15 @@ paths:
       responses:
         "200": {description: The folder., content: {application/json: {schema: {$ref: "#/components/schemas/Directory"}}}}
         default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: unpackFiles
+      summary: Unpack a tar archive at the top of the workspace
+      parameters:
+      - {name: unpack, in: query, required: true, schema: {type: boolean, enum: [true]}}
+      requestBody: {$ref: "#/components/requestBodies/Bytes"}
+      responses:
+        "204": {description: The workspace has the files.}
+        default: {$ref: "#/components/responses/Error"}
   /v1/sessions/{id}/files/{path}:
     parameters:
     - $ref: "#/components/parameters/Namespace"
@@ -290,6 +299,52 @@ paths:
           content:
             application/json: {schema: {$ref: "#/components/schemas/Directory"}}
             application/octet-stream: {schema: {type: string, format: binary}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: copyIn
+      summary: Copy a file or a folder into the workspace
+      description: It replaces files of the same names. The files may have 4 GiB together.
+      parameters:
+      - {name: unpack, in: query, description: "The body is a tar archive, and the path is the folder to unpack it in.", schema: {type: boolean, default: false}}
+      - {name: executable, in: query, description: "The file gets the mode 755, and not 644. It cannot be given with unpack.", schema: {type: boolean, default: false}}
+      requestBody: {$ref: "#/components/requestBodies/Bytes"}
+      responses:
+        "204": {description: The workspace has the files.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{id}/attachments:
+    parameters: [$ref: "#/components/parameters/Namespace", $ref: "#/components/parameters/ID"]
+    post:
+      operationId: uploadAttachment
+      summary: Upload a file of up to 32 MiB, for a turn to name
+      parameters:
+      - {name: name, in: query, required: true, description: "The file's name, with no slash.", schema: {type: string, minLength: 1, maxLength: 255}}
+      requestBody: {$ref: "#/components/requestBodies/Bytes"}
+      responses:
+        "201":
+          description: The entry for a turn's attachments.
+          headers: {Location: {$ref: "#/components/headers/Location"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/AttachmentRef"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{id}/attachments/{digest}:
+    parameters:
+    - $ref: "#/components/parameters/Namespace"
+    - $ref: "#/components/parameters/ID"
+    - {name: digest, in: path, required: true, schema: {type: string, pattern: "^sha256:[0-9a-f]{64}$"}}
+    get:
+      operationId: getAttachment
+      summary: Download an attachment of a prompt or of a tool's result
+      responses:
+        "200":
+          description: Its bytes, to be saved whatever they hold.
+          content: {application/octet-stream: {schema: {type: string, format: binary}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{id}/rights:
+    parameters: [$ref: "#/components/parameters/Namespace", $ref: "#/components/parameters/ID"]
+    get:
+      operationId: getRights
+      summary: Say whether the caller may copy files into the workspace
+      responses:
+        "200": {description: The rights., content: {application/json: {schema: {$ref: "#/components/schemas/Rights"}}}}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/models:
@@ -412,6 +467,10 @@ components:
   headers:
     Session: {description: The session that answers., required: true, schema: {$ref: "#/components/schemas/Name"}}
     Location: {description: The path of what was created., required: true, schema: {type: string}}
+  requestBodies:
+    Bytes:
+      description: The bytes as they are. The Content-Type is ignored.
+      content: {application/octet-stream: {schema: {type: string, format: binary}}}
   responses:
     Session: {description: The session., content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}}
     Error: {description: A refusal or a failure., content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}}
@@ -431,6 +490,8 @@ components:
     SwitchRequest: {x-go-type: rest.switchRequest}
     Binding: {x-go-type: rest.binding}
     TurnRequest: {x-go-type: rest.turnRequest}
+    AttachmentRef: {x-go-type: v1alpha1.Attachment}
+    Rights: {x-go-type: rest.rights}
     PendingApproval: {x-go-type: rest.approval}
     DecisionRequest: {x-go-type: rest.decisionRequest}
     Decision: {x-go-type: rest.decision}
@@ -450,6 +511,7 @@ components:
         structuredOutput: {type: object}
     FileChange: {x-go-type: live.FileChange, properties: {change: {enum: [Created, Modified, Deleted]}}}
     ToolCall: {x-go-type: live.ToolCall, properties: {input: {nullable: true}}}
+    Attachment: {x-go-type: live.Attachment}
     Delegate: {x-go-type: live.Delegate}
     Event:
       x-go-type: live.Event
@@ -500,7 +562,23 @@ components:
                 type: object
                 required: [type]
                 additionalProperties: true
-                properties: {type: {type: string, enum: [text, input_text, output_text]}, text: {type: string}}
+                properties:
+                  type: {type: string, enum: [text, input_text, output_text, image_url, file, input_image, input_file]}
+                  text: {type: string}
+                  image_url:
+                    oneOf:
+                    - $ref: "#/components/schemas/FileData"
+                    - {type: object, required: [url], additionalProperties: true, properties: {url: {$ref: "#/components/schemas/FileData"}}}
+                  file:
+                    type: object
+                    required: [file_data]
+                    additionalProperties: true
+                    properties: {file_data: {$ref: "#/components/schemas/FileData"}, filename: {type: string, nullable: true}}
+                  file_data: {$ref: "#/components/schemas/FileData"}
+                  filename: {type: string, nullable: true}
+    FileData:
+      type: string
+      description: A data URL in base64, or base64 alone, of up to 32 MiB. With its files, a body may have 48 MiB.
     AnswerFormat:
       type: object
       nullable: true

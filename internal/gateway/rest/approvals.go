@@ -41,15 +41,19 @@ func listApprovals(w http.ResponseWriter, r *http.Request, s *client.Session) er
 
 type decisionRequest struct {
 	Decision v1alpha1.Decision `json:"decision"`
+	// With Allow, also allow every later call of the same agent in this session that has the same tool and input.
+	// +kubebuilder:default=false
+	ForSession bool `json:"for_session,omitempty"`
 	// The model is told the reason of a denial.
 	// +kubebuilder:validation:MaxLength=1024
 	Reason string `json:"reason,omitempty"`
 }
 
 type decision struct {
-	ID       string            `json:"id"`
-	Decision v1alpha1.Decision `json:"decision"`
-	Reason   string            `json:"reason,omitempty"`
+	ID         string            `json:"id"`
+	Decision   v1alpha1.Decision `json:"decision"`
+	ForSession bool              `json:"for_session,omitempty"`
+	Reason     string            `json:"reason,omitempty"`
 }
 
 func decide(w http.ResponseWriter, r *http.Request, s *client.Session) error {
@@ -58,10 +62,14 @@ func decide(w http.ResponseWriter, r *http.Request, s *client.Session) error {
 		return err
 	}
 	id := r.PathValue("approval")
-	switch request.Decision {
-	case v1alpha1.DecisionAllow:
+	switch allow, deny := request.Decision == v1alpha1.DecisionAllow, request.Decision == v1alpha1.DecisionDeny; {
+	case allow && request.ForSession:
+		err = s.ApproveForSession(r.Context(), id, request.Reason)
+	case allow:
 		err = s.Approve(r.Context(), id, request.Reason)
-	case v1alpha1.DecisionDeny:
+	case deny && request.ForSession:
+		err = exchange.Invalid("for_session", "for_session can only be given with Allow: a denial is for one call")
+	case deny:
 		err = s.Deny(r.Context(), id, request.Reason)
 	default:
 		err = exchange.Invalid("decision", "decision must be Allow or Deny, not %.40q", request.Decision)
@@ -69,5 +77,5 @@ func decide(w http.ResponseWriter, r *http.Request, s *client.Session) error {
 	if err != nil {
 		return err
 	}
-	return exchange.Reply(w, http.StatusOK, decision{id, request.Decision, request.Reason})
+	return exchange.Reply(w, http.StatusOK, decision{id, request.Decision, request.ForSession, request.Reason})
 }

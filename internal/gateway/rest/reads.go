@@ -83,12 +83,17 @@ func files(w http.ResponseWriter, r *http.Request, s *client.Session) error {
 		return err
 	}
 	defer file.Close()
-	// A model wrote this. Whatever its name or content, a browser is to save it and never show it.
+	download(w, path.Base(name), file)
+	return nil
+}
+
+// download answers with what a model or another user wrote. Whatever its name or content, a browser is to save it and
+// never show it.
+func download(w http.ResponseWriter, name string, content io.Reader) {
 	w.Header().Set("Content-Type", "application/octet-stream")
-	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(name)}))
-	if _, err := io.Copy(sse.TimeoutWriter(w), file); err != nil {
+	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
+	if _, err := io.Copy(sse.TimeoutWriter(w), content); err != nil {
 		// Only a broken connection can now tell the caller that the file is not whole.
 		panic(http.ErrAbortHandler)
 	}
-	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strconv"
 
+	"parley.dev/parley/api/live"
 	"parley.dev/parley/client"
 	"parley.dev/parley/internal/gateway/exchange"
 )
@@ -41,7 +42,17 @@ func Routes() []exchange.Route {
 		ofSession("GET", "/summary", summary),
 		ofSession("GET", "/files", files),
 		ofSession("GET", "/files/{path...}", files),
+		withMaxBody(maxCopyBytes, ofSession("POST", "/files", copyIn)),
+		withMaxBody(maxCopyBytes, ofSession("POST", "/files/{path...}", copyIn)),
+		withMaxBody(live.MaxAttachmentBytes, ofSession("POST", "/attachments", attach)),
+		ofSession("GET", "/attachments/{digest}", getAttachment),
+		ofSession("GET", "/rights", getRights),
 	}
+}
+
+func withMaxBody(limit int64, route exchange.Route) exchange.Route {
+	route.MaxBody = limit
+	return route
 }
 
 // sessionRoute is a route below one session.

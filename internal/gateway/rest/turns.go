@@ -25,10 +25,16 @@ const (
 )
 
 type turnRequest struct {
-	// At most 512 KiB as UTF-8.
+	// At most 512 KiB as UTF-8. It is required, unless the turn has attachments.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=262144
-	Prompt string `json:"prompt"`
+	Prompt string `json:"prompt,omitempty"`
+	// Files that were uploaded to this session, each as its upload was answered.
+	// +kubebuilder:validation:MaxItems=32
+	Attachments []v1alpha1.Attachment `json:"attachments,omitempty"`
+	// Join the running turn, and end with it. If none runs, this is an ordinary turn. It takes no output_schema.
+	// +kubebuilder:default=false
+	Steer bool `json:"steer,omitempty"`
 	// A JSON Schema of up to 64 KiB, which the answer must fit.
 	OutputSchema *runtime.RawExtension `json:"output_schema,omitempty"`
 	// A precondition: if the session has another agent when the turn is due, the turn ends as Rejected.
@@ -61,12 +67,17 @@ func sendTurn(w http.ResponseWriter, r *http.Request, s *client.Session) error {
 	if err != nil {
 		return err
 	}
-	turn, err := s.Send(r.Context(),
-		v1alpha1.Turn{Name: name, Prompt: request.Prompt, OutputSchema: request.OutputSchema, Agent: request.AgentID})
+	if request.Prompt == "" && len(request.Attachments) > 0 {
+		request.Prompt = exchange.AttachmentsOnlyPrompt
+	}
+	turn, err := s.Send(r.Context(), v1alpha1.Turn{
+		Name: name, Prompt: request.Prompt, Attachments: request.Attachments, Steer: request.Steer,
+		OutputSchema: request.OutputSchema, Agent: request.AgentID,
+	})
 	if errors.Is(err, client.ErrNameReused) {
 		failure := exchange.Classify(err)
 		failure.Param, failure.Message =
-			keyHeader, fmt.Sprintf("this key was used for turn %q, which has another prompt or output schema: choose a new key", name)
+			keyHeader, fmt.Sprintf("this key was used for turn %q, which has another prompt, output schema or attachments: choose a new key", name)
 		return failure
 	} else if err != nil {
 		return err
@@ -145,9 +156,18 @@ func cancelAll(w http.ResponseWriter, r *http.Request, s *client.Session) error 
 	if err != nil {
 		return err
 	}
-	names := client.Unfinished(found)
+	// The last goes first, so that none starts when the one before it ends. To stop a steer that has joined is to stop the
+	// running turn, so those count as the earliest.
+	var joined, others []string
+	for _, name := range client.Unfinished(found) {
+		if listed := found.Status.Turn(name); listed != nil && listed.Joined != "" {
+			joined = append(joined, name)
+		} else {
+			others = append(others, name)
+		}
+	}
+	names := slices.Concat(joined, others)
 	results := make([]*live.Turn, len(names))
-	// The last goes first, so that none starts when the one before it ends.
 	for i, name := range slices.Backward(names) {
 		if results[i], err = stop(r.Context(), s.Turn(name)); err != nil {
 			return err

@@ -42,6 +42,16 @@ assert.deepEqual([streamed.choices[0].message.content, streamed.choices[0].finis
 messages.push(streamed.choices[0].message, { role: 'user', content: [{ type: 'text', text: 'run: cat note' }] });
 assert.equal((await client.chat.completions.create({ model: 'a', messages })).choices[0].message.content, 'chat\n');
 
+// Images and files.
+const url = 'data:image/gif;base64,R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7';
+const seen = await client.responses.create({ model: 'a', previous_response_id: queued.id, input: [{ role: 'user', content: [{ type: 'input_image', image_url: url, detail: 'auto' }] }] });
+assert.match(seen.output_text, /I was sent: image\/\w+ 1x1$/);
+const file = { filename: 'note.txt', file_data: `data:text/plain;base64,${btoa('Remember.')}` };
+const filed = await client.chat.completions.create({ model: 'a', messages: [{ role: 'user', content: [{ type: 'text', text: 'Read it.' }, { type: 'file', file }] }] });
+assert.match(filed.choices[0].message.content, /note\.txt/);
+const remote = [{ role: 'user', content: [{ type: 'image_url', image_url: { url: 'https://images.invalid/a.png' } }] }];
+await assert.rejects(client.chat.completions.create({ model: 'a', messages: remote }), { status: 400, message: /fetches nothing/ });
+
 // Errors.
 await assert.rejects(client.responses.create({ model: 'a', input: 'Hi.', temperature: 0 }), { status: 400, param: 'temperature', type: 'invalid_request_error' });
 await assert.rejects(client.chat.completions.create({ model: 'none', messages }), OpenAI.NotFoundError);

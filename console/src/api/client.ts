@@ -32,6 +32,13 @@ interface Options {
   signal?: AbortSignal;
 }
 
+/** How an upload is watched and stopped. */
+export interface Progress {
+  /** It is told the part that has been sent, from 0 to 1. */
+  report(sent: number): void;
+  signal: AbortSignal;
+}
+
 /** The gateway, as one user sees it in one namespace. An empty namespace is the gateway's default. */
 export class Api {
   constructor(
@@ -41,16 +48,48 @@ export class Api {
   ) {}
 
   async open(path: string, { method, body, idempotencyKey, signal }: Options = {}): Promise<Response> {
-    const headers = new Headers({ Authorization: `Bearer ${this.token}` });
-    if (this.namespace) headers.set("Parley-Namespace", this.namespace);
+    const headers = this.headers();
     if (idempotencyKey) headers.set("Idempotency-Key", idempotencyKey);
     if (body) headers.set("Content-Type", "application/json");
     // The URL is relative, so that the console also works behind a proxy that adds a prefix.
     const response = await fetch(`v1/${path}`, { method, headers, signal, body: JSON.stringify(body), cache: "no-store" });
     if (response.ok) return response;
-    if (response.status === 401) this.onRefused();
-    const failure: Partial<Failure> | null = await response.json().catch(() => null);
-    throw new ApiError(response.status, failure?.error?.message ?? `The gateway answered ${response.status}.`, failure?.error?.code);
+    throw await this.failure(response.status, response);
+  }
+
+  /** Posts a file, and returns the answer's text. fetch cannot say how much of a body it has sent. */
+  async upload(path: string, file: File, { report, signal }: Progress): Promise<string> {
+    // A browser reports a file that has changed or gone as a failure of the network, which would be tried for ever.
+    await file
+      .slice(0, 1)
+      .arrayBuffer()
+      .catch(() => Promise.reject(new ApiError(400, `${file.name} cannot be read. It may have been changed or moved: choose it again.`)));
+    signal.throwIfAborted();
+    const request = new XMLHttpRequest();
+    request.open("POST", `v1/${path}`);
+    for (const [name, value] of this.headers()) request.setRequestHeader(name, value);
+    request.setRequestHeader("Content-Type", "application/octet-stream");
+    request.upload.onprogress = ({ loaded, total }) => report(total ? loaded / total : 1);
+    signal.addEventListener("abort", () => request.abort());
+    await new Promise((resolve) => {
+      request.onloadend = resolve;
+      request.send(file);
+    });
+    if (request.status === 0) throw asApiError(undefined);
+    if (request.status < 300) return request.responseText;
+    throw await this.failure(request.status, new Response(request.responseText));
+  }
+
+  private headers(): Headers {
+    const headers = new Headers({ Authorization: `Bearer ${this.token}` });
+    if (this.namespace) headers.set("Parley-Namespace", this.namespace);
+    return headers;
+  }
+
+  private async failure(status: number, body: Body): Promise<ApiError> {
+    if (status === 401) this.onRefused();
+    const failure: Partial<Failure> | null = await body.json().catch(() => null);
+    return new ApiError(status, failure?.error?.message ?? `The gateway answered ${status}.`, failure?.error?.code);
   }
 
   async get<T>(path: string, signal: AbortSignal): Promise<T> {

@@ -1,5 +1,5 @@
 import { encodeName, showName } from "../text/names";
-import { type Api, sessionPath } from "./client";
+import { type Api, type Progress, sessionPath } from "./client";
 import type { Directory } from "./types";
 
 /** How much of a file is read to show it. */
@@ -38,10 +38,17 @@ function preview(start: ArrayBuffer, cut: boolean): Content {
   }
 }
 
+export async function writeFile(api: Api, session: string, path: string, file: File, progress: Progress) {
+  await api.upload(filePath(session, path), file, progress);
+}
+
 export async function download(api: Api, session: string, path: string) {
-  const content = await (await api.open(filePath(session, path))).blob();
+  save(await (await api.open(filePath(session, path))).blob(), showName(segments(path).at(-1) ?? ""));
+}
+
+export function save(content: Blob, name: string) {
   // A blob's URL has the console's origin, so its type must be one that no browser renders.
   const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
-  Object.assign(document.createElement("a"), { href, download: showName(segments(path).at(-1) ?? "") }).click();
+  Object.assign(document.createElement("a"), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

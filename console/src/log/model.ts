@@ -1,6 +1,6 @@
 // What the conversation view shows. Each part has the seq of the event that began it, which is its key.
 
-import type { Approval, Event, FileChange, Provider, TurnResult } from "../api/types";
+import type { Approval, Attachment, Event, FileChange, Provider, TurnResult } from "../api/types";
 import { type Field, inputOf } from "./fields";
 
 export interface Log {
@@ -20,12 +20,24 @@ export interface Turn {
   seq: number;
   name: string;
   prompt: string;
+  attachments?: Attachment[];
+  /** It will join the running turn, if there is one. */
+  steer?: boolean;
   items: Item[];
   paused?: boolean;
   result?: TurnResult;
 }
 
-export type Item = Reply | Call | Child | Changes | Mark;
+export type Item = Reply | Call | Child | Changes | Mark | Steer;
+
+/** The prompt of another turn, at the place where the model got it. */
+export interface Steer {
+  kind: "steer";
+  seq: number;
+  name: string;
+  prompt: string;
+  attachments?: Attachment[];
+}
 
 export interface Reply {
   kind: "reply";
@@ -42,6 +54,7 @@ export interface Call {
   name: string;
   input: Field[];
   output: string;
+  attachments?: Attachment[];
   /** An outcome of "stopped" is that of a call whose turn ended first. */
   outcome?: "done" | "failed" | "blocked" | "denied" | "stopped";
   approval?: Approval;

@@ -29,8 +29,14 @@ export function reduce(before: Log, events: LogEvent[]): Log {
     if (event.seq <= log.seq) continue;
     log.seq = event.seq;
     if (event.turn && event.type === "turn_accepted") {
-      log.queued.push({ kind: "turn", seq: event.seq, name: event.turn, prompt: event.text ?? "", items: [] });
+      const { seq, turn: name, text: prompt = "", attachments } = event;
+      log.queued.push({ kind: "turn", seq, name, prompt, attachments, steer: event.steer !== undefined, items: [] });
       continue;
+    }
+    // The event that shows a steer in the running turn also takes it from the queue, so it is always in one place.
+    if (event.type === "steered" && event.steer) {
+      log.queued = log.queued.filter(({ name }) => name !== event.steer?.name);
+      copies.delete(event.steer.name);
     }
     const turn = writable(event.turn ?? runningTurn(log)?.name ?? "");
     const mark = markOf(event, log);
@@ -78,6 +84,9 @@ function advance(turn: Turn, event: LogEvent) {
         if (call.approval?.id === event.approval?.id) call.approval = event.approval && { ...call.approval, ...event.approval };
       }
       break;
+    case "steered":
+      items.push({ kind: "steer", seq: event.seq, name: event.steer?.name ?? "", prompt: text, attachments: event.attachments });
+      break;
     case "files_changed":
       items.push({ kind: "changes", seq: event.seq, files: event.files ?? [] });
       break;
@@ -115,6 +124,7 @@ function advanceCall(items: Item[], event: LogEvent) {
     case "tool_result": {
       const call = openCall(items, event);
       call.output = text;
+      call.attachments = event.attachments;
       call.outcome = outcomeOf(call, event);
       if (event.plugin && !event.blocked) note(call, `Plugin ${event.plugin} gave this result.`);
       break;

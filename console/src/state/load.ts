@@ -30,7 +30,7 @@ export function useLoad<T>(load: (signal: AbortSignal) => Promise<T>, version?: 
     );
     return () => abort.abort();
   }, [load, version, attempt]);
-  return { ...state, retry: () => setAttempt(attempt + 1) };
+  return { ...state, retry: () => setAttempt((last) => last + 1) };
 }
 
 /** What last went wrong with a command. It is shown wherever the user is by then. */

@@ -3,14 +3,16 @@ import { pause } from "../api/follow";
 import type { Session, TurnResult } from "../api/types";
 import type { Log } from "../log/model";
 import { type Cell, stored } from "./cell";
+import { Draft, type Message } from "./draft";
+import { drop, randomId, store } from "./uploads";
 
 const retryMs = 2_000;
 
 /** A prompt that was sent, and that the log has yet to show. */
-export interface Outgoing {
+export interface Outgoing extends Message {
   /** The idempotency key, which makes it safe to send again after any failure or a reload. */
   key: string;
-  prompt: string;
+  steer?: boolean;
   /** How far the log had come when it was written. */
   after: number;
   /** The turn's name, once the session has it. */
@@ -21,17 +23,24 @@ export interface Outgoing {
 }
 
 /** The log may show a turn before the gateway has said what it is called. */
-export function shownBy(log: Log, { turn, prompt, after }: Outgoing): boolean {
-  return [...log.queued, ...log.entries].some(
-    (entry) => entry.kind === "turn" && (turn ? entry.name === turn : entry.seq > after && entry.prompt === prompt),
-  );
+export function shownBy(log: Log, { turn, prompt, after, files = [] }: Outgoing): boolean {
+  const turns = [...log.queued, ...log.entries].filter((entry) => entry.kind === "turn");
+  const steers = turns.flatMap(({ items }) => items.filter((item) => item.kind === "steer"));
+  return [...turns, ...steers].some((shown) => {
+    if (turn) return shown.name === turn;
+    const sameFiles = files.map(({ digest }) => digest ?? "?").join() === (shown.attachments ?? []).map(({ digest }) => digest).join();
+    return shown.seq > after && shown.prompt === prompt && sameFiles;
+  });
 }
+
+/** A prompt whose files are not all in the session has never been posted, so it can be taken back. */
+export const isUploading = ({ files = [] }: Outgoing): boolean => files.some(({ digest }) => !digest);
 
 /** What a user has written to one session. It sends prompts in order, whichever session is on the screen. */
 export class Outbox {
   private static readonly all = new Map<string, Outbox>();
 
-  readonly draft: Cell<string>;
+  readonly draft: Draft;
   readonly prompts: Cell<Outgoing[]>;
   private sending = false;
 
@@ -49,14 +58,12 @@ export class Outbox {
     private readonly session: string,
     name: string,
   ) {
-    this.draft = stored(`draft/${name}`, "");
+    this.draft = new Draft(name, (file) => store(this.api, session, file));
     this.prompts = stored<Outgoing[]>(`outbox/${name}`, []);
   }
 
-  send(prompt: string, after = 0) {
-    // crypto.randomUUID needs a secure context.
-    const key = `web-${crypto.getRandomValues(new BigUint64Array(1))[0]?.toString(36)}`;
-    this.prompts.set([...this.prompts.value, { key, prompt, after }]);
+  send(message: Message, after = 0, steer = false) {
+    this.prompts.set([...this.prompts.value, { ...message, key: randomId(), after, steer }]);
     void this.flush();
   }
 
@@ -65,13 +72,20 @@ export class Outbox {
     void this.flush();
   }
 
-  /** Puts a prompt that was refused back in the draft. */
-  takeBack({ key, prompt }: Outgoing) {
-    this.draft.set([prompt, this.draft.value].filter(Boolean).join("\n\n"));
+  /** Puts a prompt that was refused, or is still uploading, back in the draft. */
+  takeBack(outgoing: Outgoing) {
+    this.draft.putBack(outgoing);
+    this.remove(outgoing.key);
+    for (const file of outgoing.files ?? []) void this.draft.store(file);
+  }
+
+  /** Forgets a prompt that the log shows. */
+  finish({ key, files = [] }: Outgoing) {
+    for (const file of files) drop(file);
     this.remove(key);
   }
 
-  remove(key: string) {
+  private remove(key: string) {
     this.prompts.set(this.prompts.value.filter((outgoing) => outgoing.key !== key));
   }
 
@@ -80,8 +94,7 @@ export class Outbox {
     this.sending = true;
     for (let next = this.next(); next; next = this.next()) {
       try {
-        const turn = await this.api.post<TurnResult>(sessionPath(this.session, "turns"), { prompt: next.prompt }, next.key);
-        this.change(next.key, { turn: turn.name, trouble: undefined });
+        await this.deliver(next);
       } catch (error) {
         const failure = asApiError(error);
         // A stalled session keeps the prompt in its spec, and runs it once it is mended.
@@ -91,6 +104,20 @@ export class Outbox {
       }
     }
     this.sending = false;
+  }
+
+  private async deliver({ key, prompt, steer, files: unstored = [] }: Outgoing) {
+    const wanted = () => this.prompts.value.some((outgoing) => outgoing.key === key);
+    let files = unstored;
+    for (const [at, file] of unstored.entries()) {
+      const digest = await store(this.api, this.session, file);
+      if (!wanted()) return;
+      files = files.with(at, { ...file, digest });
+      this.change(key, { files });
+    }
+    const attachments = files.map(({ name, digest }) => ({ name, digest }));
+    const turn = await this.api.post<TurnResult>(sessionPath(this.session, "turns"), { prompt, steer, attachments }, key);
+    this.change(key, { turn: turn.name, trouble: undefined });
   }
 
   private next(): Outgoing | undefined {

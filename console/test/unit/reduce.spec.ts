@@ -27,6 +27,8 @@ function brief(item: Item | Turn): string {
       return [item.name, item.outcome ?? "open", item.output, ...item.notes].join(" ").trim();
     case "changes":
       return item.files.map(({ path }) => path).join();
+    case "steer":
+      return `steer ${item.prompt}`;
     case "mark":
       return item.text;
   }
@@ -157,4 +159,14 @@ test("each run of a setup command is one mark with its output", () => {
   const steps = [started, delta, delta, started, delta, failed];
   expect(story(steps)).toEqual(["Setup 1 of 2: npm ci", "Setup 1 of 2: npm ci (failed: exit status 1)"]);
   expect(reduce(emptyLog, numbered(steps)).entries).toMatchObject([{ detail: "aa" }, { detail: "ab", topic: "warning" }]);
+});
+
+test("a steer waits in the queue, and is then only in the turn that it joined", () => {
+  const steer = { name: "s", joined: "t" };
+  const waiting: Step[] = [...begin(), ["reply", { text: "a" }], ["turn_accepted", { turn: "s", text: "No.", steer: { name: "s" } }]];
+  const joining: Step[] = [...waiting, ["reply", { text: "b" }], ["turn_joined", { turn: "s", steer }]];
+  expect(story(joining)).toEqual(["t[a, b]", "s queued"]);
+  const joined: Step[] = [...joining, ["steered", { text: "No.", steer }], ["reply", { text: "c" }], finish(), finish("s")];
+  expect(story(joined)).toEqual(["t[a, b, steer No., c]"]);
+  expect(story([...waiting, finish(), ["turn_started", { turn: "s" }]])).toEqual(["t[a]", "s[]"]);
 });

@@ -18,9 +18,10 @@ import (
 var bundle embed.FS
 
 // policy lets the page run its own files and call its own gateway, and nothing else. With Trusted Types
-// and no policy to make them, no string can become HTML or script.
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+// and no policy to make them, no string can become HTML or script. An attached image is shown from a blob,
+// because the request for it needs the token in a header.
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; img-src 'self' blob:; " +
+	"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
 var headers = map[string]string{
 	"Content-Security-Policy":      policy,

@@ -3,6 +3,7 @@ package console
 import (
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -35,6 +36,7 @@ func TestEveryAnswerForbidsFramesSniffingAndOtherOrigins(t *testing.T) {
 		assert.Equal(t, code, response.Code, path)
 		assert.Equal(t, "nosniff", response.Header().Get("X-Content-Type-Options"), path)
 		assert.Regexp(t, `^default-src 'none';.* frame-ancestors 'none';`, response.Header().Get("Content-Security-Policy"), path)
-		assert.NotRegexp(t, `unsafe|[*:]`, response.Header().Get("Content-Security-Policy"), path)
+		assert.NotRegexp(t, `unsafe|[*:]`,
+			strings.Replace(response.Header().Get("Content-Security-Policy"), "img-src 'self' blob:;", "", 1), path)
 	}
 }

@@ -9,6 +9,7 @@ import { IconButton, IconLink } from "../kit/icon";
 import { Banner, Empty, Failure, Retry, Waiting } from "../kit/notice";
 import { Exact, Plain } from "../kit/text";
 import { Folder } from "./folder";
+import { useUpload } from "./upload";
 
 export function FileBrowser({ session, path }: { session: Session; path: string }) {
   return (
@@ -30,6 +31,8 @@ function Place({ session, path }: { session: Session; path: string }) {
     version,
   );
   const [run, busy] = useCommand();
+  const folder = value && "folder" in value ? value.folder : undefined;
+  const [uploadButtons, uploadStatus] = useUpload({ session: id, path, folder, onChange: retry });
   const top = useRef<HTMLDivElement>(null);
   // The link that had the focus has gone with the last folder.
   useLayoutEffect(() => top.current?.focus(), []);
@@ -50,8 +53,10 @@ function Place({ session, path }: { session: Session; path: string }) {
         {value && !("folder" in value) && (
           <IconButton icon="down" label="Download" onClick={() => busy || run("download the file", () => download(api, id, path))} />
         )}
+        {!session.closed && uploadButtons}
         <IconLink icon="close" label="Close files" href={href({ session: id })} />
       </header>
+      {uploadStatus}
       {busy && <Waiting>Downloading…</Waiting>}
       <section class="scroll" aria-label="Content" tabIndex={0}>
         <div ref={top} tabIndex={-1} />

@@ -1,6 +1,16 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { type Cell, useCell } from "../../state/cell";
+import { maxAttachmentBytes, maxAttachments } from "../../api/attachments";
+import { useCell } from "../../state/cell";
+import type { Draft } from "../../state/draft";
+import type { Attached } from "../../state/uploads";
+import { bytes, count } from "../../text/format";
+import { readable } from "../../text/safe";
+import { attachFrom, useDrop } from "./drop";
+import { Picker } from "./picker";
+import { Tray } from "./tray";
+
+const limits = `up to ${maxAttachments}, of ${bytes(maxAttachmentBytes)} each`;
 
 const touch = matchMedia("(pointer: coarse)");
 
@@ -10,8 +20,11 @@ export function focusPrompt() {
 }
 
 /** The box that a prompt is written in. Enter submits its form, except on a phone, which has no Shift+Enter. */
-export function Prompt({ draft, placeholder, children }: { draft: Cell<string>; placeholder: string; children: ComponentChildren }) {
-  const text = useCell(draft);
+export function Prompt({ draft, placeholder, children }: { draft: Draft; placeholder: string; children: ComponentChildren }) {
+  const text = useCell(draft.text);
+  const files = useCell(draft.files);
+  const refusals = useCell(draft.refusals);
+  const dragging = useDrop(draft);
   const area = useRef<HTMLTextAreaElement>(null);
   useLayoutEffect(() => {
     area.current?.style.removeProperty("height");
@@ -22,17 +35,39 @@ export function Prompt({ draft, placeholder, children }: { draft: Cell<string>; 
     event.preventDefault();
     area.current?.form?.requestSubmit();
   }
+  function onPaste(event: ClipboardEvent) {
+    const pasted = event.clipboardData;
+    // A spreadsheet or a word processor copies a picture of its text too, and it is the text that is meant.
+    if (!pasted?.files.length || (pasted.types.includes("text/html") && pasted.getData("text/plain"))) return;
+    event.preventDefault();
+    attachFrom(pasted, draft);
+  }
+  function remove(file: Attached) {
+    draft.remove(file);
+    focusPrompt();
+  }
   return (
-    <div class="prompt-box">
+    <div class={dragging ? "prompt-box dragging" : "prompt-box"}>
+      <Tray files={files} onRemove={remove} onRetry={(file) => draft.store(file)} />
+      {refusals.length > 0 && (
+        <p class="refusals bad" role="alert">
+          {readable(refusals.join("\n"))}
+        </p>
+      )}
+      <span class="unseen" aria-live="polite">
+        {files.length > 0 && `${count(files.length, "file")} attached`}
+      </span>
+      <Picker icon="attach" label={`Attach files (${limits})`} onPick={(picked) => draft.add(picked)} />
       <textarea
         id="prompt"
         ref={area}
         rows={1}
         aria-label="Message"
-        placeholder={placeholder}
+        placeholder={dragging ? `Drop files to attach them (${limits})` : placeholder}
         value={text}
         onKeyDown={onKeyDown}
-        onInput={(event) => draft.set(event.currentTarget.value)}
+        onPaste={onPaste}
+        onInput={(event) => draft.text.set(event.currentTarget.value)}
       />
       {children}
     </div>

@@ -1,20 +1,30 @@
 import type { Session } from "../../api/types";
+import { type Log, runningTurn } from "../../log/model";
+import { stored, useCell } from "../../state/cell";
 import type { Outbox } from "../../state/outbox";
 import { Icon } from "../kit/icon";
 import { focusPrompt, Prompt } from "../kit/prompt";
 import { usePost } from "./post";
 
-export function Composer({ session, outbox, seq }: { session: Session; outbox: Outbox; seq: number }) {
+const deliveries = {
+  Queue: "It runs when this turn has ended.",
+  Steer: "The agent gets it before its next step.",
+};
+
+/** What becomes of a message that is sent during a turn. */
+const delivery = stored<keyof typeof deliveries>("delivery", "Queue", "localStorage");
+
+export function Composer({ session, outbox, log }: { session: Session; outbox: Outbox; log: Log }) {
   const [post] = usePost();
   const turn = session.active_turn;
+  const running = runningTurn(log) !== undefined;
+  const steer = useCell(delivery) === "Steer" && running;
   // A draft stays within reach, though it can no longer be sent.
-  if (session.closed && !outbox.draft.value) return null;
+  if (session.closed && outbox.draft.empty) return null;
 
   function submit(event: Event) {
     event.preventDefault();
-    if (!outbox.draft.value.trim()) return;
-    outbox.send(outbox.draft.value, seq);
-    outbox.draft.set("");
+    if (!outbox.draft.empty) outbox.send(outbox.draft.take(), log.seq, steer);
   }
 
   function stop(name: string) {
@@ -22,9 +32,11 @@ export function Composer({ session, outbox, seq }: { session: Session; outbox: O
     focusPrompt();
   }
 
+  const placeholder = steer ? "Steer the running turn" : turn ? "Queue a message" : `Message ${session.requested_agent_id}`;
   return (
     <form class="composer" onSubmit={submit}>
-      <Prompt draft={outbox.draft} placeholder={turn ? "Queue a message" : `Message ${session.requested_agent_id}`}>
+      {running && <DeliveryChoice />}
+      <Prompt draft={outbox.draft} placeholder={placeholder}>
         {turn && (
           <button type="button" class="button" onClick={() => stop(turn)}>
             <Icon name="stop" />
@@ -36,5 +48,22 @@ export function Composer({ session, outbox, seq }: { session: Session; outbox: O
         </button>
       </Prompt>
     </form>
+  );
+}
+
+function DeliveryChoice() {
+  const chosen = useCell(delivery);
+  return (
+    <div class="delivery" role="radiogroup" aria-label="While the turn runs" aria-describedby="delivery-hint">
+      {(["Steer", "Queue"] as const).map((name) => (
+        <label key={name}>
+          <input type="radio" name="delivery" checked={name === chosen} onChange={() => delivery.set(name)} />
+          {name}
+        </label>
+      ))}
+      <span id="delivery-hint" class="hint">
+        {deliveries[chosen]}
+      </span>
+    </div>
   );
 }

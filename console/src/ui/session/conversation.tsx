@@ -1,5 +1,6 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Session } from "../../api/types";
+import { runningTurn } from "../../log/model";
 import { useCell } from "../../state/cell";
 import type { Followed } from "../../state/log";
 import { type Outbox, shownBy } from "../../state/outbox";
@@ -27,7 +28,7 @@ export function Conversation({
   const prompts = useCell(outbox.prompts);
   const unsent = prompts.filter((outgoing) => outgoing.refused || !shownBy(log, outgoing));
   useLayoutEffect(() => {
-    for (const outgoing of prompts) if (outgoing.turn && !unsent.includes(outgoing)) outbox.remove(outgoing.key);
+    for (const outgoing of prompts) if (outgoing.turn && !unsent.includes(outgoing)) outbox.finish(outgoing);
   });
   const newest = unsent.at(-1)?.key;
   // biome-ignore lint/correctness/useExhaustiveDependencies: it is for each prompt that the user sends
@@ -44,6 +45,7 @@ export function Conversation({
     if (shown > page) pane.current?.scrollTo({ top: pane.current.scrollHeight - fromEnd.current });
   }, [shown, pane]);
 
+  const running = runningTurn(log) !== undefined;
   const refused = error && !error.passing;
   const blank =
     loaded &&
@@ -78,7 +80,7 @@ export function Conversation({
               .map((entry) =>
                 entry.kind === "turn" ? <TurnView key={entry.seq} turn={entry} /> : <MarkView key={entry.seq} mark={entry} />,
               )}
-          {loaded && log.queued.map((turn) => <Queued key={turn.seq} turn={turn} />)}
+          {loaded && log.queued.map((turn) => <Queued key={turn.seq} turn={turn} steering={turn.steer && running} />)}
           {!loaded && !error && (
             <Waiting>
               {log.seq ? `Reading ${count(session.turn_count, "turn")}…` : "Opening the session. One that sleeps takes a moment to wake…"}

@@ -59,7 +59,7 @@ function Open({ session }: { session: Session }) {
         <div class="panes">
           <div class="talk">
             <Conversation session={session} followed={followed} outbox={outbox} />
-            <Composer session={session} outbox={outbox} seq={followed.log.seq} />
+            <Composer session={session} outbox={outbox} log={followed.log} />
           </div>
           {browsing && <FileBrowser session={session} path={files} />}
         </div>
@@ -77,6 +77,7 @@ function announcement({ log, loaded }: Followed): string {
   const running = runningTurn(log);
   const [call] = asking(running?.items ?? []);
   if (call) return `A call to ${call.approval?.tool ?? call.name} needs approval.`;
+  if (running?.items.at(-1)?.kind === "steer") return "The agent has the steering message.";
   if (running) return "The agent is working.";
   const result = log.entries.findLast((entry) => entry.kind === "turn")?.result;
   return result ? `Turn ${result.phase.toLowerCase()}. ${(result.message ?? result.output ?? "").slice(0, 500)}` : "";

@@ -2,6 +2,7 @@ import { useLayoutEffect, useState } from "preact/hooks";
 import type { Agent, Session } from "../../api/types";
 import { useAgents } from "../../state/agents";
 import { stored, useCell } from "../../state/cell";
+import { Draft } from "../../state/draft";
 import { useApi, useCommand } from "../../state/load";
 import { Outbox } from "../../state/outbox";
 import { go, href, route } from "../../state/route";
@@ -9,7 +10,7 @@ import { IconLink } from "../kit/icon";
 import { Empty, Failure, Retry, Waiting } from "../kit/notice";
 import { focusPrompt, Prompt } from "../kit/prompt";
 
-const draft = stored("draft/new", "");
+const draft = new Draft("new");
 const lastAgent = stored("agent", "");
 
 export function NewSession() {
@@ -63,8 +64,7 @@ function Form({ agents }: { agents: Agent[] }) {
         id: name || undefined,
         permissions: permissions || undefined,
       });
-      if (draft.value.trim()) Outbox.of(api, session).send(draft.value);
-      draft.set("");
+      if (!draft.empty) Outbox.of(api, session).send(draft.take());
       go({ session: session.id });
     });
   }

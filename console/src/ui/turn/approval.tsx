@@ -27,11 +27,12 @@ export function ApprovalView({ call, approval }: { call: Call; approval: Approva
     [call.input],
   );
 
-  function decide(click: MouseEvent, decision: "Allow" | "Deny") {
+  function decide(click: MouseEvent, decision: "Allow" | "Deny", forSession = false) {
     // The second half of a double click may land on the next call, which nobody has read.
     if (click.detail > 1) return;
     void post(decision === "Allow" ? "approve the call" : "deny the call", ["approvals", approval.id], {
       decision,
+      for_session: forSession,
       reason: reason || undefined,
     });
     focusPrompt();
@@ -62,6 +63,15 @@ export function ApprovalView({ call, approval }: { call: Call; approval: Approva
         />
         <button type="button" class="button" disabled={busy} onClick={(click) => decide(click, "Deny")}>
           Deny
+        </button>
+        <button
+          type="button"
+          class="button"
+          title="Also allow later calls in this session that have exactly this tool and input"
+          disabled={busy}
+          onClick={(click) => decide(click, "Allow", true)}
+        >
+          Allow for this session
         </button>
         <button type="button" class="button primary" disabled={busy} onClick={(click) => decide(click, "Allow")}>
           Approve

@@ -6,6 +6,7 @@ import { Diff } from "../kit/diff";
 import { Fold } from "../kit/fold";
 import { Icon, Spinner } from "../kit/icon";
 import { Exact, Plain } from "../kit/text";
+import { Attachments } from "./attachments";
 
 /** The members that best say what a call is about, in Parley's tools and the CLIs'. */
 const telling = ["command", "pattern", "path", "file_path", "filePath", "name", "query", "label"];
@@ -18,6 +19,7 @@ function subjectOf({ input }: Call): string {
 
 export function CallView({ call }: { call: Call }) {
   const { approval, outcome } = call;
+  const allowed = approval?.forSession ? "Allowed for this session" : "Approved";
   const summary = (
     <>
       <Verdict running={!outcome} fault={outcome && faults[outcome]} />
@@ -27,15 +29,15 @@ export function CallView({ call }: { call: Call }) {
       <span class="subject">
         <Exact name text={subjectOf(call)} />
       </span>
-      {approval?.decision === "Allow" && <span class="tag">Approved</span>}
+      {approval?.decision === "Allow" && <span class="tag">{allowed}</span>}
     </>
   );
   return (
-    <Fold class="step" summary={summary}>
+    <Fold class="step" summary={summary} open={call.attachments !== undefined}>
       <Input fields={call.input} />
       {approval?.decision && (
         <p class="hint">
-          {approval.decision === "Allow" ? "Approved" : "Denied"}
+          {approval.decision === "Allow" ? allowed : "Denied"}
           {approval.by && ` by ${approval.by}`}
           {approval.reason && `: ${readable(approval.reason)}`}
         </p>
@@ -51,6 +53,7 @@ export function CallView({ call }: { call: Call }) {
           </div>
         </dl>
       )}
+      <Attachments files={call.attachments} />
     </Fold>
   );
 }

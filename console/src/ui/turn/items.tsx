@@ -1,11 +1,12 @@
 import { asking, type Child, type Item, type Mark, type Reply } from "../../log/model";
 import { readable } from "../../text/safe";
 import { Fold } from "../kit/fold";
-import { Icon } from "../kit/icon";
+import { Icon, Spinner } from "../kit/icon";
 import { Exact, Markdown, Plain } from "../kit/text";
 import { ApprovalView } from "./approval";
 import { CallView, Verdict } from "./call";
 import { ChangesView } from "./changes";
+import { Said } from "./said";
 
 export function Items({ items }: { items: Item[] }) {
   return items.map((item) => <ItemView key={`${item.kind}${item.seq}`} item={item} />);
@@ -21,6 +22,13 @@ function ItemView({ item }: { item: Item }) {
       return <ChildView child={item} />;
     case "changes":
       return <ChangesView files={item.files} />;
+    case "steer":
+      return (
+        <div class="turn steer">
+          <Said heading="Steering message" text={item.prompt} files={item.attachments} />
+          <p class="status">Steered this turn</p>
+        </div>
+      );
     case "mark":
       return <MarkView mark={item} />;
   }
@@ -66,8 +74,8 @@ function ChildView({ child }: { child: Child }) {
 export function MarkView({ mark }: { mark: Mark }) {
   const words = (
     <>
-      <Icon name={mark.topic} />
-      <span>{readable(mark.text)}</span>
+      {mark.setup === "running" ? <Spinner /> : <Icon name={mark.topic} />}
+      <span class={mark.setup && "plain"}>{readable(mark.text)}</span>
     </>
   );
   if (!mark.detail) return <p class={`aside ${mark.topic}`}>{words}</p>;

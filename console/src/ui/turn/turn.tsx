@@ -6,29 +6,20 @@ import { readable } from "../../text/safe";
 import { CopyButton } from "../kit/copy";
 import { Icon, Spinner } from "../kit/icon";
 import { Banner } from "../kit/notice";
-import { Plain } from "../kit/text";
 import { Items } from "./items";
+import { Said } from "./said";
 
 export function TurnView({ turn }: { turn: Turn }) {
   // Preact passes over a node that it has rendered before, so a delta costs the other turns nothing.
   return useMemo(
     () => (
       <article class="turn">
-        <Said text={turn.prompt} />
+        <Said text={turn.prompt} files={turn.attachments} />
         <Items items={turn.items} />
         {turn.result ? <Outcome result={turn.result} /> : <Working turn={turn} />}
       </article>
     ),
     [turn],
-  );
-}
-
-export function Said({ text }: { text: string }) {
-  return (
-    <div class="said">
-      <h2 class="unseen">Prompt</h2>
-      <Plain as="p" text={text} />
-    </div>
   );
 }
 

@@ -36,7 +36,7 @@ func claimAttachments(store *attachment.Store, refs []conversation.FileRef) ([]c
 	return files, nil
 }
 
-// linkAttachments gives a path to each file that the journal describes. A file without one still reaches the model.
+// linkAttachments restores the paths that a crash may have lost. A file without one still reaches the model.
 func (r *Runner) linkAttachments(files []conversation.Attachment) {
 	for _, file := range files {
 		if !file.Described() {

@@ -191,10 +191,7 @@ func (r *Runner) open() (err error) {
 	r.journal, err = journal.Open(r.StateDir, r.ReserveBytes, r.activity.Observe)
 	switch {
 	case err == nil:
-		r.journal.OnCommit(func(before *journal.State, e *journal.Event) {
-			logging.Event(before, e)
-			r.linkAttachments(journal.AttachmentsOf(e.Body))
-		})
+		r.journal.OnCommit(logging.Event)
 		r.journal.View(func(state *journal.State) { r.linkAttachments(state.Attachments()) })
 		return nil
 	case errors.Is(err, journal.ErrCorrupt):

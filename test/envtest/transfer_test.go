@@ -130,7 +130,7 @@ func TestABadArchiveIsRefusedWhole(t *testing.T) {
 		"cut short":         {good[:len(good)/2], good[:len(good)-1]},
 		"not a gzipped tar": {[]byte("apiVersion: v1"), nil},
 		"newer version": {
-			replace(`"version":2`, `"version":3`), replace(`"journalFormat":2`, `"journalFormat":3`),
+			replace(`"version":2`, `"version":4`), replace(`"journalFormat":3`, `"journalFormat":4`),
 			replace(`"kind":"tool_started"`, `"kind":"hologram"`),
 		},
 		"escapes":               {rename("workspace/../state/z"), rename("workspace//z"), rename("workspace/link/z")},

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	api "parley.dev/parley/api/live"
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/internal/protocol/archive"
@@ -95,6 +97,16 @@ func (c *call) export() error {
 	mayHaveFiles := (status.Workspace != nil || status.Usage != nil && status.Usage.ToolCalls > 0) &&
 		c.session.Spec.Storage.Type != v1alpha1.StorageEphemeral
 	c.needsSandbox = mayHaveFiles || status.Agent != nil && status.Agent.Workspace
+	err := c.relayExport()
+	// Status does not show a copy into the workspace, so only the runner knows of one.
+	if refused, ok := errors.AsType[*apierrors.StatusError](err); ok && refused.ErrStatus.Code == http.StatusPreconditionFailed {
+		c.needsSandbox = true
+		return c.relayExport()
+	}
+	return err
+}
+
+func (c *call) relayExport() error {
 	spec, err := json.Marshal(c.session.Portable())
 	if err != nil {
 		return err
@@ -105,7 +117,9 @@ func (c *call) export() error {
 	if err != nil {
 		return err
 	}
-	return c.relay(runnerRequest{method: http.MethodPost, route: "export", body: manifest})
+	ifNoFiles := !c.needsSandbox && c.session.Spec.Storage.Type != v1alpha1.StorageEphemeral
+	query := url.Values{"ifNoFiles": {strconv.FormatBool(ifNoFiles)}}
+	return c.relay(runnerRequest{method: http.MethodPost, route: "export", query: query, body: manifest})
 }
 
 func (c *call) importArchive() (err error) {

@@ -2,6 +2,7 @@
 //
 //	parley.json        the Manifest
 //	journal/N.jsonl    the journal's events
+//	attachments/HEX    from format 3: the bytes of each attachment that the journal names, by their SHA-256
 //	workspace/...      the files, folders and symbolic links of the workspace
 //	harness/AGENT/...  from format 2: the files and folders that AGENT's CLIs resume from
 //	end.json           which shows that the archive is whole, and names what its export left out
@@ -19,15 +20,21 @@ import (
 	"parley.dev/parley/api/live"
 )
 
-// Version is the format that this build writes, and the newest that it reads.
-const Version = 2
+const (
+	// Version is the newest format that this build reads and writes.
+	Version = 3
+	// plainVersion is the format of an archive that has no attachments. A client verifies an export, and refuses a format
+	// that it does not know.
+	plainVersion = 2
+)
 
 const (
-	manifestName    = "parley.json"
-	journalPrefix   = "journal/"
-	workspacePrefix = "workspace/"
-	statePrefix     = "harness/"
-	endName         = "end.json"
+	manifestName     = "parley.json"
+	journalPrefix    = "journal/"
+	workspacePrefix  = "workspace/"
+	attachmentPrefix = "attachments/"
+	statePrefix      = "harness/"
+	endName          = "end.json"
 
 	maxManifestBytes = 1 << 20
 	maxEventsBytes   = 64 << 20
@@ -52,6 +59,8 @@ type Manifest struct {
 	Workspace bool `json:"workspace"`
 	// States is true if there is a CLI's state, which format 1 cannot hold.
 	States bool `json:"states,omitempty"`
+	// Attachments is true if the journal names any, which format 2 cannot hold.
+	Attachments bool `json:"attachments,omitempty"`
 	// Spec is the portable part of the session's spec.
 	Spec json.RawMessage `json:"spec"`
 }
@@ -78,7 +87,10 @@ type Writer struct {
 func NewWriter(w io.Writer, manifest Manifest) (*Writer, error) {
 	zip, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // the level is valid
 	archive := &Writer{zip: zip, tar: tar.NewWriter(zip), at: manifest.ExportedAt}
-	manifest.Version = Version
+	manifest.Version = plainVersion
+	if manifest.Attachments {
+		manifest.Version = Version
+	}
 	return archive, writeJSON(archive, manifestName, manifest)
 }
 

@@ -21,6 +21,17 @@ type Reader struct {
 
 	zip *gzip.Reader
 	tar *tar.Reader
+	// attachments counts those that have been read.
+	attachments int
+}
+
+// Visitor takes the parts of an archive.
+type Visitor struct {
+	// Events takes the next lines of the journal.
+	Events     func([]byte) error
+	Attachment func(io.Reader) error
+	// File takes an entry of the workspace, and State one of the CLIs' state.
+	File, State func(*tar.Header, io.Reader) error
 }
 
 // NewReader reads the manifest.
@@ -52,9 +63,9 @@ func NewReader(r io.Reader) (*Reader, error) {
 	return archive, nil
 }
 
-// Each visits the journal's lines, the workspace's entries and those of the CLIs' state. Only when it returns
-// nil is the archive known to be whole, so the visitors must commit nothing.
-func (r *Reader) Each(events func([]byte) error, file, state func(*tar.Header, io.Reader) error) error {
+// Each visits the rest of the archive. Only when it returns nil is the archive known to be whole, so the visitor must
+// commit nothing.
+func (r *Reader) Each(visit Visitor) error {
 	links := map[string]bool{}
 	for entries := 1; entries <= MaxFiles; entries++ {
 		header, err := r.tar.Next()
@@ -63,6 +74,7 @@ func (r *Reader) Each(events func([]byte) error, file, state func(*tar.Header, i
 		}
 		name, inWorkspace := strings.CutPrefix(header.Name, workspacePrefix)
 		stateName, inState := strings.CutPrefix(header.Name, statePrefix)
+		digest, inAttachments := strings.CutPrefix(header.Name, attachmentPrefix)
 		switch {
 		case header.Name == endName:
 			return r.end(header, entries)
@@ -71,16 +83,18 @@ func (r *Reader) Each(events func([]byte) error, file, state func(*tar.Header, i
 				err = notBelowALink(header, links)
 			}
 			if err == nil {
-				err = file(header, entry{r.tar})
+				err = visit.File(header, entry{r.tar})
 			}
 		case inState && r.Manifest.States && r.Manifest.Version >= 2:
 			if header, err = checkedState(header, stateName); err == nil && carried(header) {
-				err = state(header, entry{r.tar})
+				err = visit.State(header, entry{r.tar})
 			}
+		case inAttachments && r.Manifest.Attachments && r.Manifest.Version >= 3:
+			err = r.attachment(header, digest, visit.Attachment)
 		case path.Dir(header.Name)+"/" == journalPrefix:
 			var lines []byte
 			if lines, err = r.content(header, maxEventsBytes); err == nil {
-				err = events(lines)
+				err = visit.Events(lines)
 			}
 		default:
 			err = fmt.Errorf("%w: the path %.200q is outside the journal and the workspace", ErrInvalid, header.Name)
@@ -95,7 +109,9 @@ func (r *Reader) Each(events func([]byte) error, file, state func(*tar.Header, i
 // Verify reads the rest of the archive, and reports whether it is whole.
 func (r *Reader) Verify() error {
 	skip := func(*tar.Header, io.Reader) error { return nil }
-	return r.Each(func([]byte) error { return nil }, skip, skip)
+	return r.Each(Visitor{
+		Events: func([]byte) error { return nil }, Attachment: func(io.Reader) error { return nil }, File: skip, State: skip,
+	})
 }
 
 func (r *Reader) end(header *tar.Header, entries int) error {

@@ -8,8 +8,7 @@ import (
 	"parley.dev/parley/internal/protocol/conversation"
 )
 
-// AttachmentsOf returns the files that an event names.
-func AttachmentsOf(body Body) []conversation.Attachment {
+func attachmentsOf(body Body) []conversation.Attachment {
 	switch body := body.(type) {
 	case *TurnAccepted:
 		return body.Attachments
@@ -29,7 +28,7 @@ func (s *State) Attachments() []conversation.Attachment {
 }
 
 func (s *State) noteAttachments(e *Event) {
-	for _, file := range AttachmentsOf(e.Body) {
+	for _, file := range attachmentsOf(e.Body) {
 		if s.attachments == nil {
 			s.attachments = map[conversation.Attachment]bool{}
 		}

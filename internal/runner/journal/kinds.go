@@ -90,6 +90,7 @@ var Kinds = []Kind{
 	define[SetupFinished]("setup_finished", ofSession, live.SetupFinished),
 	define[TurnJoined]("turn_joined", ofTurn, live.TurnJoined),
 	define[Steered]("steered", ofTurn, live.Steered),
+	define[CopiedInto]("copied_into", ofSession, hidden),
 }
 
 func define[T any, B pointerTo[T]](name string, scope scope, logged live.EventType) Kind {

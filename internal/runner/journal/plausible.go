@@ -3,6 +3,7 @@ package journal
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	"parley.dev/parley/api/live"
 	"parley.dev/parley/internal/protocol/conversation"
@@ -28,7 +29,6 @@ func plausibleSpend(provider string, u conversation.Usage) bool {
 }
 
 func (b *TurnJoined) plausible(*Event) bool     { return validName(b.Turn) && optionalName(b.Agent) }
-func (b *Steered) plausible(e *Event) bool      { return validName(b.Turn) && e.Thread == "" }
 func (b *TurnStarted) plausible(*Event) bool    { return optionalName(b.Agent) }
 func (b *TurnFinished) plausible(*Event) bool   { return b.Reason.Known() }
 func (b *Replied) plausible(*Event) bool        { return plausibleSpend(b.Provider, b.Usage) }
@@ -46,7 +46,43 @@ func (b *DelegateFinished) plausible(e *Event) bool {
 }
 
 func (b *TurnAccepted) plausible(e *Event) bool {
-	return e.Turn != "" && len(b.Digest) <= conversation.PromptDigestLength
+	return e.Turn != "" && len(b.Digest) <= conversation.PromptDigestLength && plausibleAttachments(b.Attachments)
+}
+
+func (b *Steered) plausible(e *Event) bool {
+	return validName(b.Turn) && e.Thread == "" && plausibleAttachments(b.Attachments) && allDescribed(b.Attachments)
+}
+
+// A tool names its files as it likes, and may return any number.
+func (b *ToolFinished) plausible(*Event) bool {
+	return allDescribed(b.Attachments) && !slices.ContainsFunc(b.Attachments, implausibleFile)
+}
+
+// plausibleAttachments holds a turn's files to what the API takes.
+func plausibleAttachments(files []conversation.Attachment) bool {
+	return len(files) <= live.MaxAttachments && !slices.ContainsFunc(files, func(file conversation.Attachment) bool {
+		return implausibleFile(file) || !attachmentName.MatchString(file.Name)
+	})
+}
+
+var attachmentName = regexp.MustCompile(`^[^/\x00-\x1f\x7f]{1,255}$`)
+
+// implausibleFile leaves the type and the sizes to the importer, which compares them with the archive's bytes.
+func implausibleFile(file conversation.Attachment) bool {
+	escapes := file.Name == "." || file.Name == ".." || strings.ContainsAny(file.Name, "/\x00")
+	bare := conversation.Attachment{FileRef: file.FileRef}
+	return escapes || len(file.Name) > live.MaxPathBytes || !conversation.ValidDigest(file.Digest) ||
+		file.Pages < 0 || file.Pages > conversation.MaxPages || !file.Described() && file != bare
+}
+
+func allDescribed(files []conversation.Attachment) bool {
+	return !slices.ContainsFunc(files, func(file conversation.Attachment) bool { return !file.Described() })
+}
+
+// plausibleStart keeps from the model a file that nothing was checked of. Only a turn that never ran may have one.
+func plausibleStart(before *State, e *Event) bool {
+	_, starts := e.Body.(*TurnStarted)
+	return !starts || allDescribed(before.Turn(e.Turn).Attachments)
 }
 
 func (b *CheckedOut) plausible(*Event) bool {
@@ -80,7 +116,6 @@ func (*ReasoningDelta) plausible(*Event) bool     { return true }
 func (*ToolDelta) plausible(*Event) bool          { return true }
 func (*Guidance) plausible(*Event) bool           { return true }
 func (*ToolStarted) plausible(*Event) bool        { return true }
-func (*ToolFinished) plausible(*Event) bool       { return true }
 func (*Snipped) plausible(*Event) bool            { return true }
 func (*Warning) plausible(*Event) bool            { return true }
 func (*Summarized) plausible(*Event) bool         { return true }

@@ -16,6 +16,8 @@ const (
 	tidyLogAbove = 128 << 10
 	// abridgedBytes is how much of a text is kept when the volume has no room for all of it.
 	abridgedBytes = 4 << 10
+	// attachmentBytes is about what the description of an attachment takes.
+	attachmentBytes = 256
 )
 
 // ErrVolumeFull means that there was no room for a write, in the volume or in the turn's share of the reserve.
@@ -116,7 +118,8 @@ func abridge(events []Event) (short []Event) {
 			}
 			e.Body = &listing
 		case *TurnAccepted:
-			if len(body.Prompt)+len(body.OutputSchema) > abridgedBytes {
+			size := len(body.Prompt) + len(body.OutputSchema) + len(body.Attachments)*attachmentBytes
+			if size > abridgedBytes {
 				e.Body = &TurnAccepted{Digest: body.digest()}
 				refusal = &TurnFinished{Reason: conversation.Rejected, Message: "The volume has no room for its prompt. " +
 					"Free some with a short turn, or raise spec.storage.size. Then send it again under a new name."}

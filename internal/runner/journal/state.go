@@ -33,6 +33,8 @@ type State struct {
 	BreakerReset string
 	// Checkout is nil until the workspace has one.
 	Checkout *CheckedOut
+	// CopiedInto is true once a user has copied files into the workspace.
+	CopiedInto bool
 
 	History History
 	// Turns holds the unfinished turns and the latest others, and Queue the unfinished ones, both in order.
@@ -156,6 +158,8 @@ func (s *State) fold(e *Event) {
 		s.BreakerReset, s.Chain = body.Value, s.Chain.Reset()
 	case *CheckedOut:
 		s.Checkout = body
+	case *CopiedInto:
+		s.CopiedInto = true
 	case *SetupStarted:
 		s.foldSetupStart(body)
 	case *SetupFinished:

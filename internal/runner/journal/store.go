@@ -32,7 +32,8 @@ var migrations = []string{`
 		body TEXT NOT NULL,    -- JSON
 		sum  INTEGER NOT NULL  -- CRC-32 of the other columns, which SQLite itself does not check
 	) STRICT;`, `
-	ALTER TABLE events ADD COLUMN packed BLOB; -- a large body, or a run of deltas, compressed`,
+	ALTER TABLE events ADD COLUMN packed BLOB; -- a large body, or a run of deltas, compressed`, `
+	-- No table changes. An older build would read a turn without its attachments.`,
 }
 
 // The two ways to connect. The writer's one connection holds the file's lock until it is closed.

@@ -84,7 +84,7 @@ func TestAlteredJournalIsRefusedAndLeftAsItWas(t *testing.T) {
 		return fmt.Sprintf(`INSERT INTO events VALUES (%d, 0, '%s', '%s', '%s', %d, NULL)`, r.seq, r.turn, r.kind, r.body, r.sum())
 	}
 	for statement, want := range map[string]error{
-		`PRAGMA user_version = 3`:  ErrTooNew,
+		`PRAGMA user_version = 4`:  ErrTooNew,
 		insert(future):             ErrTooNew,
 		insert(orphan):             ErrCorrupt,
 		`PRAGMA user_version = -1`: ErrCorrupt,

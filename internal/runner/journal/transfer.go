@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"parley.dev/parley/internal/protocol/conversation"
 	"parley.dev/parley/internal/protocol/frame"
 )
 
@@ -87,9 +89,17 @@ func (s *Stage) Check(observers ...Observer) (err error) {
 			err = fmt.Errorf("%w: its events contradict each other: %v", ErrCorrupt, cause)
 		}
 	}()
-	s.j.state, err = load(s.j.store, observers...)
-	return err
+	var started error
+	s.j.state, err = load(s.j.store, append(observers, func(before *State, e *Event) {
+		if !plausibleStart(before, e) {
+			started = fmt.Errorf("%w: turn %q starts with an attachment that was never described", ErrCorrupt, e.Turn)
+		}
+	})...)
+	return cmp.Or(err, started)
 }
+
+// Attachments returns the files that the events of a checked stage name.
+func (s *Stage) Attachments() []conversation.Attachment { return s.j.state.Attachments() }
 
 // Replace gives a journal that has no turns the history of a checked stage, followed by the events
 // that settle returns. It changes all or nothing, and the journal keeps its ID.

@@ -38,19 +38,27 @@ func (s *Server) attach(w http.ResponseWriter, r *http.Request, _ *journal.Journ
 
 func (s *Server) serveAttachment(w http.ResponseWriter, r *http.Request, _ *journal.Journal) error {
 	digest := r.URL.Query().Get("digest")
-	file, err := s.Attachments.Open(digest)
+	file, size, err := s.openAttachment(digest)
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w %s", errNoAttachment, digest)
 	} else if err != nil {
 		return err
 	}
 	defer file.Close()
+	sendBytes(w, file, size)
+	return nil
+}
+
+func (s *Server) openAttachment(digest string) (content io.ReadCloser, size int64, err error) {
+	file, err := s.Attachments.Open(digest)
+	if err != nil {
+		return nil, 0, err
+	}
 	info, err := file.Stat()
 	if err != nil {
-		return err
+		return nil, 0, errors.Join(err, file.Close())
 	}
-	sendBytes(w, file, info.Size())
-	return nil
+	return file, info.Size(), nil
 }
 
 func sendBytes(w http.ResponseWriter, content io.Reader, size int64) {

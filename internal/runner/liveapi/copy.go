@@ -39,7 +39,7 @@ func (s *Server) readyToCopy(_ http.ResponseWriter, r *http.Request, j *journal.
 }
 
 // copyIn puts a file, or the entries of a tar, at a path of the workspace. It commits only once all of the body has arrived.
-func (s *Server) copyIn(w http.ResponseWriter, r *http.Request, _ *journal.Journal) error {
+func (s *Server) copyIn(w http.ResponseWriter, r *http.Request, j *journal.Journal) error {
 	unpacking, err := s.Files.Merge(r.Context(), r.URL.Query().Get("path"))
 	if err != nil {
 		return err
@@ -49,6 +49,9 @@ func (s *Server) copyIn(w http.ResponseWriter, r *http.Request, _ *journal.Journ
 		err = c.addTar(body)
 	} else {
 		err = c.addFile(body, number(r, "mode"))
+	}
+	if err == nil {
+		err = j.Update((*journal.State).NotingCopy)
 	}
 	if err == nil {
 		err = unpacking.Commit()

@@ -99,6 +99,7 @@ func codeOf(err error) int {
 		http.StatusServiceUnavailable:    {errNotYet, sandbox.ErrAway},
 		http.StatusNotFound:              {errNoTurn, errNoChild, errNoAttachment, sandbox.ErrNotFound},
 		http.StatusBadRequest:            {errBadUpload, sandbox.ErrRefused, archive.ErrInvalid, archive.ErrTooNew},
+		http.StatusPreconditionFailed:    {errHasFiles},
 		http.StatusConflict:              {journal.ErrNotEmpty, errImporting},
 		http.StatusInsufficientStorage:   {sandbox.ErrFull, attachment.ErrFull},
 		http.StatusRequestEntityTooLarge: {attachment.ErrTooLarge, errCopyTooLarge},

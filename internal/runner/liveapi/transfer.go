@@ -15,13 +15,18 @@ import (
 
 	"parley.dev/parley/api/live"
 	"parley.dev/parley/internal/protocol/archive"
+	"parley.dev/parley/internal/protocol/conversation"
 	"parley.dev/parley/internal/runner/activity"
+	"parley.dev/parley/internal/runner/attachment"
 	"parley.dev/parley/internal/runner/journal"
 	"parley.dev/parley/internal/runner/liveapi/view"
 	"parley.dev/parley/internal/runner/sandboxclient"
 )
 
-var errImporting = errors.New("another import into the session is under way")
+var (
+	errImporting = errors.New("another import into the session is under way")
+	errHasFiles  = errors.New("files were copied into the workspace, so the export needs a sandbox")
+)
 
 // export takes the manifest from the manager, which knows the spec.
 func (s *Server) export(w http.ResponseWriter, r *http.Request, j *journal.Journal) (err error) {
@@ -30,6 +35,17 @@ func (s *Server) export(w http.ResponseWriter, r *http.Request, j *journal.Journ
 		return err
 	}
 	manifest.JournalFormat = journal.Format()
+	// The export stops where the journal ends now. A commit is never split there.
+	var end int64
+	var attachments []conversation.Attachment
+	var copiedInto bool
+	j.View(func(state *journal.State) {
+		end, attachments, copiedInto = state.Seq, state.Attachments(), state.CopiedInto
+	})
+	if copiedInto && r.URL.Query().Get("ifNoFiles") == "true" {
+		return errHasFiles
+	}
+	manifest.Attachments = len(attachments) > 0
 	var workspace, states sandboxclient.Entries
 	if manifest.Workspace {
 		if workspace, err = s.Files.Pack(r.Context()); err != nil {
@@ -43,7 +59,10 @@ func (s *Server) export(w http.ResponseWriter, r *http.Request, j *journal.Journ
 	w.Header().Set("Content-Type", "application/gzip")
 	out, err := archive.NewWriter(yielding{w, s.limits.unsent}, manifest)
 	if err == nil {
-		err = s.exportEvents(r.Context(), out, j)
+		err = s.exportEvents(r.Context(), out, j, end)
+	}
+	if err == nil {
+		err = s.exportAttachments(out, attachments)
 	}
 	if err == nil && workspace != nil {
 		out.Omitted, err = workspace(out.File)
@@ -55,10 +74,7 @@ func (s *Server) export(w http.ResponseWriter, r *http.Request, j *journal.Journ
 	return nil
 }
 
-// exportEvents stops where the journal ended when it began. A commit is never split there.
-func (s *Server) exportEvents(ctx context.Context, out *archive.Writer, j *journal.Journal) error {
-	var end int64
-	j.View(func(state *journal.State) { end = state.Seq })
+func (s *Server) exportEvents(ctx context.Context, out *archive.Writer, j *journal.Journal, end int64) error {
 	var after, through int64
 	build := func() ([]byte, error) {
 		page, err := j.Read(after)
@@ -91,7 +107,7 @@ func (s *Server) readyToImport(_ http.ResponseWriter, r *http.Request, j *journa
 	return err
 }
 
-// take stages the journal and the files, and keeps neither until all of the archive has been checked.
+// take stages the journal, the attachments and the files, and keeps none until all of the archive has been checked.
 func (s *Server) take(w http.ResponseWriter, r *http.Request, j *journal.Journal) error {
 	if !s.importing.TryLock() {
 		return errImporting
@@ -124,15 +140,24 @@ func (s *Server) take(w http.ResponseWriter, r *http.Request, j *journal.Journal
 			return a.add(r.Context(), header, content)
 		}
 	}
-	err = in.Each(stage.Add, into(workspace), into(states))
+	attachments := &stagedAttachments{store: s.Attachments, byDigest: map[string]*attachment.Upload{}}
+	defer attachments.discard()
+	err = in.Each(archive.Visitor{Events: stage.Add, Attachment: attachments.add, File: into(workspace), State: into(states)})
 	if err == nil {
 		err = stage.Check(new(activity.Feed).Observe)
 	}
 	if errors.Is(err, journal.ErrCorrupt) || errors.Is(err, journal.ErrTooNew) {
 		return fmt.Errorf("%w: %w", archive.ErrInvalid, err)
 	}
+	if err == nil {
+		err = attachments.check(stage.Attachments())
+	}
 	// A turn that came meanwhile keeps its session, files and all.
 	if err = cmp.Or(err, s.readyToImport(w, r, j)); err == nil {
+		err = attachments.commit(stage.Attachments())
+		s.Session.Uploaded()
+	}
+	if err == nil {
 		err = workspace.commit()
 	}
 	if err == nil {

@@ -100,7 +100,7 @@ func (b *box) take(exported []byte) live.Omissions {
 	require.NoError(b.t, err)
 	unpacking, err := await(b.t, b.Unpack)
 	require.NoError(b.t, err)
-	require.NoError(b.t, reader.Each(nil, unpacking.Add, func(*tar.Header, io.Reader) error { return nil }))
+	require.NoError(b.t, reader.Each(archive.Visitor{File: unpacking.Add, State: func(*tar.Header, io.Reader) error { return nil }}))
 	require.NoError(b.t, unpacking.Commit())
 	return reader.Omitted
 }

@@ -35,8 +35,14 @@ spec:
     expression: >-
       variables.turns.filter(t, has(t.outputSchema)).map(t, {'name': dyn(t.name), 'bytes': dyn(
       ['%s'.format([[t.outputSchema]])].map(text, 2 * (size(bytes(text)) + 5 * size(text.findAll('[<>&]'))))[0])})
+  # An attachment takes 96 bytes beside its name.
+  - name: attachmentSizes
+    expression: >-
+      variables.turns.filter(t, has(t.attachments)).map(t, {'name': dyn(t.name), 'bytes': dyn(96 * size(t.attachments) +
+      [t.attachments.map(a, string(a.name)).join('')].map(text, size(bytes(text)) + 5 * size(text.findAll('[<>&]')) +
+      size(text.findAll('["\\\\]')) + 3 * size(text.findAll('[\u2028\u2029]')))[0])})
   - name: sizes
-    expression: variables.promptSizes + variables.schemaSizes
+    expression: variables.promptSizes + variables.schemaSizes + variables.attachmentSizes
   - name: annotationBytes
     expression: >-
       [object.metadata.?annotations.orValue({})].map(all, all.map(key,

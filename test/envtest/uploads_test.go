@@ -82,7 +82,8 @@ func TestAnAttachmentSurvivesItsPodAndAForkAndAFalseArchiveIsRefused(t *testing.
 	turn.Attachments = []v1alpha1.Attachment{{Name: "lost", Digest: "sha256:" + strings.Repeat("0", 64)}}
 	_, err = s.Handle().Send(c.Context(), turn)
 	require.ErrorIs(t, err, parley.ErrNameReused)
-	s.Edit(func(spec *sessionSpec) { turn.Name = "lost"; spec.Turns = append(spec.Turns, turn) })
+	turn.Name = "lost"
+	s.Edit(func(spec *sessionSpec) { spec.Turns = append(spec.Turns, turn) })
 	assert.Contains(t, s.Finished("lost").Message, `does not have attachment "lost"`)
 
 	fork, err := s.Handle().Fork(c.Context(), parley.ImportOptions{})
@@ -103,7 +104,9 @@ func TestAnAttachmentSurvivesItsPodAndAForkAndAFalseArchiveIsRefused(t *testing.
 		"that was never described":     {`,"mediaType":"text/plain","size":24`, ``},
 		"outside the journal and the ": {`"version":3`, `"version":2`},
 	} {
-		altered := rewritten(t, archive, func(_ *tar.Header, content string) string { return strings.ReplaceAll(content, change[0], change[1]) })
+		altered := rewritten(t, archive, func(_ *tar.Header, content string) string {
+			return strings.ReplaceAll(content, change[0], change[1])
+		})
 		_, err := c.Parley("").Import(c.Context(), bytes.NewReader(altered), parley.ImportOptions{})
 		require.ErrorIs(t, err, parley.ErrInvalid, says)
 		assert.ErrorContains(t, err, says)

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -9,31 +8,14 @@ import (
 
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/internal/bounds"
+	"parley.dev/parley/internal/inbox"
 )
-
-// schemaBytes is the limit of one turn's output schema.
-const schemaBytes = 64 << 10
 
 // checkTurn refuses a turn that no session could take. It returns the turn as the API server would store it.
 func checkTurn(turn v1alpha1.Turn) (v1alpha1.Turn, error) {
-	if err := bounds.CheckText(turn.Prompt); err != nil {
-		return turn, failure(ErrInvalid, "the prompt %w", err)
-	}
-	if strings.TrimSpace(turn.Prompt) == "" {
-		return turn, failure(ErrInvalid, "the prompt is empty")
-	}
-	if err := bounds.CheckPromptSize(turn.Prompt); err != nil {
-		return turn, failure(ErrInvalid, "the prompt %w", err)
-	}
-	if err := checkAttachments(turn.Attachments); err != nil {
-		return turn, err
-	}
-	if turn.OutputSchema != nil {
-		schema, err := checkSchema(&turn)
-		if err != nil {
-			return turn, err
-		}
-		turn.OutputSchema = &runtime.RawExtension{Raw: []byte(schema)}
+	turn, err := inbox.Check(turn)
+	if err != nil {
+		return turn, &kindError{ErrInvalid, err}
 	}
 	if size := storedSize(&turn); size > v1alpha1.MaxStoredTurnBytes {
 		others := "the output schema"
@@ -44,37 +26,6 @@ func checkTurn(turn v1alpha1.Turn) (v1alpha1.Turn, error) {
 			"they take %d bytes as stored, and the limit is %d KiB", others, size, v1alpha1.MaxStoredTurnBytes>>10)
 	}
 	return turn, nil
-}
-
-// checkSchema returns a turn's output schema in its canonical form.
-func checkSchema(turn *v1alpha1.Turn) (string, error) {
-	if turn.Steer {
-		return "", failure(ErrInvalid, "a steer shares the answer of the turn that it joins, so it takes no output schema")
-	}
-	if err := bounds.CheckJSONText(turn.Schema()); err != nil {
-		return "", failure(ErrInvalid, "the output schema %w", err)
-	}
-	schema := canonicalSchema(turn)
-	switch {
-	case !strings.HasPrefix(schema, "{"):
-		return "", failure(ErrInvalid, "the output schema is not a JSON object")
-	case len(schema) > schemaBytes:
-		return "", failure(ErrInvalid, "the output schema has %d bytes, and the limit is 64 KiB", len(schema))
-	}
-	return schema, nil
-}
-
-// canonicalSchema is a turn's schema as the API server would write it, or "" if it has none that is JSON.
-func canonicalSchema(turn *v1alpha1.Turn) string {
-	if turn.OutputSchema == nil {
-		return ""
-	}
-	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&v1alpha1.Turn{OutputSchema: turn.OutputSchema})
-	if err != nil {
-		return ""
-	}
-	schema, _ := json.Marshal(fields["outputSchema"]) // it has just been read from JSON
-	return string(schema)
 }
 
 // checkSessionText refuses a session with a string that is not valid UTF-8, which JSON encoding would silently change.

@@ -26,7 +26,7 @@ func (s *Session) Ask(ctx context.Context, prompt string) (*live.Turn, error) {
 }
 
 // Send adds a turn, and returns once the session's journal holds it. If the inbox is full, it waits for
-// room.
+// room. To a private session it posts the turn, as Post does.
 //
 // A name makes Send idempotent: sending that name and prompt again, after any error, runs it at most
 // once. A turn with no name gets a random one, and is cancelled if Send fails.
@@ -38,6 +38,19 @@ func (s *Session) Send(ctx context.Context, turn v1alpha1.Turn) (*Turn, error) {
 // other write can come between the check and the send. An error from admit ends the send. admit is not called for a turn
 // that the session already lists.
 func (s *Session) SendIf(ctx context.Context, turn v1alpha1.Turn, admit func(*v1alpha1.AgentSession) error) (*Turn, error) {
+	sending, err := s.prepare(turn, admit)
+	if err != nil {
+		return nil, err
+	}
+	return sending.conclude(ctx, s.await(ctx, func(session *v1alpha1.AgentSession) (bool, error) {
+		if session.Private() {
+			return sending.postStep(ctx, session)
+		}
+		return sending.step(ctx, session)
+	}))
+}
+
+func (s *Session) prepare(turn v1alpha1.Turn, admit func(*v1alpha1.AgentSession) error) (*sending, error) {
 	turn, err := checkTurn(turn)
 	if err != nil {
 		return nil, err
@@ -46,13 +59,16 @@ func (s *Session) SendIf(ctx context.Context, turn v1alpha1.Turn, admit func(*v1
 	if unnamed {
 		turn.Name = "t-" + randomName()
 	}
-	sending := &sending{Turn: s.Turn(turn.Name), entry: turn, unnamed: unnamed, admit: admit}
-	err = s.await(ctx, func(session *v1alpha1.AgentSession) (bool, error) { return sending.step(ctx, session) })
+	return &sending{Turn: s.Turn(turn.Name), entry: turn, unnamed: unnamed, admit: admit}, nil
+}
+
+// conclude cancels an unnamed turn that may have been sent, if the send has failed.
+func (s *sending) conclude(ctx context.Context, err error) (*Turn, error) {
 	switch {
 	case err == nil:
-		return sending.Turn, nil
-	case unnamed && sending.tried:
-		return nil, (&cancelling{Turn: sending.Turn, generation: sending.generation}).abandon(ctx, err)
+		return s.Turn, nil
+	case s.unnamed && s.tried:
+		return nil, (&cancelling{Turn: s.Turn, generation: s.generation}).abandon(ctx, err)
 	}
 	return nil, err
 }
@@ -85,7 +101,7 @@ func (s *sending) step(ctx context.Context, session *v1alpha1.AgentSession) (acc
 	switch {
 	case session.Generation < max(s.generation, s.cleared):
 		return false, nil
-	case !s.unnamed && other != nil && other.Prompt == s.entry.Prompt && canonicalSchema(other) != canonicalSchema(&s.entry):
+	case !s.unnamed && other != nil && other.Prompt == s.entry.Prompt && inbox.CanonicalSchema(other) != inbox.CanonicalSchema(&s.entry):
 		return false, failure(ErrNameReused, "turn %q of session %q has another output schema: choose a new name", s.name, session.Name)
 	case !s.unnamed && other != nil && other.Prompt == s.entry.Prompt && !slices.Equal(other.Attachments, s.entry.Attachments):
 		return false, failure(ErrNameReused, "turn %q of session %q has other attachments: choose a new name", s.name, session.Name)

@@ -93,7 +93,8 @@ func (t *Turn) awaitEnd(ctx context.Context) (last *v1alpha1.AgentSession, err e
 
 func (t *Turn) whole(ctx context.Context, session *v1alpha1.AgentSession) (*live.Turn, error) {
 	entry := session.Status.Turn(t.name)
-	if entry == nil {
+	// A private session's status has no text.
+	if entry == nil || session.Private() {
 		return t.Result(ctx)
 	}
 	cut := entry.OutputTruncated || entry.MessageTruncated || session.Spec.StatusOutput == v1alpha1.StatusOutputOmit && entry.StartedAt != nil
@@ -118,7 +119,7 @@ func resultOf(entry *v1alpha1.TurnStatus) *live.Turn {
 	result := &live.Turn{
 		Name: entry.Name, Phase: string(entry.Phase), StopReason: string(entry.StopReason), Message: entry.Message, Warnings: entry.Warnings,
 		Agent: entry.Agent, Provider: entry.Provider, Output: entry.Output, FilesTruncated: entry.FilesTruncated, Usage: live.Usage{Cost: "0"},
-		Joined: entry.Joined,
+		Joined: entry.Joined, By: entry.By,
 	}
 	if entry.StructuredOutput != nil {
 		result.StructuredOutput = entry.StructuredOutput.Raw

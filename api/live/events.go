@@ -35,6 +35,8 @@ type Event struct {
 
 	Attachments []Attachment `json:"attachments,omitempty"`
 	Steer       *Steer       `json:"steer,omitempty"`
+	// By is the author of the prompt in Text, if that is known.
+	By string `json:"by,omitempty"`
 }
 
 // EventType says what happened.
@@ -42,13 +44,13 @@ type EventType string
 
 // The values of EventType.
 const (
-	// TurnAccepted has the prompt in Text, and Attachments. It has Steer if the turn may join a running one.
+	// TurnAccepted has the prompt in Text, By and Attachments. It has Steer if the turn may join a running one.
 	TurnAccepted EventType = "turn_accepted"
 	// TurnStarted has Agent.
 	TurnStarted EventType = "turn_started"
 	// TurnJoined has Agent and Steer. A steer has it in place of TurnStarted, when it joins the running turn.
 	TurnJoined EventType = "turn_joined"
-	// Steered is the running turn's event for that moment. It has Steer, the steer's prompt in Text, and Attachments.
+	// Steered is the running turn's event for that moment. It has Steer, the steer's prompt in Text, By and Attachments.
 	Steered EventType = "steered"
 	// TurnPaused and TurnResumed mark the start and end of a time in which a turn had no pod. After a crash
 	// there is only TurnResumed.

@@ -27,6 +27,9 @@ type Turn struct {
 	Agent      string   `json:"agent,omitempty"`
 	Provider   string   `json:"provider,omitempty"`
 	Output     string   `json:"output,omitempty"`
+	// By is the turn's author, and CancelledBy the user who cancelled it. Each is empty if it is not known.
+	By          string `json:"by,omitempty"`
+	CancelledBy string `json:"cancelledBy,omitempty"`
 	// Attachments came with the prompt.
 	Attachments []Attachment `json:"attachments,omitempty"`
 	// Joined is the turn that this steer became a part of. Output is then that turn's.
@@ -97,6 +100,8 @@ type Message struct {
 	Lineage  string `json:"lineage,omitempty"`
 	Revision int64  `json:"revision,omitempty"`
 	Text     string `json:"text,omitempty"`
+	// By is the author of a user's message, if that is known.
+	By string `json:"by,omitempty"`
 	// Attachments belong to a user's message or to a tool's result.
 	Attachments []Attachment `json:"attachments,omitempty"`
 	// Steer names the turn whose prompt this user's message is, if that turn joined this one.

@@ -6,12 +6,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// AgentSession is one conversation. Every command to it is a change of its spec.
+// AgentSession is one conversation. Every command to it is a change of its spec, or a post to the live API.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:shortName=as;asess,categories=parley
 // +kubebuilder:selectablefield:JSONPath=`.spec.agentRef.name`
+// +kubebuilder:selectablefield:JSONPath=`.spec.owner`
 // +kubebuilder:selectablefield:JSONPath=`.status.phase`
 // +kubebuilder:printcolumn:name=Agent,type=string,JSONPath=`.status.agent.name`
 // +kubebuilder:printcolumn:name=Phase,type=string,JSONPath=`.status.phase`
@@ -20,6 +21,7 @@ import (
 // +kubebuilder:printcolumn:name=Turns,type=integer,JSONPath=`.status.turnCount`
 // +kubebuilder:printcolumn:name=Tokens,type=integer,JSONPath=`.status.usage.totalTokens`
 // +kubebuilder:printcolumn:name=Last-Turn,type=string,JSONPath=`.status.turns[-1:].stopReason`
+// +kubebuilder:printcolumn:name=Owner,type=string,JSONPath=`.spec.owner`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name=Cost,type=string,priority=1,JSONPath=`.status.usage.cost`
 // +kubebuilder:printcolumn:name=Pod,type=string,priority=1,JSONPath=`.status.podName`
@@ -55,11 +57,28 @@ type AgentSessionList struct {
 //
 // +kubebuilder:validation:XValidation:rule="!oldSelf.?closed.orValue(false) || self.?closed.orValue(false)",message="a closed session cannot be opened again",fieldPath=".closed"
 // +kubebuilder:validation:XValidation:rule="!self.?suspend.orValue(false) || self.?storage.?type.orValue('Persistent') != 'Ephemeral'",message="an Ephemeral session cannot be suspended: its history would go with its pod",fieldPath=".suspend"
+// +kubebuilder:validation:XValidation:rule="has(self.owner) ? has(oldSelf.owner) && self.owner == oldSelf.owner : !has(oldSelf.owner)",message="a session's owner cannot be set, changed or removed after its creation: fork the session",fieldPath=".owner"
+// +kubebuilder:validation:XValidation:rule="has(self.owner) || !has(self.sharedWith)",message="a session with no owner belongs to its whole namespace, so it takes no sharedWith",fieldPath=".sharedWith"
+// +kubebuilder:validation:XValidation:rule="!has(self.owner) || !has(self.turns) || self.turns.all(t, !has(t.prompt) && !has(t.outputSchema) && !has(t.attachments))",message="others can read a private session's spec, so it takes no prompt: post the turn to the live API, as kubectl parley send does",fieldPath=".turns"
+// +kubebuilder:validation:XValidation:rule="!has(self.owner) || !has(self.approvals) || self.approvals.all(a, !has(a.reason))",message="others can read a private session's spec, so a decision there takes no reason: post it to the live API, as kubectl parley approve does",fieldPath=".approvals"
 type AgentSessionSpec struct {
 	// agentRef names the Agent, in the session's namespace. Change it to switch agent: a running turn
 	// finishes on the old one, and the history and the files stay.
 	// +required
 	AgentRef AgentRef `json:"agentRef"`
+
+	// owner makes the session private. It must be the creator's own user name, and cannot be changed. Only the owner,
+	// those in sharedWith and holders of the verb "administer" may read what is said, or change or delete the session.
+	// Its turns are posted to the live API. Unset, the session belongs to its namespace.
+	// +optional
+	Owner UserName `json:"owner,omitempty"`
+
+	// sharedWith names the users and the groups who may do with a private session all that its owner may, except to
+	// change this list.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=256
+	SharedWith []UserName `json:"sharedWith,omitempty"`
 
 	// providers chooses and orders some of the Agent's providers, by name. Change it to switch model.
 	// Unset, it is all of them in the Agent's order.
@@ -84,8 +103,8 @@ type AgentSessionSpec struct {
 
 	// memoryScope says whose memory this is, such as a user's or a team's name. Under sharing: Scoped, the
 	// Agent's sessions with the same scope share a memory, and a session with no scope shares nothing. A
-	// change takes effect between turns. A scope is not access control: whoever may use the Agent may set any
-	// scope.
+	// change takes effect between turns. Whoever sets a scope, or sends a turn under it, needs the verb "use" on that
+	// name of memoryscopes.parley.dev, unless it is their own user name or begins with that and a slash.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[^\x00-\x1f\x7f]*$`
@@ -159,6 +178,9 @@ type AgentSessionSpec struct {
 	Storage Storage `json:"storage,omitzero"`
 }
 
+// Private reports whether the session has an owner.
+func (s *AgentSession) Private() bool { return s.Spec.Owner != "" }
+
 // AgentRef names an Agent.
 type AgentRef struct {
 	// name is the name of the Agent.
@@ -169,6 +191,7 @@ type AgentRef struct {
 // Turn is one prompt.
 //
 // +kubebuilder:validation:XValidation:rule="has(self.prompt) || self.?cancel.orValue(false)",message="a turn needs a prompt, unless it is only being cancelled"
+// +kubebuilder:validation:XValidation:rule="!has(self.cancelledBy) || self.?cancel.orValue(false)",message="cancelledBy goes only with cancel: true"
 // +kubebuilder:validation:XValidation:rule="!self.?steer.orValue(false) || !has(self.outputSchema)",message="a steer shares the answer of the turn that it joins, so it takes no outputSchema"
 // +kubebuilder:validation:XValidation:rule="!has(self.prompt) || !has(oldSelf.prompt) || self.?steer.orValue(false) == oldSelf.?steer.orValue(false)",message="a turn's steer cannot be changed: add a turn with a new name"
 // +kubebuilder:validation:XValidation:rule="!has(self.prompt) || !has(oldSelf.prompt) || has(self.attachments) == has(oldSelf.attachments)",message="a turn's attachments cannot be added or removed: add a turn with a new name"
@@ -184,6 +207,10 @@ type Turn struct {
 	// +kubebuilder:validation:Pattern=`\S`
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="a prompt cannot be changed: add a turn with a new name"
 	Prompt string `json:"prompt,omitempty"`
+
+	// by is the author of the entry, and must be the user name of whoever adds it. Unset, the author is unknown.
+	// +optional
+	By UserName `json:"by,omitempty"`
 
 	// outputSchema is a JSON Schema of an object, of up to 64 KiB. The answer must fit it, and is then
 	// also given as structuredOutput. It cannot be changed. The schemas may hold 256 KiB together.
@@ -214,6 +241,10 @@ type Turn struct {
 	// steer that has joined a turn stops that turn.
 	// +optional
 	Cancel bool `json:"cancel,omitempty"`
+
+	// cancelledBy must be the user name of whoever sets cancel. An entry that has no prompt may give that name in by.
+	// +optional
+	CancelledBy UserName `json:"cancelledBy,omitempty"`
 }
 
 // Attachment names a file that was uploaded to the session.

@@ -55,6 +55,14 @@ type TurnStatus struct {
 	// +kubebuilder:validation:MaxLength=64
 	PromptDigest string `json:"promptDigest,omitempty"`
 
+	// by is the turn's author, if that is known.
+	// +optional
+	By UserName `json:"by,omitempty"`
+
+	// posted is true for a turn that came through the live API, and so has no entry in the spec.
+	// +optional
+	Posted bool `json:"posted,omitempty"`
+
 	// phase is the stage that the turn has reached.
 	// +required
 	Phase TurnPhase `json:"phase"`

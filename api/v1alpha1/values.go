@@ -24,6 +24,11 @@ type Name = string
 // +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
 type ObjectName = string
 
+// UserName is a name by which the API server knows a user, as kubectl auth whoami shows it.
+// +kubebuilder:validation:MinLength=1
+// +kubebuilder:validation:MaxLength=512
+type UserName = string
+
 // Decimal is an exact, non-negative number in a string, such as "1.25".
 // +kubebuilder:validation:MaxLength=22
 // +kubebuilder:validation:Pattern=`^[0-9]{1,9}(\.[0-9]{1,12})?$`

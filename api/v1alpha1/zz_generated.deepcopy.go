@@ -232,6 +232,11 @@ func (in *AgentSessionList) DeepCopyObject() runtime.Object {
 func (in *AgentSessionSpec) DeepCopyInto(out *AgentSessionSpec) {
 	*out = *in
 	in.AgentRef.DeepCopyInto(&out.AgentRef)
+	if in.SharedWith != nil {
+		in, out := &in.SharedWith, &out.SharedWith
+		*out = make([]UserName, len(*in))
+		copy(*out, *in)
+	}
 	if in.Providers != nil {
 		in, out := &in.Providers, &out.Providers
 		*out = make([]Name, len(*in))

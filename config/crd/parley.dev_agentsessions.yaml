@@ -41,6 +41,9 @@ spec:
     - jsonPath: .status.turns[-1:].stopReason
       name: Last-Turn
       type: string
+    - jsonPath: .spec.owner
+      name: Owner
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -60,7 +63,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: AgentSession is one conversation. Every command to it is a change
-          of its spec.
+          of its spec, or a post to the live API.
         properties:
           apiVersion:
             description: |-
@@ -237,10 +240,18 @@ spec:
                 description: |-
                   memoryScope says whose memory this is, such as a user's or a team's name. Under sharing: Scoped, the
                   Agent's sessions with the same scope share a memory, and a session with no scope shares nothing. A
-                  change takes effect between turns. A scope is not access control: whoever may use the Agent may set any
-                  scope.
+                  change takes effect between turns. Whoever sets a scope, or sends a turn under it, needs the verb "use" on that
+                  name of memoryscopes.parley.dev, unless it is their own user name or begins with that and a slash.
                 maxLength: 253
                 pattern: ^[^\x00-\x1f\x7f]*$
+                type: string
+              owner:
+                description: |-
+                  owner makes the session private. It must be the creator's own user name, and cannot be changed. Only the owner,
+                  those in sharedWith and holders of the verb "administer" may read what is said, or change or delete the session.
+                  Its turns are posted to the live API. Unset, the session belongs to its namespace.
+                maxLength: 512
+                minLength: 1
                 type: string
               permissions:
                 description: |-
@@ -270,6 +281,19 @@ spec:
                 x-kubernetes-validations:
                 - message: a provider may be named only once
                   rule: self.all(a, self.exists_one(b, a == b))
+              sharedWith:
+                description: |-
+                  sharedWith names the users and the groups who may do with a private session all that its owner may, except to
+                  change this list.
+                items:
+                  description: UserName is a name by which the API server knows a
+                    user, as kubectl auth whoami shows it.
+                  maxLength: 512
+                  minLength: 1
+                  type: string
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: set
               statusOutput:
                 default: Include
                 description: statusOutput is Omit to keep the model's answers and
@@ -429,11 +453,24 @@ spec:
                       - message: 'a turn''s attachments cannot be changed: add a turn
                           with a new name'
                         rule: self == oldSelf
+                    by:
+                      description: by is the author of the entry, and must be the
+                        user name of whoever adds it. Unset, the author is unknown.
+                      maxLength: 512
+                      minLength: 1
+                      type: string
                     cancel:
                       description: |-
                         cancel stops the turn, whether it is queued or running. It has no effect on a finished one. Cancelling a
                         steer that has joined a turn stops that turn.
                       type: boolean
+                    cancelledBy:
+                      description: cancelledBy must be the user name of whoever sets
+                        cancel. An entry that has no prompt may give that name in
+                        by.
+                      maxLength: 512
+                      minLength: 1
+                      type: string
                     name:
                       description: name identifies the turn for the session's whole
                         life.
@@ -468,6 +505,8 @@ spec:
                   x-kubernetes-validations:
                   - message: a turn needs a prompt, unless it is only being cancelled
                     rule: has(self.prompt) || self.?cancel.orValue(false)
+                  - message: 'cancelledBy goes only with cancel: true'
+                    rule: '!has(self.cancelledBy) || self.?cancel.orValue(false)'
                   - message: a steer shares the answer of the turn that it joins,
                       so it takes no outputSchema
                     rule: '!self.?steer.orValue(false) || !has(self.outputSchema)'
@@ -514,6 +553,26 @@ spec:
                 go with its pod'
               rule: '!self.?suspend.orValue(false) || self.?storage.?type.orValue(''Persistent'')
                 != ''Ephemeral'''
+            - fieldPath: .owner
+              message: 'a session''s owner cannot be set, changed or removed after
+                its creation: fork the session'
+              rule: 'has(self.owner) ? has(oldSelf.owner) && self.owner == oldSelf.owner
+                : !has(oldSelf.owner)'
+            - fieldPath: .sharedWith
+              message: a session with no owner belongs to its whole namespace, so
+                it takes no sharedWith
+              rule: has(self.owner) || !has(self.sharedWith)
+            - fieldPath: .turns
+              message: 'others can read a private session''s spec, so it takes no
+                prompt: post the turn to the live API, as kubectl parley send does'
+              rule: '!has(self.owner) || !has(self.turns) || self.turns.all(t, !has(t.prompt)
+                && !has(t.outputSchema) && !has(t.attachments))'
+            - fieldPath: .approvals
+              message: 'others can read a private session''s spec, so a decision there
+                takes no reason: post it to the live API, as kubectl parley approve
+                does'
+              rule: '!has(self.owner) || !has(self.approvals) || self.approvals.all(a,
+                !has(a.reason))'
           status:
             description: status is a bounded view of the session's journal and pod.
             properties:
@@ -897,6 +956,11 @@ spec:
                       minLength: 1
                       pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
                       type: string
+                    by:
+                      description: by is the turn's author, if that is known.
+                      maxLength: 512
+                      minLength: 1
+                      type: string
                     files:
                       description: files is what the finished turn changed in the
                         workspace. The live API has the diffs.
@@ -971,6 +1035,10 @@ spec:
                       - Failed
                       - Cancelled
                       type: string
+                    posted:
+                      description: posted is true for a turn that came through the
+                        live API, and so has no entry in the spec.
+                      type: boolean
                     promptDigest:
                       description: |-
                         promptDigest is the first 16 hex digits of the SHA-256 of the prompt that this entry answers,
@@ -1183,6 +1251,7 @@ spec:
             a.id == p.id))'
     selectableFields:
     - jsonPath: .spec.agentRef.name
+    - jsonPath: .spec.owner
     - jsonPath: .status.phase
     served: true
     storage: true

@@ -26,7 +26,7 @@ rules:
 - apiGroups: [live.parley.dev]
   resources: [agentsessions/log, agentsessions/transcript, agentsessions/turns, agentsessions/summary, agentsessions/attachments, agentsessions/files, agentsessions/export, agentsessions/proxy]
   verbs: [get]
-- {apiGroups: [live.parley.dev], resources: [agentsessions/import, agentsessions/attachments, agentsessions/upload, agentsessions/proxy], verbs: [create]}
+- {apiGroups: [live.parley.dev], resources: [agentsessions/turns, agentsessions/import, agentsessions/attachments, agentsessions/upload, agentsessions/proxy], verbs: [create]}
 ---
 # Decides approvals. A decision is a patch of the session, so this can send turns too.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -59,7 +59,7 @@ rules:
 - apiGroups: [live.parley.dev]
   resources: [agentsessions/log, agentsessions/transcript, agentsessions/turns, agentsessions/summary, agentsessions/attachments, agentsessions/files, agentsessions/export, agentsessions/proxy]
   verbs: [get]
-- {apiGroups: [live.parley.dev], resources: [agentsessions/import, agentsessions/attachments, agentsessions/upload, agentsessions/proxy], verbs: [create]}
+- {apiGroups: [live.parley.dev], resources: [agentsessions/turns, agentsessions/import, agentsessions/attachments, agentsessions/upload, agentsessions/proxy], verbs: [create]}
 ---
 # Reads the manager's metrics, which cover every namespace. It takes a ClusterRoleBinding.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -88,7 +88,7 @@ func turnOf(turn *link.TurnSummary) v1alpha1.TurnStatus {
 		Name: turn.Name, PromptDigest: turn.PromptDigest, StopReason: v1alpha1.StopReason(turn.Reason),
 		Message: turn.Message, Warnings: turn.Warnings, Agent: turn.Agent, Provider: turn.Provider,
 		Output: turn.Output, OutputTruncated: turn.OutputTruncated, StartedAt: timeOf(turn.StartedAt), FinishedAt: timeOf(turn.FinishedAt),
-		FilesTruncated: turn.Changed.Truncated, Joined: turn.Joined,
+		FilesTruncated: turn.Changed.Truncated, Joined: turn.Joined, By: turn.By, Posted: turn.Posted,
 	}
 	if turn.Structured != nil {
 		entry.StructuredOutput = asStored(turn.Structured)

@@ -125,7 +125,7 @@ func desired(seen observation, want plan, bind bool) *link.Desired {
 		Stamp:      link.Stamp{Generation: session.Generation, Mode: want.mode, JournalID: stored.JournalID},
 		SessionUID: string(session.UID), JournalSeq: stored.JournalSequence,
 		Limits: binding.Limits(spec.Limits), Halt: spec.TurnFailurePolicy == v1alpha1.TurnFailureHalt, BreakerReset: spec.BreakerReset,
-		Permissions: link.Permissions(spec.Permissions), Revision: spec.Workspace.Revision,
+		Permissions: link.Permissions(spec.Permissions), Revision: spec.Workspace.Revision, MemoryScope: spec.MemoryScope,
 		Leaving: want.leaving, Memory: want.memory,
 	}
 	if bind {

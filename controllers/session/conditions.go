@@ -250,10 +250,21 @@ func progress(session *v1alpha1.AgentSession, isClosed, nameReused bool) (idle, 
 	if nameReused {
 		return idle, no(v1alpha1.ReasonTurnNameReused, "A turn did not run, because its name was already used.")
 	}
-	for _, turn := range session.Spec.Turns {
-		if entry := status.Turn(turn.Name); !pending && entry.Phase != v1alpha1.TurnCompleted {
-			return idle, no(string(entry.StopReason), "Turn %q did not complete: see its message in status.turns.", turn.Name)
+	for _, name := range judgedTurns(session) {
+		if entry := status.Turn(name); !pending && entry.Phase != v1alpha1.TurnCompleted {
+			return idle, no(string(entry.StopReason), "Turn %q did not complete: see its message in status.turns.", name)
 		}
 	}
 	return idle, succeeded
+}
+
+// judgedTurns names the turns that Succeeded is about: those in the spec, and the latest if that was posted.
+func judgedTurns(session *v1alpha1.AgentSession) (names []string) {
+	for _, turn := range session.Spec.Turns {
+		names = append(names, turn.Name)
+	}
+	if turns := session.Status.Turns; len(turns) > 0 && turns[len(turns)-1].Posted {
+		names = append(names, turns[len(turns)-1].Name)
+	}
+	return names
 }

@@ -584,6 +584,9 @@ components:
           type: array
         blocked:
           type: boolean
+        by:
+          description: By is the author of the prompt in Text, if that is known.
+          type: string
         call:
           $ref: '#/components/schemas/ToolCall'
         commit:
@@ -858,6 +861,9 @@ components:
           type: array
         blocked:
           type: boolean
+        by:
+          description: By is the author of a user's message, if that is known.
+          type: string
         callID:
           type: string
         calls:
@@ -1713,6 +1719,12 @@ components:
           items:
             $ref: '#/components/schemas/Attachment'
           type: array
+        by:
+          description: By is the turn's author, and CancelledBy the user who cancelled
+            it. Each is empty if it is not known.
+          type: string
+        cancelledBy:
+          type: string
         files:
           description: Files is what the turn changed in the workspace, and FilesTruncated
             says that there may be more.

@@ -1,8 +1,10 @@
-// Package inbox converts the entries of a session's spec.turns. The manager, the client and the gateway must agree on
-// what makes two entries the same turn.
+// Package inbox checks and converts the turns that are sent to a session. The manager, the client and the gateway must
+// agree on what a valid turn is, and on what makes two the same.
 package inbox
 
 import (
+	"cmp"
+
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/internal/protocol/conversation"
 	"parley.dev/parley/internal/protocol/link"
@@ -10,9 +12,13 @@ import (
 
 // ForRunner returns an entry as a runner takes it.
 func ForRunner(turn *v1alpha1.Turn) link.Turn {
+	cancelledBy := turn.CancelledBy
+	if turn.Prompt == "" {
+		cancelledBy = cmp.Or(cancelledBy, turn.By)
+	}
 	return link.Turn{
 		Name: turn.Name, Prompt: turn.Prompt, Agent: turn.Agent, Cancel: turn.Cancel, OutputSchema: turn.Schema(),
-		Attachments: refs(turn), Steer: turn.Steer,
+		Attachments: refs(turn), Steer: turn.Steer, By: turn.By, CancelledBy: cancelledBy,
 	}
 }
 

@@ -48,19 +48,26 @@ func intake(state *journal.State, desired *link.Desired, store *attachment.Store
 	room := link.MaxQueue - len(state.Queue)
 	for _, turn := range unseen(state, desired) {
 		if stop := cancellation(desired, turn.Name); stop != nil {
-			events = append(events, turningAway(turn, stop)...)
-			continue
-		}
-		if room <= 0 {
-			continue
-		}
-		if files, stop := claimAttachments(store, turn.Attachments); stop != nil {
-			events = append(events, turningAway(turn, stop)...)
-		} else {
-			events, room = append(events, journal.For(turn.Name, accepting(turn, files))...), room-1
+			events = append(events, turningAway(turn.Name, accepting(turn, desired), stop)...)
+		} else if room > 0 {
+			admitted, queued := admitting(turn.Name, accepting(turn, desired), store)
+			events = append(events, admitted...)
+			if queued {
+				room--
+			}
 		}
 	}
 	return events
+}
+
+// admitting returns the events that put a turn in the queue, or that reject it for an attachment.
+func admitting(name string, turn *journal.TurnAccepted, store *attachment.Store) (events []journal.Event, queued bool) {
+	files, stop := claimAttachments(store, conversation.Refs(turn.Attachments))
+	if stop != nil {
+		return turningAway(name, turn, stop), false
+	}
+	turn.Attachments = files
+	return journal.For(name, turn), true
 }
 
 // unseen returns the turns of the inbox that the journal does not have.
@@ -71,33 +78,38 @@ func unseen(state *journal.State, desired *link.Desired) []link.Turn {
 	})
 }
 
-func accepting(turn link.Turn, files []conversation.Attachment) journal.Body {
-	return &journal.TurnAccepted{
-		Prompt: turn.Prompt, Agent: turn.Agent, OutputSchema: turn.OutputSchema, Attachments: files, Steer: turn.Steer,
+// accepting returns a turn's first event, in which the attachments have only their names and digests.
+func accepting(turn link.Turn, desired *link.Desired) *journal.TurnAccepted {
+	accepted := &journal.TurnAccepted{
+		Prompt: turn.Prompt, Agent: turn.Agent, OutputSchema: turn.OutputSchema, Steer: turn.Steer, By: turn.By, MemoryScope: desired.MemoryScope,
 	}
+	for _, ref := range turn.Attachments {
+		accepted.Attachments = append(accepted.Attachments, conversation.Attachment{FileRef: ref})
+	}
+	return accepted
 }
 
 // turningAway ends a turn as it is accepted, which takes no room in the queue and uses up its name.
-func turningAway(turn link.Turn, stop *conversation.StopError) []journal.Event {
-	var files []conversation.Attachment
-	for _, ref := range turn.Attachments {
-		files = append(files, conversation.Attachment{FileRef: ref})
-	}
-	return journal.For(turn.Name, accepting(turn, files), &journal.TurnFinished{Reason: stop.Reason, Message: stop.Message})
+func turningAway(name string, turn *journal.TurnAccepted, stop *conversation.StopError) []journal.Event {
+	return journal.For(name, turn, journal.Finishing(stop))
 }
 
 // cancellation returns why a turn must stop, or nil. The names are its own, and those of the steers that have joined it.
 func cancellation(desired *link.Desired, names ...string) *conversation.StopError {
 	at := slices.IndexFunc(desired.Turns, func(turn link.Turn) bool { return turn.Cancel && slices.Contains(names, turn.Name) })
-	switch {
-	case desired.Mode == link.Close:
+	if desired.Mode == link.Close {
 		return conversation.Stop(conversation.Cancelled, "The session was closed.")
-	case at >= 0 && len(names) > 1:
-		return conversation.Stop(conversation.Cancelled, "The entry of turn %q in spec.turns has cancel: true.", desired.Turns[at].Name)
-	case at >= 0:
-		return conversation.Stop(conversation.Cancelled, "Its entry in spec.turns has cancel: true.")
 	}
-	return nil
+	if at < 0 {
+		return nil
+	}
+	entry := &desired.Turns[at]
+	stop := conversation.Stop(conversation.Cancelled, "Its entry in spec.turns has cancel: true.")
+	if len(names) > 1 {
+		stop = conversation.Stop(conversation.Cancelled, "The entry of turn %q in spec.turns has cancel: true.", entry.Name)
+	}
+	stop.By = entry.CancelledBy
+	return stop
 }
 
 // cancel stops the running turn, and ends the others, that the desired state cancels.

@@ -48,7 +48,7 @@ func beginning(state *journal.State, turn *journal.Turn, desired *link.Desired, 
 		return finishing(state, turn, conversation.Stop(conversation.Rejected,
 			"The turn is for agent %q, but the session has %q. Switch agent, and send it again under a new name.", turn.WantAgent, agent), desired)
 	}
-	bodies := []journal.Body{&journal.TurnStarted{Agent: agent}}
+	bodies := []journal.Body{&journal.TurnStarted{Agent: agent, MemoryScope: desired.MemoryScope}}
 	if have, want := state.Checkout, desired.Binding.Git; have != nil && want != nil &&
 		repositoryOf(have.Repository) != repositoryOf(want.URL) {
 		bodies = append(bodies, &journal.Warning{Message: fmt.Sprintf(
@@ -74,7 +74,7 @@ func finishing(state *journal.State, turn *journal.Turn, stop *conversation.Stop
 		}
 	}
 	for _, waiting := range unseen(state, desired) {
-		events = append(events, turningAway(waiting, halt)...)
+		events = append(events, turningAway(waiting.Name, accepting(waiting, desired), halt)...)
 	}
 	return events
 }

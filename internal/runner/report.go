@@ -135,7 +135,7 @@ func summarizeTurn(turn *journal.Turn, outputBytes int) link.TurnSummary {
 	entry := link.TurnSummary{
 		Name: turn.Name, PromptDigest: turn.PromptDigest, Agent: turn.Agent, Provider: turn.Provider, Reason: turn.Reason, Message: turn.Message,
 		Warnings: slices.Clone(turn.Warnings), Usage: turn.Usage, StartedAt: turn.StartedAt, FinishedAt: turn.FinishedAt,
-		Joined: turn.Joined,
+		Joined: turn.Joined, By: turn.By, Posted: turn.PostedAt != 0,
 	}
 	if request := turn.Awaiting(); request != nil {
 		input := clip.Head(request.Input, link.MaxInputBytes)

@@ -69,6 +69,7 @@ type Runner struct {
 	binding  *binding
 
 	tasks       tasks
+	posts       posts
 	active      *activeTurn
 	preparation *preparation
 	flush       *flush
@@ -162,6 +163,7 @@ func (r *Runner) step(desired *link.Desired) error {
 	if err := r.takeInbox(desired); err != nil {
 		return err
 	}
+	r.takePosts(desired)
 	if err := r.journal.Update(func(state *journal.State) []journal.Event {
 		return append(deciding(state, desired, time.Now()), storing(state, desired)...)
 	}); err != nil {

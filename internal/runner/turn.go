@@ -96,6 +96,9 @@ func mayProceed(head *journal.Turn, desired *link.Desired) bool {
 	switch {
 	case desired.Binding == nil:
 		return false
+	case head != nil && desired.Generation < head.PostedAt:
+		// A manager whose cache is behind may name an agent that the turn's author had already left.
+		return false
 	case head != nil && head.Started():
 		return head.Agent == desired.Binding.Identity.Agent && (desired.Mode == link.Run || desired.Mode == link.Finish)
 	}

@@ -103,6 +103,7 @@ func attached(name string) string {
 
 func refusals(user string) []refusal {
 	decided := func(fields string) string { return fmt.Sprintf("approvals: [{id: a, by: %q, %s}]", user, fields) }
+	owned := func(fields string) string { return fmt.Sprintf("owner: %q, %s", user, fields) }
 	long := strings.Repeat("x", 200<<10)
 	list := []refusal{
 		{kind: "Agent", name: strings.Repeat("a", 64), says: "at most 63 characters"},
@@ -201,6 +202,13 @@ func refusals(user string) []refusal {
 		change("turns: [{name: a, prompt: a}]", attached("a.png"), "attachments cannot be added or removed"),
 		change(attached("a.png"), attached("b.png"), "attachments cannot be changed"),
 		session(attached("../a.png"), "should match"),
+		change("suspend: false", owned(""), "owner cannot be set"),
+		change(owned(""), "owner: null", "owner cannot be set"),
+		session("sharedWith: [bob]", "takes no sharedWith"),
+		session(owned("turns: [{name: a, prompt: secret}]"), "takes no prompt"),
+		session(owned("turns: [{name: a, cancel: true, outputSchema: {description: secret}}]"), "takes no prompt"),
+		session(owned(decided("decision: Deny, reason: secret")), "takes no reason"),
+		session(fmt.Sprintf("turns: [{name: a, prompt: a, cancelledBy: %q}]", user), "only with cancel"),
 		session(attached(".."), "must be a file's name"),
 		session("turns: [{name: a, prompt: a, steer: true, outputSchema: {type: object}}]", "takes no outputSchema"),
 		session(decided("decision: Deny, forSession: true"), "only with the decision Allow"),
@@ -350,7 +358,7 @@ func TestKubectlShowsAndSelectsSessions(t *testing.T) {
 	s.AwaitPhase(v1alpha1.SessionIdle)
 
 	assert.Regexp(t,
-		`^NAME +AGENT +PHASE +PROVIDER +BREAKER +TURNS +TOKENS +LAST-TURN +AGE\ndone +coder +Idle +coder +Closed +1 +15 +Done +\w+\n`,
+		`^NAME +AGENT +PHASE +PROVIDER +BREAKER +TURNS +TOKENS +LAST-TURN +OWNER +AGE\ndone +coder +Idle +coder +Closed +1 +15 +Done +\w+\n`,
 		c.MustKubectl("", "get", "agentsessions"))
 	assert.Equal(t, "agentsession.parley.dev/waiting\n",
 		c.MustKubectl("", "get", "as", "-o", "name", "--field-selector", "spec.agentRef.name=absent"))

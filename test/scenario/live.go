@@ -7,9 +7,13 @@ import (
 	"strings"
 
 	"github.com/stretchr/testify/require"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"parley.dev/parley/api/live"
+	"parley.dev/parley/api/v1alpha1"
 	parley "parley.dev/parley/client"
 )
 
@@ -34,6 +38,40 @@ func (c *Case) Parley(user string) *parley.Client {
 	client, err := parley.New(c.As(user), c.Namespace)
 	require.NoError(c.T, err)
 	return client
+}
+
+// Grant binds a ClusterRole to a user in the test's namespace, and returns that user's client once the role has taken effect.
+func (c *Case) Grant(role, user string) *parley.Client {
+	c.T.Helper()
+	binding := &rbacv1.RoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, GenerateName: role + "-"},
+		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: role}, Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: user}},
+	}
+	c.Create(binding)
+	c.Until("the role to take effect", func() bool {
+		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+			User: user, ResourceAttributes: &authorizationv1.ResourceAttributes{
+				Namespace: c.Namespace, Verb: "get", Group: v1alpha1.GroupVersion.Group, Resource: "agentsessions",
+			},
+		}}
+		require.NoError(c.T, c.Client.Create(c.T.Context(), review))
+		return review.Status.Allowed
+	})
+	return c.Parley(user)
+}
+
+// Private creates a session that a user owns, as that user, who needs the rights for it.
+func (c *Case) Private(name, agent, owner string, changes ...func(*v1alpha1.AgentSessionSpec)) *Session {
+	c.T.Helper()
+	object := &v1alpha1.AgentSession{
+		ObjectMeta: c.Meta(name), Spec: v1alpha1.AgentSessionSpec{AgentRef: v1alpha1.AgentRef{Name: agent}, Owner: owner},
+	}
+	for _, change := range changes {
+		change(&object.Spec)
+	}
+	_, err := c.Parley(owner).Create(c.Context(), object)
+	require.NoError(c.T, err)
+	return &Session{Case: c, Name: name}
 }
 
 // Handle returns the administrator's Go client for the session.

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	api "parley.dev/parley/api/live"
+	"parley.dev/parley/api/v1alpha1"
 )
 
 const (
@@ -92,4 +93,19 @@ func (g *guard) authorize(r *http.Request, caller user.Info, subresource string)
 	}
 	return refusal(http.StatusForbidden, "user %q may not %s agentsessions/%s of session %q, in the API group %s and the namespace %q",
 		caller.GetName(), verb, subresource, request.Name, api.Group, request.Namespace)
+}
+
+// authorizeApproval asks for the right that admission asks of a decision in the spec.
+func (g *guard) authorizeApproval(ctx context.Context, caller user.Info, session *v1alpha1.AgentSession) error {
+	switch decision, _, err := g.authorizer.Authorize(ctx, authorizer.AttributesRecord{
+		User: caller, Verb: "approve", ResourceRequest: true, APIGroup: v1alpha1.GroupVersion.Group,
+		Namespace: session.Namespace, Resource: "agentsessions", Name: session.Name,
+	}); {
+	case decision == authorizer.DecisionAllow:
+		return nil
+	case err != nil:
+		return fmt.Errorf("checking the caller's rights: %w", err)
+	}
+	return refusal(http.StatusForbidden, `user %q may not decide on the tool calls of this session: that takes the verb "approve" on `+
+		"agentsessions.parley.dev, which the role parley-approver has", caller.GetName())
 }

@@ -39,6 +39,8 @@ var routes = []route{
 	{http.MethodGet, "transcript", "transcript", (*call).transcript},
 	{http.MethodGet, "summary", "summary", (*call).summary},
 	{http.MethodGet, "turns/{turn}", "turns", (*call).turn},
+	{http.MethodPost, "turns", "turns", (*call).postTurn},
+	{http.MethodPost, "approvals", "approvals", (*call).postDecision},
 	{http.MethodGet, "files", "files", (*call).files},
 	{http.MethodGet, "files/{path...}", "files", (*call).files},
 	{http.MethodGet, "proxy/files", "files", (*call).files},
@@ -64,7 +66,7 @@ func (s *Server) routes() http.Handler {
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		fail(w, refusal(http.StatusNotFound, "the live API has no %s of this path. Below a session it has log, transcript, summary, "+
 			"turns/TURN, files/PATH, proxy/files/PATH, proxy/export and proxy/attachments/DIGEST, "+
-			"and a POST to proxy/import, proxy/attachments or proxy/upload/PATH", r.Method))
+			"and a POST to turns, approvals, proxy/import, proxy/attachments or proxy/upload/PATH", r.Method))
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// What a model wrote must never run in a browser, as a page of the API server.
@@ -87,7 +89,7 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request, caller user.Info
 	}
 	ctx, done := context.WithCancel(r.Context())
 	defer done()
-	c := &call{Server: s, w: w, r: r.WithContext(ctx), session: &v1alpha1.AgentSession{}, timeout: shortTimeout}
+	c := &call{Server: s, w: w, r: r.WithContext(ctx), caller: caller, session: &v1alpha1.AgentSession{}, timeout: shortTimeout}
 	if route.path == "log" || strings.HasPrefix(route.path, "proxy/") {
 		c.timeout = longTimeout
 	}
@@ -104,9 +106,9 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request, caller user.Info
 // discovery lists only subresources, so that kubectl never takes "agentsessions" to mean this group.
 func discovery() *metav1.APIResourceList {
 	list := &metav1.APIResourceList{TypeMeta: metav1.TypeMeta{Kind: "APIResourceList", APIVersion: "v1"}, GroupVersion: groupVersion}
-	for _, name := range []string{"files", "log", "proxy", "summary", "transcript", "turns"} {
+	for _, name := range []string{"approvals", "files", "log", "proxy", "summary", "transcript", "turns"} {
 		verbs := metav1.Verbs{"get"}
-		if name == "proxy" {
+		if name == "approvals" || name == "proxy" || name == "turns" {
 			verbs = append(verbs, "create")
 		}
 		list.APIResources = append(list.APIResources,
@@ -138,7 +140,7 @@ func fail(w http.ResponseWriter, err error) {
 	}
 }
 
-func write[T metav1.Status | metav1.APIResourceList](w http.ResponseWriter, code int, body *T) {
+func write[T metav1.Status | metav1.APIResourceList | api.Receipt](w http.ResponseWriter, code int, body *T) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(code)
 	_ = json.NewEncoder(w).Encode(body) // the caller has gone

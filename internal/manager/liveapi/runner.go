@@ -17,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apiserver/pkg/authentication/user"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"parley.dev/parley/api/v1alpha1"
@@ -38,6 +40,7 @@ type call struct {
 	*Server
 	w       http.ResponseWriter
 	r       *http.Request
+	caller  user.Info
 	session *v1alpha1.AgentSession
 	// timeout is how long the call waits for a runner.
 	timeout      time.Duration
@@ -49,11 +52,18 @@ type runnerRequest struct {
 	method, route string
 	query         url.Values
 	body          []byte
+	// admit, if it is set, is asked before each attempt whether the session, as it is by then, takes the request.
+	admit func() error
 }
 
 // ask sends a request to the runner, and retries until it is ready. It wakes a session that has no pod.
 func (c *call) ask(req runnerRequest) (*http.Response, error) {
 	for deadline := time.Now().Add(c.timeout); ; {
+		if req.admit != nil {
+			if err := req.admit(); err != nil {
+				return nil, err
+			}
+		}
 		response, err := c.try(req, bytes.NewReader(req.body), true)
 		if !errors.Is(err, errNotReady) {
 			return response, err
@@ -140,7 +150,7 @@ func (c *call) permanentError() error {
 	spec, status, stall := &c.session.Spec, &c.session.Status, c.stall()
 	noPod := []string{v1alpha1.ReasonQuotaExceeded, v1alpha1.ReasonCreateRefused, v1alpha1.ReasonClaimInUse}
 	switch {
-	case status.JournalID == "" && (status.Phase == v1alpha1.SessionClosed || status.Phase == v1alpha1.SessionSuspended):
+	case status.JournalID == "" && (status.Phase == v1alpha1.SessionClosed || status.Phase == v1alpha1.SessionSuspended && spec.Suspend):
 		return refusal(http.StatusNotFound, "session %q has never run, so it has nothing to read", c.session.Name)
 	case status.JournalID != "" && status.PodName == "" && spec.Storage.Type == v1alpha1.StorageEphemeral:
 		return refusal(http.StatusGone, "session %q is Ephemeral, and its history went with its pod", c.session.Name)
@@ -151,13 +161,18 @@ func (c *call) permanentError() error {
 	return nil
 }
 
-// pause waits, and then reads the session again.
+// pause waits until the session changes, or for a time, and then reads it again.
 func (c *call) pause(wait time.Duration) error {
 	ctx, key := c.r.Context(), client.ObjectKeyFromObject(c.session)
-	select {
-	case <-time.After(wait):
-	case <-ctx.Done():
-		return ctx.Err()
+	changed, stop := c.changes.after(key)
+	defer stop()
+	if !c.cacheIsAhead() {
+		select {
+		case <-changed:
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
 	now := &v1alpha1.AgentSession{}
 	if err := c.Cache.Get(ctx, key, now); err != nil || now.UID != c.session.UID {
@@ -170,6 +185,20 @@ func (c *call) pause(wait time.Duration) error {
 	if now.UID != c.session.UID {
 		return refusal(http.StatusNotFound, "session %q was deleted", key.Name)
 	}
-	c.session = now
+	if newer(now, c.session) {
+		c.session = now
+	}
 	return nil
+}
+
+func (c *call) cacheIsAhead() bool {
+	var cached v1alpha1.AgentSession
+	err := c.Cache.Get(c.r.Context(), client.ObjectKeyFromObject(c.session), &cached, client.UnsafeDisableDeepCopy)
+	return err == nil && cached.UID == c.session.UID && newer(&cached, c.session)
+}
+
+// newer is needed because a call begins with a session from the API server, which the cache may not have reached.
+func newer(one, other *v1alpha1.AgentSession) bool {
+	order, _ := resourceversion.CompareResourceVersion(one.ResourceVersion, other.ResourceVersion) // the API server wrote both
+	return order > 0
 }

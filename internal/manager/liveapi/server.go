@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"k8s.io/client-go/kubernetes"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"parley.dev/parley/api/v1alpha1"
@@ -29,11 +30,13 @@ type Server struct {
 	Cluster   kubernetes.Interface
 	// Live reads from the API server, and Cache from the manager's informers.
 	Live, Cache client.Reader
+	Informers   cache.Informers
 	Runners     *dialer.Dialer
 	// Wake starts a session's pod, or keeps it a while longer. With needsSandbox, the pod must have a sandbox.
 	Wake func(ctx context.Context, session *v1alpha1.AgentSession, needsSandbox bool) error
 
 	guard     *guard
+	changes   changes
 	transport *http.Transport
 	listening atomic.Bool
 }
@@ -53,6 +56,13 @@ func (s *Server) Ready(*http.Request) error {
 func (s *Server) Start(ctx context.Context) (err error) {
 	if s.guard, err = newGuard(ctx, s.Cluster); err != nil {
 		return fmt.Errorf("setting up the live API's authentication: %w", err)
+	}
+	sessions, err := s.Informers.GetInformer(ctx, &v1alpha1.AgentSession{}, cache.BlockUntilSynced(false))
+	if err == nil {
+		_, err = sessions.AddEventHandler(s.changes.handler())
+	}
+	if err != nil {
+		return fmt.Errorf("watching sessions for the live API: %w", err)
 	}
 	s.transport = s.Runners.NewTransport()
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.Address)

@@ -12,7 +12,7 @@ import (
 
 	api "parley.dev/parley/api/live"
 	"parley.dev/parley/api/v1alpha1"
-	"parley.dev/parley/internal/protocol/conversation"
+	"parley.dev/parley/internal/inbox"
 )
 
 func (c *call) attach() error {
@@ -39,8 +39,8 @@ func (c *call) attachment() error {
 }
 
 func checkDigest(digest string) error {
-	if !conversation.ValidDigest(digest) {
-		return refusal(http.StatusBadRequest, `a digest is "sha256:" and 64 lower-case hex digits, not %.80q`, digest)
+	if err := inbox.CheckDigest(digest); err != nil {
+		return refusal(http.StatusBadRequest, "%v", err)
 	}
 	return nil
 }

@@ -62,6 +62,8 @@ type StopError struct {
 	Reason StopReason
 	// Message gives the cause and the fix.
 	Message string
+	// By is the user who cancelled the turn, if that is known.
+	By string
 }
 
 // Stop returns a StopError.

@@ -61,6 +61,8 @@ type TurnSummary struct {
 	Usage           conversation.Usage      `json:"usage,omitzero"`
 	StartedAt       time.Time               `json:"startedAt,omitzero"`
 	FinishedAt      time.Time               `json:"finishedAt,omitzero"`
+	By              string                  `json:"by,omitempty"`
+	Posted          bool                    `json:"posted,omitempty"`
 	// Joined is the turn that this steer became a part of.
 	Joined string `json:"joined,omitempty"`
 	// Awaiting is nil unless the turn waits for a decision.

@@ -92,6 +92,8 @@ type Desired struct {
 	// Permissions are the session's own, which can only narrow the binding's.
 	Permissions Permissions `json:"permissions,omitempty"`
 	Approvals   []Approval  `json:"approvals,omitempty"`
+	// MemoryScope is the spec's. Whoever sends a turn now has the right to it.
+	MemoryScope string `json:"memoryScope,omitempty"`
 	// Revision is what to check out, if the workspace has no checkout yet.
 	Revision string `json:"revision,omitempty"`
 	// Leaving is empty unless the pod is to be removed once it is quiet.
@@ -121,4 +123,7 @@ type Turn struct {
 
 	Attachments []conversation.FileRef `json:"attachments,omitempty"`
 	Steer       bool                   `json:"steer,omitempty"`
+	// By and CancelledBy are empty if the user is not known.
+	By          string `json:"by,omitempty"`
+	CancelledBy string `json:"cancelledBy,omitempty"`
 }

@@ -53,7 +53,7 @@ func (t *Turn) Ending(stop *conversation.StopError) (events []Event) {
 	}
 	events = append(events, For(t.Name, bodies...)...)
 	for _, name := range t.WithSteers() {
-		events = append(events, For(name, &TurnFinished{Reason: stop.Reason, Message: stop.Message})...)
+		events = append(events, For(name, Finishing(stop))...)
 	}
 	return events
 }

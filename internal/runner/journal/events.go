@@ -52,6 +52,12 @@ type TurnAccepted struct {
 	Attachments []conversation.Attachment `json:"attachments,omitempty"`
 	// Steer lets the turn join a running one.
 	Steer bool `json:"steer,omitempty"`
+	// By is the author, if that is known.
+	By string `json:"by,omitempty"`
+	// MemoryScope is the session's as the turn is accepted.
+	MemoryScope string `json:"memoryScope,omitempty"`
+	// PostedAt is 0 for a turn from the spec. For a posted one it is the spec's generation, before which it may not start.
+	PostedAt int64 `json:"postedAt,omitempty"`
 	// Digest stands for a prompt and a schema that the volume had no room for.
 	Digest string `json:"digest,omitempty"`
 }
@@ -63,6 +69,8 @@ func (a *TurnAccepted) digest() string {
 // TurnStarted adds the turn's prompt to the history.
 type TurnStarted struct {
 	Agent string `json:"agent"`
+	// MemoryScope is the one that the turn runs under.
+	MemoryScope string `json:"memoryScope,omitempty"`
 }
 
 // TurnPaused says that the turn was stopped on purpose, to go on later.
@@ -75,6 +83,13 @@ type TurnResumed struct{}
 type TurnFinished struct {
 	Reason  conversation.StopReason `json:"reason"`
 	Message string                  `json:"message,omitempty"`
+	// By is the user who cancelled the turn, if that is known.
+	By string `json:"by,omitempty"`
+}
+
+// Finishing returns the last event of a turn that stops for this reason.
+func Finishing(stop *conversation.StopError) *TurnFinished {
+	return &TurnFinished{Reason: stop.Reason, Message: stop.Message, By: stop.By}
 }
 
 // TextDelta is a piece of an answer.

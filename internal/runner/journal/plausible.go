@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"parley.dev/parley/api/live"
 	"parley.dev/parley/internal/protocol/conversation"
@@ -20,6 +21,7 @@ func (e *Event) plausible() bool {
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$`)
 
 func validName(text string) bool    { return len(text) <= 63 && namePattern.MatchString(text) }
+func validAuthor(text string) bool  { return utf8.RuneCountInString(text) <= 512 }
 func optionalName(text string) bool { return text == "" || validName(text) }
 
 func plausibleSpend(provider string, u conversation.Usage) bool {
@@ -46,7 +48,7 @@ func (b *DelegateFinished) plausible(e *Event) bool {
 }
 
 func (b *TurnAccepted) plausible(e *Event) bool {
-	return e.Turn != "" && len(b.Digest) <= conversation.PromptDigestLength && plausibleAttachments(b.Attachments)
+	return e.Turn != "" && validAuthor(b.By) && len(b.Digest) <= conversation.PromptDigestLength && plausibleAttachments(b.Attachments)
 }
 
 func (b *Steered) plausible(e *Event) bool {

@@ -21,15 +21,17 @@ type Steered struct {
 	// Turn is the steer's name.
 	Turn        string                    `json:"turn"`
 	Prompt      string                    `json:"prompt"`
+	By          string                    `json:"by,omitempty"`
 	Attachments []conversation.Attachment `json:"attachments,omitempty"`
 }
 
 // Steers returns the queued turns that wait to join a running one. A steer for another agent is not among them: it
-// keeps its place in the queue.
+// keeps its place in the queue. So does one under another memory scope, whose author may have no right to the running one.
 func (s *State) Steers(running *Turn) []*Turn {
 	var steers []*Turn
 	for _, turn := range s.Queue {
-		if turn.Steer && !turn.Started() && (turn.WantAgent == "" || turn.WantAgent == running.Agent) {
+		fits := (turn.WantAgent == "" || turn.WantAgent == running.Agent) && turn.MemoryScope == running.MemoryScope
+		if turn.Steer && !turn.Started() && fits {
 			steers = append(steers, turn)
 		}
 	}
@@ -47,7 +49,7 @@ func (s *State) Steering(t *Turn) []Event {
 	for _, steer := range steers {
 		events = slices.Concat(events,
 			For(steer.Name, &TurnJoined{Turn: t.Name, Agent: t.Agent}),
-			For(t.Name, &Steered{Turn: steer.Name, Prompt: steer.Prompt, Attachments: steer.Attachments}))
+			For(t.Name, &Steered{Turn: steer.Name, Prompt: steer.Prompt, By: steer.By, Attachments: steer.Attachments}))
 	}
 	return events
 }

@@ -26,6 +26,11 @@ type Turn struct {
 	// AcceptSeq, StartSeq and FinishSeq are the numbers of the events that did those things, or 0.
 	AcceptSeq, StartSeq, FinishSeq int64
 
+	// By is the author, and CancelledBy the user who cancelled the turn. Each is empty if it is not known.
+	By, CancelledBy string
+	// PostedAt is as in TurnAccepted. MemoryScope is the session's when the turn was accepted, and then when it started.
+	PostedAt    int64
+	MemoryScope string
 	// Attachments are kept until the turn ends, as the prompt is.
 	Attachments []conversation.Attachment
 	// Steer is true if the turn may join a running one, and Joined names the one that it did join.
@@ -120,7 +125,7 @@ func (s *State) applyToTurn(t *Turn, e *Event) {
 	thread := t.ThreadOf(e.Thread)
 	switch body := e.Body.(type) {
 	case *TurnStarted:
-		t.Agent, t.StartedAt, t.StartSeq = body.Agent, e.Time, e.Seq
+		t.Agent, t.StartedAt, t.StartSeq, t.MemoryScope = body.Agent, e.Time, e.Seq, body.MemoryScope
 		s.History.ask(e, t.Prompt, t.Attachments)
 		s.Memory.Unflushed++
 		s.closeSetup(body.Agent)
@@ -141,6 +146,7 @@ func (s *State) applyToTurn(t *Turn, e *Event) {
 		t.Reason, t.Message, t.FinishedAt, t.FinishSeq, t.Prompt = body.Reason, body.Message, e.Time, e.Seq, ""
 		// Ran comes from deltas too, which are not read back for a finished turn.
 		t.Ran, t.OutputSchema, t.AfterTurn, t.Group, t.Attachments = 0, nil, nil, nil, nil
+		t.CancelledBy = body.By
 		t.releaseSteers()
 		s.retire(t, e.Time)
 		if t.Started() {

@@ -23,6 +23,8 @@ const (
 	// counted, so that a follower never waits behind a reader of large messages.
 	maxUnsentBytes = 32 << 20
 	smallBytes     = 64 << 10
+	// maxPostedBytes bounds the posts that are being taken.
+	maxPostedBytes = 32 << 20
 	// stallPatience is how long a reader may take nothing while others wait for what it holds.
 	stallPatience = 10 * time.Second
 )
@@ -31,7 +33,7 @@ var errTooManyReaders = fmt.Errorf("the session already has %d readers, which is
 
 // limits is shared by all the readers of one runner.
 type limits struct {
-	readers *semaphore.Weighted
+	readers, posted *semaphore.Weighted
 	// building is held while an answer is read from the journal and encoded, which takes several times its size.
 	building          *semaphore.Weighted
 	unsent, transfers *pool
@@ -39,7 +41,7 @@ type limits struct {
 
 func newLimits() *limits {
 	return &limits{
-		readers: semaphore.NewWeighted(maxReaders), building: semaphore.NewWeighted(1),
+		readers: semaphore.NewWeighted(maxReaders), posted: semaphore.NewWeighted(maxPostedBytes), building: semaphore.NewWeighted(1),
 		unsent: &pool{Weighted: semaphore.NewWeighted(maxUnsentBytes)}, transfers: &pool{Weighted: semaphore.NewWeighted(maxTransfers)},
 	}
 }

@@ -3,6 +3,7 @@
 package liveapi
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 	"parley.dev/parley/internal/idle"
 	"parley.dev/parley/internal/protocol/archive"
 	"parley.dev/parley/internal/protocol/frame"
+	"parley.dev/parley/internal/protocol/link"
 	"parley.dev/parley/internal/protocol/sandbox"
 	"parley.dev/parley/internal/runner/attachment"
 	"parley.dev/parley/internal/runner/journal"
@@ -29,6 +31,7 @@ type Session interface {
 	// Readable returns nil until the journal is known to be the session's.
 	Readable() *journal.Journal
 	Import(*journal.Stage) error
+	Post(context.Context, *link.Post) (seq int64, err error)
 	// Uploaded is told that the store has a new file.
 	Uploaded()
 }
@@ -64,6 +67,7 @@ func (s *Server) Handler() http.Handler {
 		"GET /import":     s.readyToImport,
 		"POST /import":    transfer(s.take),
 
+		"POST /post":        s.post,
 		"GET /attachment":   transfer(s.serveAttachment),
 		"GET /attachments":  readyToAttach,
 		"POST /attachments": transfer(s.attach),
@@ -96,11 +100,12 @@ func (s *Server) Handler() http.Handler {
 
 func codeOf(err error) int {
 	for code, kinds := range map[int][]error{
-		http.StatusServiceUnavailable:    {errNotYet, sandbox.ErrAway},
-		http.StatusNotFound:              {errNoTurn, errNoChild, errNoAttachment, sandbox.ErrNotFound},
+		http.StatusServiceUnavailable:    {errNotYet, sandbox.ErrAway, link.ErrStopping},
+		http.StatusNotFound:              {errNoTurn, errNoChild, errNoAttachment, sandbox.ErrNotFound, link.ErrNotPending},
 		http.StatusBadRequest:            {errBadUpload, sandbox.ErrRefused, archive.ErrInvalid, archive.ErrTooNew},
-		http.StatusPreconditionFailed:    {errHasFiles},
-		http.StatusConflict:              {journal.ErrNotEmpty, errImporting},
+		http.StatusPreconditionFailed:    {errHasFiles, link.ErrPrecondition},
+		http.StatusConflict:              {journal.ErrNotEmpty, errImporting, link.ErrNameReused},
+		http.StatusTooManyRequests:       {link.ErrQueueFull},
 		http.StatusInsufficientStorage:   {sandbox.ErrFull, attachment.ErrFull},
 		http.StatusRequestEntityTooLarge: {attachment.ErrTooLarge, errCopyTooLarge},
 	} {
@@ -121,7 +126,7 @@ func number(r *http.Request, name string) int64 {
 func follows(r *http.Request) bool { return r.URL.Query().Get("follow") == "true" }
 
 // respond is for an answer that is not derived from the journal's events.
-func respond[T live.Imported | live.Directory | live.Attachment | live.Copied](w http.ResponseWriter, value *T) error {
+func respond[T live.Imported | live.Directory | live.Attachment | live.Copied | live.Receipt](w http.ResponseWriter, value *T) error {
 	w.Header().Set("Content-Type", "application/json")
 	return sent(frame.Write(w, value))
 }

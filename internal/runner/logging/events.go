@@ -35,7 +35,7 @@ func Event(before *journal.State, e *journal.Event) {
 		write(slog.LevelInfo, "setup command ended", slog.String("agent", body.Agent), slog.Int("number", body.Number),
 			slog.Bool("failed", body.Error != ""))
 	case *journal.TurnAccepted:
-		write(slog.LevelInfo, "turn accepted")
+		write(slog.LevelInfo, "turn accepted", slog.String("by", body.By))
 	case *journal.TurnStarted:
 		write(slog.LevelInfo, "turn started", slog.String("agent", body.Agent))
 	case *journal.TurnJoined:

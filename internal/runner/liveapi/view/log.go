@@ -66,14 +66,15 @@ func (l *Log) Event(e *journal.Event) (out *live.Event, err error) {
 func (l *Log) describe(e *journal.Event, out *live.Event) (err error) {
 	switch body := e.Body.(type) {
 	case *journal.TurnAccepted:
-		out.Text, out.Attachments = body.Prompt, attachmentsOf(body.Attachments)
+		out.Text, out.By, out.Attachments = body.Prompt, body.By, attachmentsOf(body.Attachments)
 		if body.Steer {
 			out.Steer = &live.Steer{Name: e.Turn}
 		}
 	case *journal.TurnJoined:
 		out.Agent, out.Steer = body.Agent, &live.Steer{Name: e.Turn, Joined: body.Turn}
 	case *journal.Steered:
-		out.Text, out.Attachments, out.Steer = body.Prompt, attachmentsOf(body.Attachments), &live.Steer{Name: body.Turn, Joined: e.Turn}
+		out.Text, out.By, out.Attachments = body.Prompt, body.By, attachmentsOf(body.Attachments)
+		out.Steer = &live.Steer{Name: body.Turn, Joined: e.Turn}
 	case *journal.TurnStarted:
 		out.Agent = body.Agent
 	case *journal.TextDelta:

@@ -95,11 +95,11 @@ func (t *tracer) read(j *journal.Journal) error {
 	})
 	t.conclude(root, turn.Reason, turn.Message, turn.Output)
 	if t.room > 0 {
-		prompt, _, err := promptOf(j, t.turn)
+		accepted, err := acceptanceOf(j, t.turn)
 		if err != nil {
 			return err
 		}
-		root.Content.Input = t.text(prompt)
+		root.Content.Input = t.text(accepted.Prompt)
 	}
 	t.agents[""] = &agent{Span: root}
 	return each(j, cmp.Or(turn.StartSeq, turn.FinishSeq), turn.FinishSeq, t.take)

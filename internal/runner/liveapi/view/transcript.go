@@ -42,10 +42,11 @@ func (l *Log) message(e *journal.Event) (m *live.Message, err error) {
 	m = &live.Message{Seq: e.Seq, Time: e.Time, Turn: e.Turn, Lineage: lineage(e.Seq), Revision: 1}
 	switch body := e.Body.(type) {
 	case *journal.TurnStarted:
-		m.Role = live.RoleUser
-		m.Text, m.Attachments, err = promptOf(l.Journal, e.Turn)
+		var accepted *journal.TurnAccepted
+		accepted, err = acceptanceOf(l.Journal, e.Turn)
+		m.Role, m.Text, m.By, m.Attachments = live.RoleUser, accepted.Prompt, accepted.By, attachmentsOf(accepted.Attachments)
 	case *journal.Steered:
-		m.Role, m.Text, m.Attachments, m.Steer = live.RoleUser, body.Prompt, attachmentsOf(body.Attachments), body.Turn
+		m.Role, m.Text, m.By, m.Attachments, m.Steer = live.RoleUser, body.Prompt, body.By, attachmentsOf(body.Attachments), body.Turn
 	case *journal.DelegateStarted:
 		m.Role, m.Text = live.RoleUser, body.Prompt
 	case *journal.Replied:

@@ -2,6 +2,7 @@
 package view
 
 import (
+	"cmp"
 	"encoding/json"
 
 	"parley.dev/parley/api/live"
@@ -17,7 +18,9 @@ func Turn(j *journal.Journal, name string) (*live.Turn, error) {
 		return nil, err
 	}
 	result := turnOf(turn)
-	if result.Prompt, result.Attachments, err = promptOf(j, name); err != nil || turn.ChangedSeq == 0 {
+	accepted, err := acceptanceOf(j, name)
+	result.Prompt, result.Attachments = accepted.Prompt, attachmentsOf(accepted.Attachments)
+	if err != nil || turn.ChangedSeq == 0 {
 		return result, err
 	}
 	report, _, err := journal.Latest[journal.FilesChanged](j, name, "", turn.ChangedSeq)
@@ -31,7 +34,7 @@ func turnOf(turn *journal.Turn) *live.Turn {
 	result := &live.Turn{
 		Name: turn.Name, Phase: turn.Reason.Phase(turn.Started(), turn.Awaiting() != nil), StopReason: string(turn.Reason), Message: turn.Message,
 		Warnings: turn.Warnings, Agent: turn.Agent, Provider: turn.Provider, Usage: turn.Usage.Public(),
-		StartedAt: turn.StartedAt, FinishedAt: turn.FinishedAt, Joined: turn.Joined,
+		StartedAt: turn.StartedAt, FinishedAt: turn.FinishedAt, Joined: turn.Joined, By: turn.By, CancelledBy: turn.CancelledBy,
 	}
 	if turn.Finished() {
 		result.Output, result.StructuredOutput = turn.Output, turn.Structured
@@ -39,14 +42,12 @@ func turnOf(turn *journal.Turn) *live.Turn {
 	return result
 }
 
-func promptOf(j *journal.Journal, turn string) (string, []live.Attachment, error) {
+// acceptanceOf returns a turn's first event, which is empty if it cannot be read.
+func acceptanceOf(j *journal.Journal, turn string) (*journal.TurnAccepted, error) {
 	var span journal.Span
 	j.View(func(state *journal.State) { span, _ = state.SpanOf(turn) })
 	accepted, _, err := journal.Latest[journal.TurnAccepted](j, turn, "", span.First)
-	if accepted == nil {
-		return "", nil, err
-	}
-	return accepted.Prompt, attachmentsOf(accepted.Attachments), err
+	return cmp.Or(accepted, &journal.TurnAccepted{}), err
 }
 
 func attachmentsOf(attachments []conversation.Attachment) (shown []live.Attachment) {

@@ -1,0 +1,19 @@
+package live
+
+// MaxPostBytes is the limit of a posted turn or decision, as JSON.
+const MaxPostBytes = 4 << 20
+
+// Receipt answers a posted turn or decision, once the session's journal holds it and its status shows that.
+type Receipt struct {
+	// Seq is the number of a turn's turn_accepted event, or of the journal's last event after a decision.
+	Seq int64 `json:"seq"`
+}
+
+// The reasons of the Status with which a post is refused, beside those of Kubernetes.
+const (
+	// ReasonNameReused is for a turn whose name was used for another prompt, output schema or attachments.
+	ReasonNameReused = "TurnNameReused"
+	// ReasonClosed and ReasonSuspended are for a session that takes no turn.
+	ReasonClosed    = "SessionClosed"
+	ReasonSuspended = "SessionSuspended"
+)

@@ -1,0 +1,101 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"parley.dev/parley/api/live"
+	"parley.dev/parley/api/v1alpha1"
+)
+
+// quickPost is how long a post may take before the session is watched for a stall.
+const quickPost = 500 * time.Millisecond
+
+// Post is like Send, but the turn goes through the live API and never enters etcd. Send does the same for a private session.
+// The turn's author is the caller. It needs the right to create agentsessions/turns.
+func (s *Session) Post(ctx context.Context, turn v1alpha1.Turn) (*Turn, error) {
+	sending, err := s.prepare(turn, nil)
+	if err != nil {
+		return nil, err
+	}
+	return sending.conclude(ctx, sending.post(ctx, url.Values{}))
+}
+
+// postStep is a step of a send to a private session.
+func (s *sending) postStep(ctx context.Context, session *v1alpha1.AgentSession) (accepted bool, err error) {
+	query := url.Values{"ifUID": {string(session.UID)}}
+	if s.admit != nil && session.Status.Turn(s.name) == nil {
+		if err := s.admit(session); err != nil {
+			return false, err
+		}
+		query.Set("ifGeneration", strconv.FormatInt(session.Generation, 10))
+		query.Set("ifTurnCount", strconv.FormatInt(session.Status.TurnCount, 10))
+	}
+	err = s.post(ctx, query)
+	if refused, ok := errors.AsType[*apierrors.StatusError](err); ok && refused.ErrStatus.Code == http.StatusPreconditionFailed {
+		// The watch will show the change.
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// post holds the turn, and resends it, until the session has accepted or refused it.
+func (s *sending) post(ctx context.Context, query url.Values) error {
+	var unanswered bool
+	err := s.session.holding(ctx, func(ctx context.Context) error {
+		err := postJSON(ctx, s.session, "turns", query, &s.entry)
+		unanswered = unanswered || err != nil && isTransient(err)
+		return err
+	})
+	if !unanswered {
+		return err
+	}
+	// Generation 1 lets a cancel use up the name of a turn that status does not list.
+	s.tried, s.generation = true, 1
+	if errors.Is(err, ErrClosed) || errors.Is(err, ErrSuspended) {
+		// An attempt whose answer was lost may have come first.
+		if session, _ := s.session.Get(ctx); session != nil && session.Status.Turn(s.name) != nil {
+			return nil
+		}
+	}
+	return err
+}
+
+// holding repeats a request through any outage. It gives up as a wait does: when the session is deleted, or stays stalled.
+func (s *Session) holding(ctx context.Context, request func(context.Context) error) error {
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	defer time.AfterFunc(quickPost, func() {
+		err := s.await(ctx, func(*v1alpha1.AgentSession) (bool, error) { return false, nil })
+		if _, stalled := errors.AsType[*StalledError](err); stalled || errors.Is(err, ErrNotFound) {
+			giveUp(err)
+		}
+	}).Stop()
+	return retrying(ctx, func() error { return request(ctx) })
+}
+
+func postJSON[T v1alpha1.Turn | v1alpha1.Approval](ctx context.Context, s *Session, route string, query url.Values, posted *T) error {
+	body, err := json.Marshal(posted)
+	if err != nil {
+		return &kindError{ErrInvalid, err}
+	}
+	response, err := s.call(ctx, http.MethodPost, route, query, bytes.NewReader(body))
+	if err == nil {
+		return response.Body.Close()
+	}
+	if refused, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		kinds := map[string]error{live.ReasonNameReused: ErrNameReused, live.ReasonClosed: ErrClosed, live.ReasonSuspended: ErrSuspended}
+		if kind := kinds[string(refused.ErrStatus.Reason)]; kind != nil {
+			return &kindError{kind, refused}
+		}
+	}
+	return err
+}

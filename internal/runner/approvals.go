@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -47,4 +48,19 @@ func (r *Runner) approvalDue(desired *link.Desired) (due <-chan time.Time) {
 		}
 	})
 	return due
+}
+
+// limitActive sets the running turn's timeout, which stands still while a call waits for a decision.
+func (r *Runner) limitActive(desired *link.Desired) {
+	active, waits := r.active, false
+	r.journal.View(func(state *journal.State) { waits = awaited(state) != nil })
+	if waits {
+		active.waitingSince = cmp.Or(active.waitingSince, time.Now())
+		active.limit(0)
+		return
+	}
+	if !active.waitingSince.IsZero() {
+		active.origin, active.waitingSince = active.origin.Add(time.Since(active.waitingSince)), time.Time{}
+	}
+	active.limit(active.granted.Meet(desired.Limits).Timeout)
 }

@@ -23,7 +23,7 @@ func (r *Runner) newHarness(want *link.Binding, fitter harness.Fitter, source *t
 	source.InstructionFiles = r.Drivers[kind.Type].Traits().InstructionFiles
 	return &external.Harness{
 		Harness: kind, Fitter: fitter, Driver: r.Drivers[kind.Type], Options: want.Harness.Options, LeftOut: want.Harness.LeftOut,
-		Agent: want.Identity.Agent, Source: source, Chain: fitter.Caller.Chain, Sandbox: r.Sandbox, Env: env,
+		Agent: want.Identity.Agent, Source: source, Chain: fitter.Caller.Chain, Sandbox: r.Sandbox, Attachments: r.Attachments, Env: env,
 	}
 }
 
@@ -41,11 +41,8 @@ func (r *Runner) checkHarness(want *link.Binding) error {
 	}
 	manifests, _ := toolkit.Manifests(&want.Toolkit, r.mounts()) // check has read them
 	for _, m := range manifests {
-		switch {
-		case !kind.PluginHooks && len(m.ToolAliases)+len(m.ToolHooks) > 0:
+		if !kind.PluginHooks && len(m.ToolAliases)+len(m.ToolHooks) > 0 {
 			return unsupported(fmt.Sprintf("has no tool aliases or tool hooks, which plugin %q has. Remove them, or use the Native harness", m.Name))
-		case !kind.ToolFilter && len(m.BlockedTools) > 0:
-			return unsupported(fmt.Sprintf("cannot filter tools, and plugin %q has blockedTools. Remove them, or use another harness", m.Name))
 		}
 	}
 	return nil

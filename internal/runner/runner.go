@@ -169,7 +169,7 @@ func (r *Runner) step(desired *link.Desired) error {
 	}
 	r.nudgeWebhooks()
 	if r.active != nil {
-		r.active.limit(r.active.granted.Meet(desired.Limits).Timeout)
+		r.limitActive(desired)
 		if desired.Mode == link.Pause {
 			r.active.pause()
 		}

@@ -27,7 +27,9 @@ type activeTurn struct {
 	granted conversation.Limits
 	// origin is when the turn would have started had it never been interrupted.
 	origin time.Time
-	timer  *time.Timer
+	// waitingSince is zero unless a CLI is kept running for a decision.
+	waitingSince time.Time
+	timer        *time.Timer
 }
 
 // limit sets the turn's timeout, which a session may change as the turn runs. Zero sets none.

@@ -45,7 +45,7 @@ func demandsOnHarnesses() (demands []demand) {
 			ask(!speaks || h.Binary == "", "only streams", own+", "+entry(api, ", stream: false"), "workspace: {}")
 		}
 		for _, permissions := range native.Permissions {
-			with(h.Keeps(permissions), "", "permissions: "+permissions)
+			with(slices.Contains(h.Permissions, permissions), "", "permissions: "+permissions)
 		}
 		with(h.Approvals, "has no approvals", "tools: {alwaysAsk: [bash]}")
 		with(h.ToolFilter, "has no tool filter", "tools: {allowed: [bash]}")

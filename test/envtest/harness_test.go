@@ -16,21 +16,19 @@ import (
 func TestASessionThatAsksWhatItsHarnessLacksStartsNothing(t *testing.T) {
 	c := suite.Parallel(t)
 	c.Agent("a", c.Harness(v1alpha1.HarnessClaudeCode), func(a *agentSpec) { a.Providers = append(a.Providers, c.Provider("other")) })
-	asking := c.Session("asking", "a", scenario.Turn("one", "Go."), func(s *sessionSpec) { s.Permissions = v1alpha1.PermissionsAsk })
 	choosy := c.Session("choosy", "a", scenario.Turn("one", "Go."), func(s *sessionSpec) { s.Providers = []string{"other"} })
 
-	assert.Contains(t, asking.AwaitStall(v1alpha1.ReasonCapabilityUnsupported), "cannot enforce the permissions Ask")
 	assert.Contains(t, choosy.AwaitStall(v1alpha1.ReasonCapabilityUnsupported), "Set spec.providers to some of: a.")
-	assert.Empty(t, append(asking.Pods(), choosy.Pods()...))
+	assert.Empty(t, choosy.Pods())
 
 	choosy.Edit(func(s *sessionSpec) { s.Providers = nil })
 	assert.Contains(t, strings.Join(choosy.Completed("one").Warnings, "\n"), "not used: other")
 
 	// A session that is already bound waits too.
-	choosy.Edit(func(s *sessionSpec) { s.Permissions = v1alpha1.PermissionsAsk }, scenario.Turn("two", "run: touch file"))
+	choosy.Edit(func(s *sessionSpec) { s.Providers = []string{"other"} }, scenario.Turn("two", "run: touch file"))
 	choosy.AwaitStall(v1alpha1.ReasonCapabilityUnsupported)
 	choosy.AwaitTurn("two", v1alpha1.TurnQueued)
-	choosy.Edit(func(s *sessionSpec) { s.Permissions = v1alpha1.PermissionsReadOnly })
+	choosy.Edit(func(s *sessionSpec) { s.Providers, s.Permissions = nil, v1alpha1.PermissionsReadOnly })
 	assert.Empty(t, choosy.Completed("two").Files)
 	assert.Empty(t, c.Requests("other"))
 }
@@ -38,13 +36,13 @@ func TestASessionThatAsksWhatItsHarnessLacksStartsNothing(t *testing.T) {
 func TestAPluginFromAConfigMapIsHeldToTheHarnessToo(t *testing.T) {
 	c := suite.Parallel(t)
 	c.Create(&corev1.ConfigMap{
-		ObjectMeta: c.Meta("guard"), Data: map[string]string{"plugin.json": `{"name": "guard", "blockedTools": ["bash"]}`},
+		ObjectMeta: c.Meta("guard"), Data: map[string]string{"plugin.json": `{"name": "guard", "toolHooks": {"bash": {"beforeTool": "Mind."}}}`},
 	})
 	c.Agent("a", c.Harness(v1alpha1.HarnessCodex), func(a *agentSpec) {
 		a.Plugins = []v1alpha1.Plugin{{ConfigMapRef: &v1alpha1.ConfigMapRef{Name: "guard"}}}
 	})
 	s := c.Session("s", "a", scenario.Turn("one", "Go."))
-	assert.Contains(t, s.AwaitStall(v1alpha1.ReasonCapabilityUnsupported), `plugin "guard" has blockedTools`)
+	assert.Contains(t, s.AwaitStall(v1alpha1.ReasonCapabilityUnsupported), `tool hooks, which plugin "guard" has`)
 	assert.Empty(t, c.Requests("a"))
 }
 

@@ -73,7 +73,7 @@ func Resolve(agent *v1alpha1.Agent, session *v1alpha1.AgentSession, choice []str
 			b.Providers = append(b.Providers, offered[at])
 		}
 	}
-	if problem := fitHarness(b, agent, spec.Permissions); problem != nil {
+	if problem := fitHarness(b, agent); problem != nil {
 		return nil, problem
 	}
 	costLimited := limits.Cost != nil || spec.Limits.Session.Cost != ""

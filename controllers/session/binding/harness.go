@@ -11,7 +11,7 @@ import (
 
 // fitHarness gives a binding its Agent's CLI, if it has one, and only the providers that the CLI can call.
 // Admission has held the Agent to its harness, so what is left to refuse is what the session asks for.
-func fitHarness(b *link.Binding, agent *v1alpha1.Agent, permissions v1alpha1.Permissions) *link.Problem {
+func fitHarness(b *link.Binding, agent *v1alpha1.Agent) *link.Problem {
 	harness, known := catalog.Find(string(agent.Spec.Harness.Type))
 	switch {
 	case !known:
@@ -20,11 +20,6 @@ func fitHarness(b *link.Binding, agent *v1alpha1.Agent, permissions v1alpha1.Per
 			agent.Name, agent.Spec.Harness.Type)
 	case harness.Type == catalog.Native:
 		return nil
-	// Whatever a session asks for, it meets ReadOnly as ReadOnly.
-	case !harness.Keeps(string(permissions)) && agent.Spec.Permissions != v1alpha1.PermissionsReadOnly:
-		return link.Problemf(v1alpha1.ReasonCapabilityUnsupported,
-			"The harness %s of Agent %q cannot enforce the permissions %s. Remove spec.permissions, or set it to one of: %s.",
-			harness.Type, agent.Name, permissions, strings.Join(harness.Permissions, ", "))
 	}
 
 	b.Harness = &link.Harness{Type: harness.Type, Options: optionsOf(agent.Spec.Harness)}

@@ -30,21 +30,22 @@ type Harness struct {
 
 // All returns the harnesses.
 func All() []Harness {
-	external := func(kind, binary, version, api string, filter bool, permissions ...string) Harness {
+	permissions := []string{"ReadOnly", "Ask", "Edit", "Full"}
+	external := func(kind, binary, version, api string) Harness {
 		return Harness{
-			Type: kind, Binary: binary, Version: version, APIs: []string{api}, Permissions: permissions, ToolFilter: filter,
+			Type: kind, Binary: binary, Version: version, APIs: []string{api}, Permissions: permissions, Approvals: true, ToolFilter: true,
 			PluginTools: true, MCP: true, Skills: true, StructuredOutput: true, Resume: true, Memory: true,
 		}
 	}
 	return []Harness{
 		{
-			Type: Native, APIs: []string{"ChatCompletions", "Responses", "Messages"}, Permissions: []string{"ReadOnly", "Ask", "Edit", "Full"},
+			Type: Native, APIs: []string{"ChatCompletions", "Responses", "Messages"}, Permissions: permissions,
 			Approvals: true, ToolFilter: true, PluginTools: true, PluginHooks: true,
 			MCP: true, Skills: true, StructuredOutput: true, Resume: true, Memory: true, Delegation: true,
 		},
-		external(ClaudeCode, "claude", "2.1.358", "Messages", true, "ReadOnly", "Edit", "Full"),
-		external(Codex, "codex", "0.177.3", "Responses", false, "ReadOnly", "Full"),
-		external(OpenCode, "opencode", "1.19.5", "ChatCompletions", true, "ReadOnly", "Edit", "Full"),
+		external(ClaudeCode, "claude", "2.1.358", "Messages"),
+		external(Codex, "codex", "0.177.3", "Responses"),
+		external(OpenCode, "opencode", "1.19.5", "ChatCompletions"),
 	}
 }
 
@@ -53,9 +54,4 @@ func Find(kind string) (Harness, bool) {
 	all := All()
 	at := slices.IndexFunc(all, func(h Harness) bool { return h.Type == kind })
 	return all[max(at, 0)], at >= 0 || kind == ""
-}
-
-// Keeps reports whether the harness can keep to a mode of permissions. The empty one sets no limit.
-func (h *Harness) Keeps(permissions string) bool {
-	return permissions == "" || slices.Contains(h.Permissions, permissions)
 }

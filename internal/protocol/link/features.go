@@ -20,7 +20,8 @@ type Features struct {
 	Setup bool `json:"setup,omitempty"`
 	// RichTurns is a turn's attachments, and steer.
 	RichTurns bool `json:"richTurns,omitempty"`
-	// HarnessGate is what only the runner can enforce for a CLI: approvals, and the tool filter of Codex.
+	// HarnessGate is what only the runner can enforce for a CLI: approvals, and the tool filter and Edit of Codex.
+	// It leaves out a plugin's blockedTools, which only the pod can read. A runner without it refuses those for Codex by itself.
 	HarnessGate bool `json:"harnessGate,omitempty"`
 }
 
@@ -90,7 +91,7 @@ func (f Features) ignored(needs Features) (fields []string) {
 		fields = append(fields, "a turn's attachments or steer")
 	}
 	if needs.HarnessGate && !f.HarnessGate {
-		fields = append(fields, "the approvals or the tool filter of a CLI harness")
+		fields = append(fields, "the approvals, the tool filter or the permissions Edit of a CLI harness")
 	}
 	return fields
 }
@@ -116,7 +117,8 @@ func (b *Binding) needsHarnessGate(session Permissions) bool {
 	}
 	policy := &b.Policy
 	asks := policy.Permissions == Ask || session == Ask && policy.Permissions != ReadOnly || len(policy.AlwaysAsk) > 0
-	return asks || b.Harness.Type == catalog.Codex && len(policy.Allowed)+len(policy.Disabled) > 0
+	edits := policy.Permissions == Edit && session != ReadOnly || session == Edit && policy.Permissions != ReadOnly
+	return asks || b.Harness.Type == catalog.Codex && (edits || len(policy.Allowed)+len(policy.Disabled) > 0)
 }
 
 // rich is false for a turn that is cancelled, which never runs.

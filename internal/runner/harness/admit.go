@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"crypto/rand"
 	"strings"
 	"time"
@@ -10,41 +11,86 @@ import (
 	"parley.dev/parley/internal/runner/tools/tool"
 )
 
+// Ruling is the gate's verdict on one call.
+type Ruling struct {
+	tool.Verdict
+	// Runs is the tool that the call would run.
+	Runs string
+	// GrantInput is set if an approval for the session is to cover other input than the call's own.
+	GrantInput string
+}
+
 // Admit reports whether the thread's first pending call may run now. If not, it has either recorded the call's refusal as
 // its result, or requested approval and returns ErrParked.
-//
-// A call that has requested approval needs a decision, even if the gate has changed since. An allowed call must still pass
-// the current gate.
 func (t Turn) Admit(tools tool.Set, call conversation.ToolCall) (admitted bool, err error) {
-	verdict, parked := tools.Judge(t.Gate(), call), false
-	refuse := func(why string) []journal.Event {
-		return t.For(&journal.ToolFinished{CallID: call.ID, Output: tool.Failure("%s", why).Output, IsError: true})
+	ruling := Ruling{Verdict: tools.Judge(t.Gate(), call), Runs: tools.Runs(call.Name)}
+	refusal, err := t.commit(call, func(state *journal.State) outcome { return t.decide(state, call, ruling) })
+	return refusal == "" && err == nil, err
+}
+
+// Start is Admit for any pending call, and records in the same commit that an admitted call starts. None does while a
+// steer waits. It returns the result of a call that was refused.
+func (t Turn) Start(call conversation.ToolCall, ruling Ruling) (refusal string, err error) {
+	return t.commit(call, func(state *journal.State) outcome {
+		approval := state.Turn(t.Name).ThreadOf(t.Thread).Approval
+		decisionFirst := approval != nil && approval.CallID == call.ID && (approval.Decision == nil || !approval.Decision.Allowed)
+		if t.SteeredIn(state) && !decisionFirst {
+			return outcome{refusal: NotRunForSteer}
+		}
+		decided := t.decide(state, call, ruling)
+		if decided.refusal == "" && !decided.parked {
+			decided.event = &journal.ToolStarted{CallID: call.ID}
+		}
+		return decided
+	})
+}
+
+// outcome is what becomes of a call now. The zero value admits it.
+type outcome struct {
+	// refusal is why it may not run.
+	refusal string
+	parked  bool
+	event   journal.Body
+}
+
+// decide lets one call of a thread ask at a time. A call that has asked needs a decision, even if the gate has changed
+// since. An allowed call must still pass the current gate.
+func (t Turn) decide(state *journal.State, call conversation.ToolCall, ruling Ruling) outcome {
+	turn := state.Turn(t.Name)
+	switch approval := turn.ThreadOf(t.Thread).Approval; {
+	case approval != nil && (approval.Decision == nil || approval.CallID != call.ID):
+		return outcome{parked: true}
+	case approval != nil && !approval.Decision.Allowed:
+		return outcome{refusal: "the call was not run, because it " + approval.Decision.Describe()}
+	case ruling.Rule == tool.Denied:
+		return outcome{refusal: ruling.Why}
+	case approval != nil && approval.Tool != ruling.Runs:
+		return outcome{refusal: "the call was not run, because its name now stands for another tool than the one that was approved."}
+	case ruling.Rule == tool.MustAsk && approval == nil && !state.Granted(turn, ruling.Runs, cmp.Or(ruling.GrantInput, call.Arguments)):
+		return outcome{parked: true, event: &journal.ApprovalRequested{
+			ID: newApprovalID(), CallID: call.ID, Runs: ruling.Runs, GrantInput: ruling.GrantInput, Deadline: deadline(t.ApprovalTimeout),
+		}}
 	}
+	return outcome{}
+}
+
+func (t Turn) commit(call conversation.ToolCall, decide func(*journal.State) outcome) (refusal string, err error) {
+	var decided outcome
 	err = t.Journal.Update(func(state *journal.State) []journal.Event {
-		turn := state.Turn(t.Name)
-		switch approval := turn.ThreadOf(t.Thread).Approval; {
-		case approval != nil && approval.Decision == nil:
-			parked = true
-		case approval != nil && !approval.Decision.Allowed:
-			return refuse("the call was not run, because it " + approval.Decision.Describe())
-		case verdict.Rule == tool.Denied:
-			return refuse(verdict.Why)
-		case approval != nil && approval.Tool != tools.Runs(call.Name):
-			return refuse("the call was not run, because its name now stands for another tool than the one that was approved.")
-		case verdict.Rule == tool.MustAsk && approval == nil && !state.Granted(turn, tools.Runs(call.Name), call.Arguments):
-			parked = true
-			return t.For(&journal.ApprovalRequested{
-				ID: newApprovalID(), CallID: call.ID, Runs: tools.Runs(call.Name), Deadline: deadline(t.ApprovalTimeout),
-			})
-		default:
-			admitted = true
+		decided = decide(state)
+		switch {
+		case decided.refusal != "":
+			refusal = tool.Failure("%s", decided.refusal).Output
+			return t.For(&journal.ToolFinished{CallID: call.ID, Output: refusal, IsError: true})
+		case decided.event != nil:
+			return t.For(decided.event)
 		}
 		return nil
 	})
-	if err == nil && parked {
-		return false, ErrParked
+	if err == nil && decided.parked {
+		err = ErrParked
 	}
-	return admitted, err
+	return refusal, err
 }
 
 // newApprovalID starts with a letter that keeps YAML from reading the id as a number.

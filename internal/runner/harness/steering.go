@@ -2,6 +2,9 @@ package harness
 
 import "parley.dev/parley/internal/runner/journal"
 
+// NotRunForSteer tells a model why its call did not start.
+const NotRunForSteer = "this call was not run, because " + journal.SteerFirst
+
 // Steered reports whether a steer waits to join the turn. No call may start while one does.
 func (t Turn) Steered() (steered bool) {
 	t.Journal.View(func(state *journal.State) { steered = t.SteeredIn(state) })

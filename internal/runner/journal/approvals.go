@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"time"
 
 	"parley.dev/parley/internal/protocol/conversation"
@@ -17,6 +18,8 @@ type ApprovalRequested struct {
 	Deadline time.Time `json:"deadline"`
 	// Runs is the tool behind the call's name, which an alias may be pointed away from meanwhile.
 	Runs string `json:"runs,omitempty"`
+	// GrantInput is the input without its free-text remarks, if it has any. A decision for the session goes by it.
+	GrantInput string `json:"grantInput,omitempty"`
 }
 
 // ApprovalDecided answers a request. Each request has exactly one, before its call starts or fails.
@@ -48,7 +51,7 @@ func (d *ApprovalDecided) Describe() string {
 	return text + ": " + d.Reason
 }
 
-// Approval is the request for a thread's first pending call.
+// Approval is the request for one of a thread's pending calls.
 type Approval struct {
 	ApprovalRequested
 	// Tool is the one that would run, and Input the call's.
@@ -77,10 +80,18 @@ func (t *Thread) awaiting() *Approval {
 }
 
 func (t *Thread) takeRequest(request *ApprovalRequested) {
-	if len(t.Pending) > 0 && t.Pending[0].ID == request.CallID {
+	if at := slices.IndexFunc(t.Pending, func(call conversation.ToolCall) bool { return call.ID == request.CallID }); at >= 0 {
+		call := &t.Pending[at]
 		t.Approval = &Approval{
-			ApprovalRequested: *request, Tool: cmp.Or(request.Runs, t.Pending[0].Name), Input: t.Pending[0].Arguments, Thread: t.ID, Label: t.Label,
+			ApprovalRequested: *request, Tool: cmp.Or(request.Runs, call.Name), Input: call.Arguments, Thread: t.ID, Label: t.Label,
 		}
+	}
+}
+
+// endRequest leaves the request of another call standing, because a CLI's subagents work beside a call that waits.
+func (t *Thread) endRequest(callID string) {
+	if t.Approval != nil && t.Approval.CallID == callID {
+		t.Approval = nil
 	}
 }
 
@@ -112,5 +123,5 @@ func (s *State) takeGrant(t *Turn, thread *Thread, decision *ApprovalDecided) {
 	if s.grants == nil {
 		s.grants = map[grant]bool{}
 	}
-	s.grants[grantOf(t.Agent, request.Tool, request.Input)] = true
+	s.grants[grantOf(t.Agent, request.Tool, cmp.Or(request.GrantInput, request.Input))] = true
 }

@@ -16,7 +16,7 @@ type Thread struct {
 	// Pending are the calls of the last reply that have no result. Running has the ids of those that have started.
 	Pending []conversation.ToolCall
 	Running []string
-	// Approval is nil unless the first pending call has asked, and has yet to start.
+	// Approval is nil unless a pending call has asked, and has yet to start.
 	Approval *Approval
 	// Answered is true once the model has given its final answer, and Cut while that is incomplete.
 	Answered, Cut bool
@@ -63,9 +63,10 @@ func (t *Thread) apply(e *Event) {
 	case *ApprovalDecided:
 		t.takeDecision(body)
 	case *ToolStarted:
-		t.Running, t.Approval = append(t.Running, body.CallID), nil
+		t.Running = append(t.Running, body.CallID)
+		t.endRequest(body.CallID)
 	case *ToolFinished:
-		t.Approval = nil
+		t.endRequest(body.CallID)
 		if t.Streamed() == "" {
 			t.endMessage()
 		}
@@ -101,7 +102,7 @@ func (t *Thread) takeReply(reply *Replied) {
 		t.Output = cmp.Or(reply.Message.Text, t.Output)
 	}
 	if !reply.Joins {
-		t.Pending = nil
+		t.Pending, t.Approval = nil, nil
 	}
 	t.Pending = append(t.Pending, reply.Message.Calls...)
 	t.Answered = len(t.Pending) == 0

@@ -61,6 +61,8 @@ type Turn struct {
 	Parked  bool
 	Paused  bool
 	Crashes int
+	// AskedAt is when the last approval was requested.
+	AskedAt time.Time
 	// Ran is the time that an unfinished turn has run, up to its last event.
 	Ran time.Duration
 
@@ -115,7 +117,7 @@ func (s *State) applyToTurn(t *Turn, e *Event) {
 		t.Ran += max(e.Time.Sub(t.lastEvent), 0)
 	}
 	_, decided := e.Body.(*ApprovalDecided)
-	t.lastEvent, t.Parked = e.Time, t.Parked && decided
+	t.lastEvent, t.Parked = e.Time, t.Parked && (decided || t.Awaiting() != nil)
 
 	thread := t.ThreadOf(e.Thread)
 	switch body := e.Body.(type) {
@@ -157,7 +159,7 @@ func (s *State) applyToTurn(t *Turn, e *Event) {
 	case *OutputChecked:
 		t.Structured = body.Output
 	case *ApprovalRequested:
-		t.Parked, s.LastActivity = true, e.Time
+		t.Parked, t.AskedAt, s.LastActivity = true, e.Time, e.Time
 	case *ApprovalDecided:
 		s.takeGrant(t, thread, body)
 	case *FilesChanged:

@@ -2493,32 +2493,6 @@ spec:
                 providers with api: ChatCompletions'
               rule: self.harness.type != 'OpenCode' || self.providers.all(p, p.api
                 != 'ChatCompletions' || p.stream)
-            - fieldPath: .permissions
-              messageExpression: '''harness '' + self.harness.type + '' has no approvals,
-                so it cannot enforce the permissions Ask: use ReadOnly, Edit or Full,
-                or the harness Native'''
-              rule: self.harness.type == 'Native' || self.harness.type == 'Codex'
-                || self.permissions != 'Ask'
-            - fieldPath: .permissions
-              message: 'harness Codex cannot enforce the permissions Ask or Edit:
-                use ReadOnly or Full, or the harness Native'
-              rule: self.harness.type != 'Codex' || self.permissions in ['ReadOnly',
-                'Full']
-            - fieldPath: .tools.alwaysAsk
-              messageExpression: '''harness '' + self.harness.type + '' has no approvals:
-                remove tools.alwaysAsk, or use the harness Native'''
-              rule: self.harness.type == 'Native' || size(self.?tools.?alwaysAsk.orValue([]))
-                == 0
-            - fieldPath: .tools
-              message: 'harness Codex has no tool filter: remove tools.allowed and
-                tools.disabled, or use another harness'
-              rule: self.harness.type != 'Codex' || size(self.?tools.?allowed.orValue([]))
-                + size(self.?tools.?disabled.orValue([])) == 0
-            - fieldPath: .plugins
-              message: 'harness Codex has no tool filter: remove blockedTools from
-                the plugins, or use another harness'
-              rule: self.harness.type != 'Codex' || !has(self.plugins) || self.plugins.all(p,
-                size(p.?manifest.?blockedTools.orValue([])) == 0)
             - fieldPath: .plugins
               messageExpression: '''harness '' + self.harness.type + '' has no plugin
                 aliases or tool hooks: remove toolAliases and toolHooks from the plugins,

@@ -51,7 +51,14 @@ var (
 )
 
 func environment(run *driver.Run) []string {
-	return slices.Concat(noOtherHosts, noTimeouts, disabledFeatures, portable, modelLimits(run), []string{
+	var gated []string
+	if run.Gated {
+		// A command that was approved must mean the same after a restart, and each time that it is repeated.
+		gated = []string{"CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR=1"}
+	}
+	return slices.Concat(noOtherHosts, noTimeouts, disabledFeatures, portable, modelLimits(run), gated, []string{
+		// Each request then says what it is for.
+		"CLAUDE_CODE_GATEWAY_HINT_HEADERS=1",
 		"ANTHROPIC_BASE_URL=" + run.Endpoint, "ANTHROPIC_AUTH_TOKEN=" + run.Token, serverToken + "=" + run.Token,
 		// Sessions are otherwise filed under the workspace's path.
 		"CLAUDE_CONFIG_DIR=" + run.State, "CLAUDE_CODE_PROJECT_DIR_NAME=workspace",

@@ -44,6 +44,9 @@ func (Driver) Launch(run *driver.Run) (*driver.Launch, error) {
 		"--append-system-prompt-file=" + path.Join(run.State, instructionsFile), "--system-prompt-snapshot=off",
 	}
 	args = append(args, permissions(run)...)
+	if run.Attachments != "" {
+		args = append(args, "--add-dir="+run.Attachments, "--disallowedTools=Edit(/"+run.Attachments+"/**)")
+	}
 	if run.Resume != "" {
 		args = append(args, "--resume="+run.Resume)
 	}
@@ -54,14 +57,17 @@ func (Driver) Launch(run *driver.Run) (*driver.Launch, error) {
 }
 
 func permissions(run *driver.Run) []string {
-	if run.Unrestricted && !run.ReadOnly {
-		return []string{"--permission-prompts=none", "--permission-mode=bypassPermissions", "--tools=" + allTools}
-	}
 	tools := offered(run)
+	if run.Unrestricted && !run.ReadOnly {
+		if !run.Confined {
+			return []string{"--permission-prompts=none", "--permission-mode=bypassPermissions", "--tools=" + allTools}
+		}
+		tools = strings.Split(allTools, ",")
+	}
 	// A rule for a file tool would allow it on every path, so those are left to the mode.
 	var allowed []string
 	for _, tool := range tools {
-		if tool == shell {
+		if tool == shell || tool == "WebFetch" || tool == "Agent" {
 			allowed = append(allowed, tool)
 		}
 	}

@@ -46,7 +46,8 @@ var (
 		// These make requests of their own, or select a more expensive tier than the prices that Parley counts.
 		"goals", "memories", "unbounded_connection_retries", "fast_mode",
 	}
-	unrestrictedOnly = []string{"shell_tool", "view_image", "sleep_tool"}
+	// ungatedOnly is for a run that nothing restricts. Any other has Parley's read_file for images.
+	ungatedOnly = []string{"view_image", "sleep_tool"}
 )
 
 // config returns config.toml.
@@ -55,8 +56,17 @@ func config(run *driver.Run) string {
 	t.WriteString(baseConfig)
 	t.text("projects."+quote(run.Workspace)+".trust_level", "untrusted")
 	t.off(neverUsed)
+	if !hasShell(run) {
+		t.off([]string{"shell_tool"})
+	}
+	if !run.Unrestricted || run.Gated {
+		t.off(ungatedOnly)
+	}
+	if run.Gated {
+		// They would tell a model that has Parley's write tools that it may only read.
+		t.set("include_permissions_instructions", "false")
+	}
 	if !run.Unrestricted {
-		t.off(unrestrictedOnly)
 		t.set("agents.enabled", "false")
 	}
 	// A resumed session keeps the value that it began with.

@@ -4,6 +4,7 @@ package driver
 
 import (
 	"encoding/json"
+	"net/http"
 
 	"parley.dev/parley/internal/protocol/link"
 )
@@ -15,6 +16,12 @@ type Driver interface {
 	// NewReader returns a reader of one run's standard output.
 	NewReader(*Run) Reader
 	Traits() Traits
+	// Origin reads the header of a model request. hasTools is false if the request offers none of the run's tools.
+	Origin(header http.Header, hasTools bool) Origin
+	// Classify says what a call would do. The name and the input are the model's own.
+	Classify(run *Run, name string, input Input) Action
+	// Result returns a call's output, given what the CLI told the model of it.
+	Result(name, told string) (output string, failed bool)
 }
 
 // Traits say what Parley does on behalf of a CLI.
@@ -24,6 +31,12 @@ type Traits struct {
 	// Borrows names the built-in tools for which the CLI has no equivalent in a restricted run. It gets Parley's, over
 	// MCP.
 	Borrows []string
+	// NoFilter is true if the CLI cannot keep to a part of the tools that change things, so that the runner must.
+	NoFilter bool
+	// PlaceholderTool names the CLI's own tool that does nothing, if it would drop the input of a call to an unknown one.
+	PlaceholderTool string
+	// ReportsWireIDs is true if each Result in the output has a WireID, and says more than the model is told.
+	ReportsWireIDs bool
 }
 
 // Run is one start of a CLI, in the workspace.
@@ -44,6 +57,12 @@ type Run struct {
 	// which are names of Parley's file and shell tools, and ReadOnly says that nothing may be changed.
 	Unrestricted, ReadOnly bool
 	Tools                  []string
+	// Gated is true if the runner decides on each call before the CLI is given it.
+	Gated bool
+	// Confined keeps the file tools inside the workspace, even in a run that is Unrestricted.
+	Confined bool
+	// Attachments is the folder of the session's attachments, which the CLI must be able to read in every mode.
+	Attachments string
 	// Servers are MCP servers in the runner, over streamable HTTP with the same token. The runner has
 	// already decided on their tools, so the CLI must run them without asking, in every mode.
 	Servers []Server
@@ -100,4 +119,6 @@ type Call struct {
 type Result struct {
 	ID, Output string
 	IsError    bool
+	// WireID is the id that the model gave the call.
+	WireID string
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"math"
 	"net/http"
@@ -35,9 +36,8 @@ func (r *run) bridge(mux *http.ServeMux) (servers []driver.Server) {
 	var calls atomic.Int64
 	// sent holds the instructions of folders that this run has given. What the CLI keeps of them is not known.
 	var sent sync.Map
-	_, unrestricted := r.builtIn()
 	for _, t := range r.tools {
-		if slices.Contains(catalog.WorkspaceTools(), t.Spec.Name) && (unrestricted || !slices.Contains(r.Driver.Traits().Borrows, t.Spec.Name)) {
+		if !r.bridges(t.Spec.Name) {
 			continue
 		}
 		server, name := ownServer, t.Spec.Name
@@ -51,7 +51,7 @@ func (r *run) bridge(mux *http.ServeMux) (servers []driver.Server) {
 			result := r.callTool(ctx,
 				conversation.ToolCall{Name: t.Spec.Name, Arguments: cmp.Or(string(request.Params.Arguments), "{}")}, calls.Add(1)-1)
 			result.Output += r.folderInstructions(result, &sent)
-			return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: result.Output}}, IsError: result.IsError}, nil
+			return &sdk.CallToolResult{Content: r.content(result), IsError: result.IsError}, nil
 		})
 		if err != nil {
 			// The next write to the journal fails too.
@@ -66,6 +66,41 @@ func (r *run) bridge(mux *http.ServeMux) (servers []driver.Server) {
 		servers = append(servers, driver.Server{Name: name, URL: r.endpoint.url + "/mcp/" + name, Tools: names[name]})
 	}
 	return servers
+}
+
+// bridges reports whether the CLI gets a tool from the runner.
+func (r *run) bridges(name string) bool {
+	if !slices.Contains(catalog.WorkspaceTools(), name) {
+		return slices.Contains(r.tools.Names(), name)
+	}
+	_, unrestricted := r.builtIn()
+	return (r.gated || !unrestricted) && slices.Contains(r.Driver.Traits().Borrows, name) && slices.Contains(r.tools.Names(), name)
+}
+
+// content returns a result in MCP's form. The CLIs take no other files than images from a tool.
+func (r *run) content(result tool.Result) []sdk.Content {
+	content := []sdk.Content{&sdk.TextContent{Text: result.Output}}
+	for _, file := range result.Attachments {
+		data, err := r.readImage(&file)
+		if err != nil {
+			content = append(content, &sdk.TextContent{Text: fmt.Sprintf("[The file %s is not shown: %v.]", file.Name, err)})
+			continue
+		}
+		content = append(content, &sdk.ImageContent{Data: data, MIMEType: file.MediaType})
+	}
+	return content
+}
+
+func (r *run) readImage(file *conversation.Attachment) ([]byte, error) {
+	if !file.IsImage() {
+		return nil, fmt.Errorf("%s takes only images from this tool", r.Type)
+	}
+	stored, err := r.Attachments.Open(file.Digest)
+	if err != nil {
+		return nil, err
+	}
+	defer stored.Close()
+	return io.ReadAll(stored)
 }
 
 // folderInstructions returns the AGENTS.md that follows a result, unless the CLI has been given it.
@@ -112,8 +147,17 @@ func (r *run) callTool(ctx context.Context, call conversation.ToolCall, made int
 		r.stop(err)
 		return tool.Failure("%v", err)
 	}
+	// The gate has passed the call that was handed over, so that one runs, with the arguments that were judged.
+	if admitted := r.record.claim(call); admitted != nil {
+		call.Arguments = admitted.Arguments
+		result := r.kit.Tools.Run(ctx, call, func(string) {})
+		if err := r.record.finish(admitted, result); err != nil {
+			r.stop(err)
+		}
+		return result
+	}
 	if verdict := r.kit.Tools.Judge(r.Gate(), call); verdict.Rule != tool.Allowed {
-		return tool.Failure("%s", cmp.Or(verdict.Why, "the call needs an approval, which this harness cannot wait for."))
+		return tool.Failure("%s", cmp.Or(verdict.Why, "the call needs an approval, and none was given for it."))
 	}
 	return r.kit.Tools.Run(ctx, call, func(string) {})
 }

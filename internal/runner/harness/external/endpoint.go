@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"parley.dev/parley/internal/protocol/link"
+	"parley.dev/parley/internal/protocol/sandbox"
 	"parley.dev/parley/internal/runner/harness/driver"
 )
 
@@ -46,7 +47,7 @@ type endpoint struct {
 	atEnd func(func()) func() bool
 }
 
-func (r *run) serve(ctx context.Context) error {
+func (r *run) serve(ctx context.Context, place *sandbox.Place) error {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
 		return fmt.Errorf("opening the model endpoint: %w", err)
@@ -57,6 +58,7 @@ func (r *run) serve(ctx context.Context) error {
 	mux, memory := http.NewServeMux(), semaphore.NewWeighted(maxRequestBytes)
 	mux.HandleFunc("POST "+paths[r.Chain.Clients[0].API], r.relay)
 	e.servers = r.bridge(mux)
+	r.described = r.describe(place)
 	e.server = &http.Server{
 		ReadHeaderTimeout: time.Minute, MaxHeaderBytes: 64 << 10, BaseContext: func(net.Listener) context.Context { return ctx },
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {

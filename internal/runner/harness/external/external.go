@@ -1,7 +1,8 @@
 // Package external runs turns on a coding agent's CLI, in the sandbox.
 //
 // Each run of the CLI gets an endpoint of its own on loopback, which holds the keys, the chain and the
-// limits. What the CLI prints is the record of the conversation, and is trusted for nothing else.
+// limits. It also decides when the CLI gets each call of a reply, which is how approvals and steering work. What the
+// CLI prints is trusted for no decision.
 package external
 
 import (
@@ -15,6 +16,7 @@ import (
 	"parley.dev/parley/internal/protocol/catalog"
 	"parley.dev/parley/internal/protocol/conversation"
 	"parley.dev/parley/internal/protocol/link"
+	"parley.dev/parley/internal/runner/attachment"
 	"parley.dev/parley/internal/runner/compaction"
 	"parley.dev/parley/internal/runner/harness"
 	"parley.dev/parley/internal/runner/harness/driver"
@@ -37,12 +39,13 @@ var errSandboxLost = fmt.Errorf("%w under the CLI", sandboxclient.ErrStopped)
 type Harness struct {
 	catalog.Harness
 	harness.Fitter
-	Driver  driver.Driver
-	Options link.HarnessOptions
-	Agent   string
-	Source  *toolkit.Source
-	Chain   *chain.Chain
-	Sandbox *sandboxclient.Client
+	Driver      driver.Driver
+	Options     link.HarnessOptions
+	Agent       string
+	Source      *toolkit.Source
+	Chain       *chain.Chain
+	Sandbox     *sandboxclient.Client
+	Attachments *attachment.Store
 	// Env is added to the CLI's environment.
 	Env []string
 	// LeftOut names the Agent's providers that speak another API. The binding's first turn warns of them.
@@ -74,10 +77,29 @@ func (h *Harness) Run(ctx context.Context, turn harness.Turn) error {
 	if _, err := turn.WarnOnce(kit.Warnings); err != nil {
 		return err
 	}
-	if err := h.fit(ctx, turn); err != nil {
+	// A runner that died while the turn was parked may have left a subagent's call without its result.
+	if err := (&recorder{Turn: turn}).settle(true, false); err != nil {
 		return err
 	}
-	return h.work(ctx, turn, kit, h.model().Room()/2)
+	if held, _ := holding(turn); !held {
+		if err := h.fit(ctx, turn); err != nil {
+			return err
+		}
+	}
+	err = h.work(ctx, turn, kit, h.model().Room()/2)
+	if _, awaiting := holding(turn); awaiting && errors.Is(err, harness.ErrPaused) {
+		return harness.ErrParked
+	}
+	return err
+}
+
+// holding reports whether the turn has calls that no CLI has been given, and whether one of them waits for a decision.
+func holding(turn harness.Turn) (held, awaiting bool) {
+	turn.Journal.View(func(state *journal.State) {
+		t := state.Turn(turn.Name)
+		held, awaiting = len(t.Pending) > 0, t.Awaiting() != nil
+	})
+	return held, awaiting
 }
 
 func (h *Harness) model() compaction.Model {
@@ -117,17 +139,23 @@ func (h *Harness) work(ctx context.Context, turn harness.Turn, kit *toolkit.Kit,
 			}
 		})
 		view := turn.History().View
+		held, awaiting := holding(turn)
 		switch {
+		case awaiting:
+			return harness.ErrParked
+		// The CLI is first given the held calls as refused, so that the model sees each with its result.
+		case !held && turn.Steered():
+			err = turn.TakeSteers()
 		case repeating:
 			err = turn.BreakRepetition(false)
-		case oversized(view):
+		case !held && oversized(view):
 			err = h.fit(ctx, turn)
-		case slices.ContainsFunc(view.Messages, func(m conversation.Message) bool { return !m.Summary && m.Seq > known.Through }):
+		case held || slices.ContainsFunc(view.Messages, func(m conversation.Message) bool { return !m.Summary && m.Seq > known.Through }):
 			if known.Session == "" {
 				known.Through = 0
 			}
 			r := &run{Harness: h, Turn: turn, kit: kit, known: known, restarted: &restarted}
-			err = r.do(ctx, promptFor(view, known.Through, room))
+			err = r.do(ctx, h.promptFor(view, known.Through, room))
 		case cuts > 0:
 			err = turn.AskToContinue(cuts)
 		case schema != nil:

@@ -6,39 +6,66 @@ import (
 
 	"parley.dev/parley/internal/protocol/conversation"
 	"parley.dev/parley/internal/runner/compaction"
+	"parley.dev/parley/internal/runner/harness"
+	"parley.dev/parley/internal/runner/harness/dialect"
 )
 
 const (
 	missedOpening = "This conversation has gone on in ways that you may not have seen. Here is that part, for background:\n<conversation>\n"
 	missedClosing = "</conversation>\n\n"
 	interrupted   = "The work on this request was interrupted, and its last calls may or may not have run. " +
-		"Check before you repeat one, and finish it:\n\n"
+		"Check before you repeat one, and finish it"
+	// asSteered takes the place of the request, which would undo a steer that came after it.
+	asSteered = ", as the user's latest messages say."
 )
 
 // prompt is what a run is told.
 type prompt struct {
 	text string
-	// carries is true if it has earlier messages, and before is the last event before the request.
-	carries bool
-	before  int64
+	// carries is true if it has earlier messages, and steers if it has a steer of this turn.
+	carries, steers bool
+	// before is the last event that is never told again once the CLI has replied: the last steer, or the one before the request.
+	before int64
 }
 
-// promptFor tells a CLI's session all that follows an event, with up to room bytes for earlier messages.
-func promptFor(view compaction.View, through int64, room int) prompt {
-	var missed []conversation.Message
-	for i, m := range view.Messages {
+// unseen returns the messages that follow an event.
+func unseen(messages []conversation.Message, through int64) (missed []conversation.Message) {
+	for i, m := range messages {
 		// A summary is newer than what it stands for, which all came before the message after it.
-		if !m.Summary && m.Seq > through || m.Summary && (i+1 == len(view.Messages) || view.Messages[i+1].Seq > through) {
+		if !m.Summary && m.Seq > through || m.Summary && (i+1 == len(messages) || messages[i+1].Seq > through) {
 			missed = append(missed, m)
 		}
 	}
-	p := prompt{before: view.Request - 1}
-	if last := missed[len(missed)-1]; last.Role == conversation.User {
-		p.text, missed = last.Text, missed[:len(missed)-1]
-	} else {
-		p.text = interrupted + view.Messages[slices.IndexFunc(view.Messages, func(m conversation.Message) bool {
-			return m.Seq == view.Request
-		})].Text
+	return missed
+}
+
+// promptFor tells a CLI's session all that follows an event, with up to room bytes for earlier messages.
+func (h *Harness) promptFor(view compaction.View, through int64, room int) prompt {
+	missed := unseen(view.Messages, through)
+	if len(missed) == 0 {
+		return prompt{text: dialect.Resumed}
+	}
+	p, request := prompt{before: view.Request - 1}, ""
+	for _, m := range view.Messages {
+		switch {
+		case m.Seq == view.Request:
+			request = ":\n\n" + h.withAttachments(&m)
+		case m.Steer && m.Seq > view.Request:
+			request, p.before, p.steers = asSteered, m.Seq, m.Seq > through
+		}
+	}
+	for i := range missed {
+		missed[i].Text = h.withAttachments(&missed[i])
+	}
+	// Several steers may come at once, and even before the CLI has had the request.
+	var said []string
+	for last := len(missed) - 1; last >= 0 && missed[last].Role == conversation.User && missed[last].Seq >= view.Request &&
+		!missed[last].Summary; last-- {
+		said, missed = slices.Insert(said, 0, missed[last].Text), missed[:last]
+	}
+	p.text = strings.Join(said, "\n\n")
+	if said == nil {
+		p.text = interrupted + request
 	}
 	p.carries = len(missed) > 0
 	if p.carries {
@@ -49,4 +76,12 @@ func promptFor(view compaction.View, through int64, room int) prompt {
 		p.text = "The request: " + p.text
 	}
 	return p
+}
+
+// withAttachments returns a message's text, and where the CLI can read the files that a user sent with it.
+func (h *Harness) withAttachments(m *conversation.Message) string {
+	if m.Role != conversation.User || len(m.Attachments) == 0 {
+		return m.Text
+	}
+	return m.Text + "\n\n" + harness.AttachmentNote(h.Attachments, m.Attachments)
 }

@@ -13,6 +13,7 @@ import (
 	"parley.dev/parley/internal/protocol/frame"
 	"parley.dev/parley/internal/protocol/sandbox"
 	"parley.dev/parley/internal/runner/harness"
+	"parley.dev/parley/internal/runner/harness/dialect"
 	"parley.dev/parley/internal/runner/harness/driver"
 	"parley.dev/parley/internal/runner/journal"
 	"parley.dev/parley/internal/runner/model/chain"
@@ -36,13 +37,17 @@ const (
 
 var errOtherSession = errors.New("it began another")
 
-// recorder writes one run into the journal. The CLI's output is the record. Text is streamed ahead of it
-// from the endpoint, because no CLI sees a reply before it is whole, and is withdrawn if the two differ.
+// recorder writes one run into the journal. The CLI's output is the record, unless the run is gated. Text is streamed
+// ahead of it from the endpoint, because no CLI sees a reply before it is whole, and is withdrawn if the two differ.
 type recorder struct {
 	harness.Turn
 	known journal.HarnessState
 	// promptedThrough is the last event that the CLI's session is known to have, once it has replied to anything.
 	promptedThrough int64
+	// provisional is true for a run that delivers a steer. Until it ends, the journal has no session to resume, because
+	// after a crash nobody knows whether the CLI had saved the steer.
+	provisional bool
+	gated       bool
 
 	replied, done bool
 	failure       string
@@ -53,6 +58,8 @@ type recorder struct {
 	streamer *modelCall
 	// ids has Parley's id for each of the CLI's calls that has no result.
 	ids       map[string]string
+	running   []*runningCall
+	refused   []refusedCall
 	reasoning string
 	// joins is true while a further block belongs to the last message.
 	joins    bool
@@ -77,6 +84,12 @@ func (r *recorder) take(event driver.Event) error {
 	switch {
 	case event.Session != "":
 		return r.takeSession(event.Session)
+	case r.gated && event.Result != nil:
+		return r.takeReport(event.Result)
+	case r.gated && (event.Reasoning != "" || event.Text != "" || event.Call != nil):
+	case event.Text == dialect.Continued:
+		r.joins = r.replied
+	case event.Text == dialect.Interrupted || event.Call != nil && event.Call.Native == dialect.PlaceholderTool:
 	case event.Reasoning != "":
 		r.reasoning = clip.Head(r.reasoning+event.Reasoning, maxTextBytes)
 	case strings.TrimSpace(event.Text) != "":
@@ -109,7 +122,16 @@ func (r *recorder) takeSession(id string) error {
 		return errOtherSession
 	}
 	r.known.Session = id
-	return r.Record(new(r.known))
+	return r.Record(r.checkpoint())
+}
+
+// checkpoint returns what the next run is to know, if this one never ends in order.
+func (r *recorder) checkpoint() *journal.HarnessState {
+	known := r.known
+	if r.provisional {
+		known.Session, known.Through = "", 0
+	}
+	return &known
 }
 
 // takeText keeps a cut reply as the model wrote it, since the rest is joined to its last byte.
@@ -156,9 +178,13 @@ func (r *recorder) reply(replied *journal.Replied, then ...journal.Body) error {
 	replied.Provider, replied.Joins, replied.Message.Role, replied.Message.Reasoning = r.provider, r.joins, conversation.Assistant, r.reasoning
 	return r.Journal.Update(func(state *journal.State) []journal.Event {
 		var bodies []journal.Body
+		if r.gated {
+			// A reply that stood alone would drop the calls of the other conversations.
+			replied.Joins = len(state.Turn(r.Name).Pending) > 0
+		}
 		if !r.replied && r.known.Through < r.promptedThrough {
 			r.known.Through = r.promptedThrough
-			bodies = append(bodies, new(r.known))
+			bodies = append(bodies, r.checkpoint())
 		}
 		if streamed := strings.TrimSpace(state.Turn(r.Name).Streamed()); streamed != "" && streamed != strings.TrimSpace(replied.Message.Text) {
 			bodies = append(bodies, &journal.ReplyDiscarded{})
@@ -206,7 +232,7 @@ func (r *recorder) expect(call *modelCall, reply *provider.Reply) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.budget += len(reply.Raw) + 4*entryBytes
-	if !call.visible {
+	if !call.visible() {
 		return
 	}
 	r.cut = reply.Cut
@@ -215,17 +241,22 @@ func (r *recorder) expect(call *modelCall, reply *provider.Reply) {
 	}
 }
 
-// settle gives each call a result. Text that the CLI never confirmed is kept only as a failed turn's partial output.
-// If the sandbox was lost, only the first call's result says so.
+// settle gives each call a result, but for those that are still held. Text that the CLI never confirmed is kept only as a
+// failed turn's partial output. If the sandbox was lost, only the first call's result says so.
 func (r *recorder) settle(withdraw, sandboxLost bool) error {
 	return r.Journal.Update(func(state *journal.State) (events []journal.Event) {
 		turn := state.Turn(r.Name)
-		for i, call := range turn.Pending {
-			result := &journal.ToolFinished{CallID: call.ID, Output: interruptedOutput, IsError: true}
+		for i, id := range turn.Running {
+			result := &journal.ToolFinished{CallID: id, Output: interruptedOutput, IsError: true}
 			if sandboxLost && i == 0 {
 				result.Output = "Error: " + sandboxclient.StoppedNotice
 			}
 			events = append(events, r.For(result)...)
+		}
+		for _, call := range r.refused {
+			message := conversation.Message{Role: conversation.Assistant, Calls: []conversation.ToolCall{call.ToolCall}}
+			events = append(events, r.For(&journal.Replied{Provider: r.provider, Message: message},
+				&journal.ToolFinished{CallID: call.ID, Output: call.result, IsError: true})...)
 		}
 		switch text := turn.Streamed(); {
 		case text == "":

@@ -11,12 +11,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"parley.dev/parley/internal/protocol/conversation"
 	"parley.dev/parley/internal/protocol/frame"
 	"parley.dev/parley/internal/protocol/link"
 	"parley.dev/parley/internal/runner/harness"
+	"parley.dev/parley/internal/runner/harness/driver"
 	"parley.dev/parley/internal/runner/journal"
 	"parley.dev/parley/internal/runner/model/chain"
 	"parley.dev/parley/internal/runner/model/provider"
@@ -61,13 +60,17 @@ func (p *chainPool) close() {
 type modelCall struct {
 	*run
 	request *provider.Relayed
-	visible bool
+	origin  driver.Origin
 	// held and streamed are the recorder's.
 	held     []journal.Body
 	streamed bool
 }
 
 func (c *modelCall) Request(context.Context, *link.Provider) (provider.Request, error) {
+	// This is also reached when a failed call is tried again.
+	if c.steps() && c.Steered() {
+		return provider.Request{}, errWindDown
+	}
 	return provider.Request{Relayed: c.request, BeforeSend: c.Announce}, c.Affordable()
 }
 
@@ -78,27 +81,22 @@ func (c *modelCall) Shrink(context.Context, *link.Provider) (bool, error) {
 
 func (c *modelCall) Discard(failed chain.Answer) error { return c.record.spend(c, failed, true) }
 
-// isVisible is false for a call that is not part of the conversation: a subagent's request, and one for a title or a
-// summary. Codex says which that is, and the others offer no tools in it.
-func (c *modelCall) isVisible() bool {
-	header := c.request.Header
-	if header.Get("X-Claude-Code-Agent-Id") != "" || header.Get("X-Openai-Subagent") != "" {
-		return false
-	}
-	if kind := gjson.Get(header.Get("X-Codex-Turn-Metadata"), "request_kind"); kind.Exists() {
-		return kind.Str == "turn"
-	}
-	return provider.Present(c.request.Body["tools"]) || len(c.tools) == 0
+// steps is true for a request that continues a conversation. A CLI streams each of those.
+func (c *modelCall) steps() bool {
+	return !c.origin.Auxiliary && provider.Present(c.request.Body["stream"])
 }
 
+// visible is true for a step of the main conversation.
+func (c *modelCall) visible() bool { return c.origin == driver.Origin{} }
+
 func (c *modelCall) Text(delta string) {
-	if c.visible {
+	if c.visible() {
 		c.record.stream(c, &journal.TextDelta{Text: delta})
 	}
 }
 
 func (c *modelCall) Reasoning(delta string) {
-	if c.visible {
+	if c.visible() {
 		c.record.stream(c, &journal.ReasoningDelta{Text: delta})
 	}
 }
@@ -119,19 +117,24 @@ func (r *run) relay(w http.ResponseWriter, request *http.Request) {
 			fmt.Sprintf("the body must be a JSON object of at most %d MiB: %v", maxRequestBytes>>20, err))
 		return
 	}
+	streams := provider.Present(call.request.Body["stream"])
+	if r.gated && !streams {
+		refuse(w, http.StatusBadRequest, "invalid_request_error", "", "the request must ask for a stream, because its calls pass the gate")
+		return
+	}
 	r.asked.Store(true)
 	setSummary(call.request.Body, r.Options.ReasoningSummary)
-	call.visible = call.isVisible()
+	call.origin = r.Driver.Origin(request.Header, provider.Present(call.request.Body["tools"]) || len(r.tools) == 0)
 	var raw []byte
 	answered := make(chan error, 1)
 	go func() {
 		var err error
-		raw, err = call.ask(request.Context())
+		raw, err = call.answer(request.Context())
 		answered <- err
 	}()
 	out := sse.NewStream(w)
 	defer out.Close()
-	err := wait(out, answered, provider.Present(call.request.Body["stream"]))
+	err := wait(out, answered, streams)
 	r.endpoint.overflowed.Store(errors.Is(err, errOverflow))
 	switch {
 	case errors.Is(err, errOverflow):
@@ -214,14 +217,41 @@ func (r *run) needsStep() (needed bool) {
 	return needed
 }
 
+// answer returns the body for the CLI. In a gated run that is never the provider's own, so the CLI cannot find a call in it
+// that Parley has not.
+func (c *modelCall) answer(ctx context.Context) ([]byte, error) {
+	if err := c.record.takeResults(ctx, c); err != nil {
+		return nil, err
+	}
+	c.dialect.Restore(c.request.Body)
+	if c.steps() {
+		body, err := c.step(ctx)
+		if errors.Is(err, errWindDown) {
+			return c.lastAnswer(), nil
+		}
+		return body, err
+	}
+	c.summaries.Add(1)
+	answer, err := c.ask(ctx)
+	switch {
+	case err != nil:
+		return nil, err
+	case !c.gated:
+		return c.unchanged(answer), nil
+	}
+	reply := c.dialect.Read(answer)
+	reply.Calls = nil
+	return c.dialect.Stream(c.request.Body, &reply), nil
+}
+
 // ask is where a run can be paused: the CLI has the results of its calls, and waits.
-func (c *modelCall) ask(ctx context.Context) ([]byte, error) {
+func (c *modelCall) ask(ctx context.Context) (*provider.Reply, error) {
 	select {
 	case <-c.Pausing:
 		return nil, harness.ErrPaused
 	default:
 	}
-	if c.visible && c.needsStep() {
+	if c.visible() && !c.Steered() && c.needsStep() {
 		return nil, errRestart
 	}
 	ctx, cancel := c.UntilPaused(ctx, harness.PauseGrace)
@@ -240,17 +270,22 @@ func (c *modelCall) ask(ctx context.Context) ([]byte, error) {
 		return nil, err
 	}
 	if calls := int64(len(answer.Message.Calls)); calls > 0 {
-		// The CLI's permissions are fixed when it starts, so no call reaches one that has the wrong ones.
-		if c.Gate().Mode() != c.mode {
+		// A gated run keeps the reply for the next one.
+		if !c.gated && c.Gate().Mode() != c.mode {
 			return nil, errRestart
 		}
 		err = c.Limits().Called(c.calls.Add(calls) - 1)
 	}
 	c.record.expect(c, &answer.Reply)
-	if c.Chain.Clients[0].API == link.ChatCompletions && !bytes.HasPrefix(answer.Raw, []byte("{")) {
-		return withFinishReason(&answer.Reply), err
+	return &answer.Reply, err
+}
+
+// unchanged returns a reply as the provider wrote it.
+func (c *modelCall) unchanged(reply *provider.Reply) []byte {
+	if c.Chain.Clients[0].API == link.ChatCompletions && !bytes.HasPrefix(reply.Raw, []byte("{")) {
+		return withFinishReason(reply)
 	}
-	return answer.Raw, err
+	return reply.Raw
 }
 
 // withFinishReason ends a stream as OpenAI does. Other servers give a reason of their own or none, and

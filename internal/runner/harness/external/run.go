@@ -13,12 +13,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"parley.dev/parley/internal/clip"
 	"parley.dev/parley/internal/protocol/catalog"
 	"parley.dev/parley/internal/protocol/conversation"
 	"parley.dev/parley/internal/protocol/link"
 	"parley.dev/parley/internal/protocol/sandbox"
 	"parley.dev/parley/internal/runner/harness"
+	"parley.dev/parley/internal/runner/harness/dialect"
 	"parley.dev/parley/internal/runner/harness/driver"
 	"parley.dev/parley/internal/runner/journal"
 	"parley.dev/parley/internal/runner/sandboxclient"
@@ -48,6 +48,14 @@ type run struct {
 	// mode and tools are the permissions that the CLI was started with, and what they allow.
 	mode  link.Permissions
 	tools tool.Set
+	// gated is true if each call is journaled and judged before the CLI is given it.
+	gated     bool
+	described *driver.Run
+	dialect   dialect.Dialect
+	threads   threads
+	// parking is true once the run is to end for a call that waits. woundDown is true once the main conversation has been
+	// ended without the model, for that or for a steer.
+	parking, woundDown atomic.Bool
 	// stop ends the run, with its outcome.
 	stop     context.CancelCauseFunc
 	endpoint endpoint
@@ -55,6 +63,8 @@ type run struct {
 	// asked is true once the CLI has sent a model request, and calls counts those that it was sent back.
 	asked atomic.Bool
 	calls atomic.Int64
+	// summaries counts the auxiliary requests, which is how a CLI compacts.
+	summaries atomic.Int64
 }
 
 func (r *run) do(ctx context.Context, prompt prompt) error {
@@ -63,11 +73,19 @@ func (r *run) do(ctx context.Context, prompt prompt) error {
 		return r.kit.Plugins.ForCall([]string{t.Spec.Name}).Block != nil
 	})
 	r.mode = gate.Mode()
-	if !r.Keeps(string(r.mode)) {
-		return conversation.Stop(conversation.Rejected,
-			"%s cannot enforce the permissions %s. Set them to one of: %s.", r.Type, r.mode, strings.Join(r.Permissions, ", "))
+	var main *thread
+	r.Journal.View(func(state *journal.State) {
+		turn := state.Turn(r.Name)
+		main = heldOver(state, turn)
+		r.calls.Store(turn.Calls + int64(len(turn.Pending)))
+	})
+	r.threads.byID, r.dialect = map[string]*thread{"": main}, dialect.For(r.Chain.Clients[0].API)
+	r.gated = len(main.held.Calls) > 0 || r.needsGate(gate)
+	r.record = recorder{
+		Turn: r.Turn, known: r.known, promptedThrough: prompt.before, provisional: prompt.steers, gated: r.gated, budget: spareBytes,
 	}
-	if err := r.Affordable(); err != nil {
+	// A call that is held has been paid for.
+	if err := r.Affordable(); err != nil && len(main.held.Calls) == 0 {
 		return err
 	}
 	place, err := r.prepare(ctx)
@@ -76,8 +94,7 @@ func (r *run) do(ctx context.Context, prompt prompt) error {
 	}
 	ctx, r.stop = context.WithCancelCause(ctx)
 	defer r.stop(nil)
-	r.record = recorder{Turn: r.Turn, known: r.known, promptedThrough: prompt.before, budget: spareBytes}
-	if err := r.serve(ctx); err != nil {
+	if err := r.serve(ctx, place); err != nil {
 		return err
 	}
 	end := r.execute(ctx, place, prompt.text)
@@ -85,6 +102,12 @@ func (r *run) do(ctx context.Context, prompt prompt) error {
 	r.stop(nil)
 	r.endpoint.close()
 	return r.conclude(prompt, cause, end)
+}
+
+// needsGate reports whether a call may need a decision that the CLI cannot make.
+func (r *run) needsGate(gate tool.Gate) bool {
+	_, unrestricted := r.builtIn()
+	return r.mode == link.Ask || len(gate.Agent.AlwaysAsk) > 0 || r.Driver.Traits().NoFilter && !unrestricted && r.mode != link.ReadOnly
 }
 
 // prepare has the sandbox record the workspace, since the CLI may change it before it says so.
@@ -101,8 +124,7 @@ func (r *run) prepare(ctx context.Context) (*sandbox.Place, error) {
 	if err := r.BeforeTool(ctx); err != nil {
 		return nil, err
 	}
-	r.Journal.View(func(state *journal.State) { r.calls.Store(state.Turn(r.Name).Calls) })
-	return place, r.Record(new(r.known))
+	return place, r.Record(r.record.checkpoint())
 }
 
 func (r *run) describe(place *sandbox.Place) *driver.Run {
@@ -111,6 +133,7 @@ func (r *run) describe(place *sandbox.Place) *driver.Run {
 		State: place.State, Workspace: place.Workspace, Endpoint: r.endpoint.url, Token: r.endpoint.token, Model: primary.Model,
 		Instructions: strings.TrimSpace(r.kit.Instructions + "\n\n" + r.Fitter.Memory.Prompt()), Resume: r.known.Session,
 		ReadOnly: r.mode == link.ReadOnly, Servers: r.endpoint.servers, Options: r.Options,
+		Gated: r.gated, Confined: r.mode == link.Ask, Attachments: r.Attachments.Dir,
 		ContextWindow: primary.ContextWindow, MaxOutputTokens: int(primary.MaxOutputTokens),
 	}
 	// The CLI cannot be told of a fallback in mid-run, so it keeps to the smallest window.
@@ -131,8 +154,7 @@ func (r *run) builtIn() (names []string, unrestricted bool) {
 
 // execute runs the program to its end, and says how it ended.
 func (r *run) execute(ctx context.Context, place *sandbox.Place, prompt string) string {
-	described := r.describe(place)
-	launch, err := r.Driver.Launch(described)
+	launch, err := r.Driver.Launch(r.described)
 	if err != nil {
 		r.stop(err)
 		return ""
@@ -150,7 +172,7 @@ func (r *run) execute(ctx context.Context, place *sandbox.Place, prompt string) 
 	defer program.Close()
 	defer context.AfterFunc(ctx, program.Stop)()
 	var exitTimer *time.Timer
-	reader := r.Driver.NewReader(described)
+	reader := r.Driver.NewReader(r.described)
 	end := readLines(program, func(line []byte) {
 		for _, event := range reader.Line(line) {
 			// A CLI that is being stopped gets an empty reply, which it may take for the end of its work.
@@ -197,66 +219,4 @@ func readLines(output io.Reader, take func([]byte)) error {
 			return err
 		}
 	}
-}
-
-// conclude records what the run leaves behind, and returns its outcome. cause is why it was stopped, if it was.
-func (r *run) conclude(prompt prompt, cause error, end string) error {
-	rec := &r.record
-	// A CLI may give up on an answer that was cut, which the turn's next step deals with.
-	finished := rec.done && (rec.failure == "" || cause == nil && rec.cut && !r.endpoint.overflowed.Load())
-	lost := r.known.Session != "" && (errors.Is(cause, errOtherSession) || cause == nil && !finished && !r.asked.Load())
-	overflowed := cause == nil && rec.failure != "" && r.endpoint.overflowed.Load()
-	outgrown := overflowed && (r.known.Session != "" || rec.replied) && !*r.restarted
-	continues := lost || outgrown || errors.Is(cause, errRestart) || errors.Is(cause, harness.ErrPaused) ||
-		errors.Is(cause, sandboxclient.ErrStopped)
-	if err := rec.settle(finished || continues, errors.Is(cause, errSandboxLost)); err != nil {
-		return err
-	}
-	known, why := rec.known, cmp.Or(clip.Ellipsis(rec.failure, maxFailureBytes), end)
-	switch {
-	case finished:
-		return r.finish(known)
-	case lost:
-		if cause != nil {
-			why = cause.Error() + "."
-		}
-		known.Session, known.Through = "", 0
-		warning := fmt.Sprintf("%s could not resume its session %s, so a new one is given the history from the journal: %s",
-			r.Type, r.known.Session, why)
-		return cmp.Or(r.Record(&journal.Warning{Message: warning}, &known), errRestart)
-	case outgrown:
-		known.Session, known.Through, *r.restarted = "", 0, true
-		warning := fmt.Sprintf("The session of %s outgrew the model's context window, so a new one is given the history from the journal. "+
-			"Set the provider's contextWindow, so that it compacts in time.", r.Type)
-		return cmp.Or(r.Record(&journal.Warning{Message: warning}, &known), errRestart)
-	case r.known.Session == "" && prompt.carries && !rec.replied:
-		// All that the new session holds is the history, which would be given to it a second time.
-		known.Session = ""
-		if err := r.Record(&known); err != nil {
-			return err
-		}
-	}
-	switch {
-	case cause != nil:
-		return cause
-	case overflowed:
-		return conversation.Stop(conversation.ProviderError,
-			"The request overflowed the model's context window, and %s could not shorten it: %s", r.Type, why)
-	case rec.failure != "":
-		return conversation.Stop(conversation.RuntimeError, "%s gave up: %s (%s)", r.Type, why, end)
-	}
-	return conversation.Stop(conversation.RuntimeError, "%s stopped before it finished the turn: %s", r.Type, end)
-}
-
-// finish records that the CLI's session has all that was said.
-func (r *run) finish(known journal.HarnessState) (unanswered error) {
-	err := r.Journal.Update(func(state *journal.State) []journal.Event {
-		known.Through = state.Seq
-		if r.record.cut && !state.Turn(r.Name).Cut {
-			unanswered = conversation.Stop(conversation.ProviderError,
-				"The model reached its limit on output tokens before it answered, and %s did not go on. Raise the provider's maxOutputTokens.", r.Type)
-		}
-		return r.For(&known)
-	})
-	return cmp.Or(err, unanswered)
 }

@@ -15,6 +15,7 @@ import (
 	"parley.dev/parley/api/live"
 	"parley.dev/parley/internal/protocol/catalog"
 	"parley.dev/parley/internal/protocol/link"
+	"parley.dev/parley/internal/runner/harness/claudecode"
 	"parley.dev/parley/internal/runner/harness/driver"
 	"parley.dev/parley/internal/runner/harness/harnesstest"
 	"parley.dev/parley/internal/runner/sandboxclient"
@@ -33,6 +34,16 @@ func (plain) Launch(run *driver.Run) (*driver.Launch, error) {
 func (plain) NewReader(*driver.Run) driver.Reader { return plain{} }
 
 func (plain) Traits() driver.Traits { return driver.Traits{} }
+
+func (plain) Origin(_ http.Header, hasTools bool) driver.Origin {
+	return driver.Origin{Auxiliary: !hasTools}
+}
+
+func (plain) Classify(run *driver.Run, name string, input driver.Input) driver.Action {
+	return claudecode.Driver{}.Classify(run, name, input)
+}
+
+func (plain) Result(_, told string) (string, bool) { return told, false }
 
 func (plain) Line(line []byte) []driver.Event {
 	var event driver.Event
@@ -143,7 +154,7 @@ func TestWhatOnlyThePodCanKnowIsRefusedBeforeAnyTurn(t *testing.T) {
 
 // ask is a shell function that calls the model.
 const ask = `ask() { curl -s -H "Authorization: Bearer $TOKEN" "$URL/v1/messages" -d ` +
-	`'{"stream":true,"tools":[{"name":"t"}],"messages":[{"role":"user","content":"Hi"}]}'; }
+	`'{"stream":true,"tools":[{"name":"'${1:-t}'"}],"messages":[{"role":"user","content":"Hi"}]}'; }
 `
 
 func TestWhatACLISaysOnceItIsStoppedCompletesNoTurn(t *testing.T) {

@@ -65,7 +65,6 @@ type Session struct {
 func Start(t *testing.T, kind string, d driver.Driver) *Session {
 	s := &Session{
 		T: t, Model: &model.Server{}, Programs: t.TempDir(), Keys: t.TempDir(), state: t.TempDir(), drivers: map[string]driver.Driver{kind: d},
-		Attachments: &attachment.Store{Dir: t.TempDir()},
 	}
 	s.kind, _ = catalog.Find(kind)
 	s.Model.Add(model.Script{Lenient: true})
@@ -85,10 +84,11 @@ func Start(t *testing.T, kind string, d driver.Driver) *Session {
 	}
 	s.url = server.URL
 	s.Box, s.files = sandboxtest.StartWithFiles(t, env...)
+	s.Attachments = &attachment.Store{Dir: s.Box.Attachments}
 	s.Want = link.Desired{Stamp: link.Stamp{Mode: link.Run}, SessionUID: "session", Binding: &link.Binding{
 		Identity: link.Identity{Agent: "coder", UID: "uid", Generation: 1}, Instructions: "You are the coder.", Workspace: true,
 		Providers: []link.Provider{s.Provider("primary")}, BreakerThreshold: 5, Harness: &link.Harness{Type: kind},
-		Limits: conversation.Limits{ToolCalls: 200, Timeout: time.Hour},
+		Limits: conversation.Limits{ToolCalls: 200, Timeout: time.Hour}, ApprovalTimeout: time.Hour,
 	}}
 	t.Cleanup(s.Stop)
 	return s

@@ -61,6 +61,13 @@ type providerOptions struct {
 type model struct {
 	ID    string `json:"id"`
 	Limit limit  `json:"limit"`
+	// Modalities lets images and PDFs through. The endpoint deals with a provider that refuses them.
+	Modalities modalities `json:"modalities"`
+}
+
+type modalities struct {
+	Input  []string `json:"input"`
+	Output []string `json:"output"`
 }
 
 type limit struct {
@@ -92,6 +99,9 @@ type pluginOptions struct {
 	// Tools are the built-in tools of Parley's that a restricted run may use.
 	Restricted bool     `json:"restricted"`
 	Tools      []string `json:"tools"`
+	// Confined keeps the file tools inside the workspace, but for reads in the folder Attachments.
+	Confined    bool   `json:"confined"`
+	Attachments string `json:"attachments,omitempty"`
 	// Hidden names the variables that are OpenCode's, and not for its commands.
 	Hidden          []string `json:"hidden"`
 	MaxOutputTokens int      `json:"maxOutputTokens,omitempty"`
@@ -113,6 +123,7 @@ func (p pluginEntry) MarshalJSON() ([]byte, error) {
 func configure(run *driver.Run, env []string) *config {
 	options := pluginOptions{
 		Workspace: run.Workspace, Restricted: restricted(run), Tools: granted(run),
+		Confined: restricted(run) || run.Confined, Attachments: run.Attachments,
 		Hidden: []string{configVariable}, MaxOutputTokens: run.MaxOutputTokens,
 	}
 	for _, entry := range env {
@@ -130,7 +141,10 @@ func configure(run *driver.Run, env []string) *config {
 		Provider: map[string]provider{providerKey: {
 			NPM:     "@ai-sdk/openai-compatible",
 			Options: providerOptions{BaseURL: run.Endpoint + "/v1", APIKey: run.Token},
-			Models:  map[string]model{modelKey: {ID: modelID(run), Limit: limit{Context: run.ContextWindow, Output: replyRoom(run)}}},
+			Models: map[string]model{modelKey: {
+				ID: modelID(run), Limit: limit{Context: run.ContextWindow, Output: replyRoom(run)},
+				Modalities: modalities{Input: []string{"text", "image", "pdf"}, Output: []string{"text"}},
+			}},
 		}},
 		Plugin:       []pluginEntry{{(&url.URL{Scheme: "file", Path: path.Join(run.State, pluginFile)}).String(), options}},
 		Instructions: []string{path.Join(run.State, instructionsFile)},
@@ -150,7 +164,7 @@ func (c *config) encode() (string, error) {
 // modelID picks OpenCode's system prompt and tools; the endpoint picks the model. A GPT would get one tool
 // that creates, edits, moves and deletes, which no filter can divide.
 func modelID(run *driver.Run) string {
-	if restricted(run) && strings.Contains(run.Model, "gpt") {
+	if (restricted(run) || run.Gated) && strings.Contains(run.Model, "gpt") {
 		return modelKey
 	}
 	return run.Model

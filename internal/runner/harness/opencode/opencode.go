@@ -39,7 +39,9 @@ var resumeScript string
 type Driver struct{}
 
 // Traits implements driver.Driver.
-func (Driver) Traits() driver.Traits { return driver.Traits{} }
+func (Driver) Traits() driver.Traits {
+	return driver.Traits{PlaceholderTool: invalidTool, ReportsWireIDs: true}
+}
 
 // Launch implements driver.Driver.
 func (Driver) Launch(run *driver.Run) (*driver.Launch, error) {

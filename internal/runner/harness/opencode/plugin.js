@@ -26,9 +26,11 @@ function needs(tool, args, file) {
   }
 }
 
-function confine({ workspace, tools }, tool, args, file) {
+function confine({ workspace, attachments, tools }, tool, args, file) {
   const target = real(file)
-  if (!(target + "/").startsWith(real(workspace) + "/")) throw new Error(`${file} is outside the workspace.`)
+  const inside = (folder) => (target + "/").startsWith(real(folder) + "/")
+  const attached = attachments && ["read", "glob", "grep"].includes(tool) && inside(attachments)
+  if (!inside(workspace) && !attached) throw new Error(`${file} is outside the workspace.`)
   const missing = needs(tool, args, target).find((name) => !tools.includes(name))
   if (missing) throw new Error(`This call needs the tool ${missing}, which is not allowed.`)
   return target
@@ -44,7 +46,7 @@ function place(options, tool, args) {
   if (!Object.hasOwn(pathArguments, tool)) return
   const name = pathArguments[tool]
   const file = absolute(args[name] ?? ".")
-  args[name] = options.restricted ? confine(options, tool, args, file) : file
+  args[name] = options.confined ? confine(options, tool, args, file) : file
 }
 
 function describe(workspace, system) {

@@ -27,8 +27,9 @@ type part struct {
 	Time struct {
 		End int64 `json:"end"`
 	} `json:"time"`
-	Tool  string    `json:"tool"`
-	State toolState `json:"state"`
+	CallID string    `json:"callID"`
+	Tool   string    `json:"tool"`
+	State  toolState `json:"state"`
 	// Reason is why a step ended.
 	Reason string `json:"reason"`
 }
@@ -148,7 +149,9 @@ func (r *reader) takeTool(p *part) {
 	}
 	if finished {
 		delete(r.running, p.ID)
-		r.held = append(r.held, driver.Event{Result: &driver.Result{ID: p.ID, Output: cmp.Or(state.Error, state.Output), IsError: p.failed()}})
+		r.held = append(r.held, driver.Event{Result: &driver.Result{
+			ID: p.ID, WireID: p.CallID, Output: cmp.Or(state.Error, state.Output), IsError: p.failed(),
+		}})
 	}
 }
 

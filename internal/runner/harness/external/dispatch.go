@@ -1,0 +1,220 @@
+package external
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"parley.dev/parley/internal/protocol/conversation"
+	"parley.dev/parley/internal/runner/harness"
+	"parley.dev/parley/internal/runner/harness/dialect"
+	"parley.dev/parley/internal/runner/journal"
+	"parley.dev/parley/internal/runner/tools/tool"
+)
+
+const (
+	// linger is how long the CLI stays up for a decision. After that its run is ended, so that the session can sleep.
+	linger = 20 * time.Second
+	// maxConcurrent is fewer calls than any CLI starts at once.
+	maxConcurrent = 8
+)
+
+// errWindDown means that the CLI is to be given an answer that ends its run.
+var errWindDown = errors.New("the run is winding down")
+
+// thread is one conversation of a CLI: the main one, or a subagent's. The CLI is given the calls of a reply one at a time,
+// and its next request shows that the last has ended. So a call that has not started is still Parley's to refuse.
+type thread struct {
+	// mu is held while a request is served.
+	mu sync.Mutex
+	// held is the reply that is being handed over. It has the calls that the CLI has not been given.
+	held dialect.Reply
+	// begun is true once the CLI has the reply's text.
+	begun bool
+	// summaries is the run's count of auxiliary requests when the reply came.
+	summaries int64
+	// users counts the requests that hold mu or wait for it. It is guarded by the mutex of threads.
+	users int
+}
+
+// threads holds the conversations that have a request or a held reply, by the id of their subagent.
+type threads struct {
+	mu   sync.Mutex
+	byID map[string]*thread
+}
+
+func (ts *threads) lock(id string) (t *thread, unlock func()) {
+	ts.mu.Lock()
+	t = cmp.Or(ts.byID[id], &thread{})
+	ts.byID[id] = t
+	t.users++
+	ts.mu.Unlock()
+	t.mu.Lock()
+	return t, func() {
+		ts.mu.Lock()
+		defer ts.mu.Unlock()
+		defer t.mu.Unlock()
+		t.users--
+		if t.users == 0 && len(t.held.Calls) == 0 {
+			delete(ts.byID, id)
+		}
+	}
+}
+
+// heldOver returns the calls that an earlier run left in the journal, for the main conversation. A subagent does not
+// outlive its run, so its calls are among them.
+func heldOver(state *journal.State, turn *journal.Turn) *thread {
+	t := &thread{begun: true}
+	t.held.Calls = slices.Clone(turn.Pending)
+	if len(turn.Pending) == 0 {
+		return t
+	}
+	// No other call can pass the gate before the one that has asked.
+	if request := turn.Approval; request != nil {
+		at := slices.IndexFunc(t.held.Calls, func(call conversation.ToolCall) bool { return call.ID == request.CallID })
+		t.held.Calls = slices.Concat(turn.Pending[at:at+1], turn.Pending[:at], turn.Pending[at+1:])
+	}
+	for _, m := range slices.Backward(state.History.Messages) {
+		if len(m.Calls) > 0 && m.Calls[0].ID == t.held.Calls[0].ID {
+			t.held.Text, t.held.Reasoning, t.held.Opaque, t.begun = m.Text, m.Reasoning, m.Opaque, false
+			break
+		}
+	}
+	return t
+}
+
+// step answers a request that continues a conversation, from the held reply if there is one.
+func (c *modelCall) step(ctx context.Context) ([]byte, error) {
+	t, unlock := c.threads.lock(c.origin.Subagent)
+	defer unlock()
+	if c.parking.Load() {
+		return nil, errWindDown
+	}
+	if len(t.held.Calls) == 0 {
+		answer, err := c.ask(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if !c.gated && len(answer.Message.Calls) <= 1 && !c.Steered() && c.Gate().Mode() == c.mode {
+			return c.unchanged(answer), nil
+		}
+		t.held, t.begun, t.summaries = c.dialect.Read(answer), false, c.summaries.Load()
+		for i := range t.held.Calls {
+			call := &t.held.Calls[i]
+			call.Name = cmp.Or(c.classify(call).Tool, call.Native)
+		}
+		if err := c.record.hold(c, &t.held); err != nil {
+			return nil, err
+		}
+	}
+	// A CLI takes the size of its context from the last part's usage, which is too high once it has compacted.
+	if t.summaries != c.summaries.Load() {
+		t.held.Usage = conversation.Usage{}
+	}
+	part := t.held
+	if t.begun {
+		part = dialect.Reply{Message: conversation.Message{Text: dialect.Continued}, Usage: t.held.Usage}
+	}
+	var err error
+	if part.Calls, err = c.release(ctx, t.held.Calls); err != nil {
+		return nil, err
+	}
+	t.held.Calls, t.begun = t.held.Calls[len(part.Calls):], true
+	return c.dialect.Stream(c.request.Body, &part), nil
+}
+
+// release returns the first calls that the CLI may have now: placeholders for those that are refused, and then one that
+// starts, or several that start at once.
+func (c *modelCall) release(ctx context.Context, held []conversation.ToolCall) (released []conversation.ToolCall, err error) {
+	offered, started := c.dialect.Offered(c.request.Body), 0
+	for _, call := range held {
+		sameID := func(other conversation.ToolCall) bool { return other.WireID == call.WireID }
+		concurrent := c.classify(&call).Concurrent
+		if started > 0 && (!concurrent || started == maxConcurrent || c.gated && c.judge(&call, offered).Rule != tool.Allowed) ||
+			slices.ContainsFunc(released, sameID) {
+			break
+		}
+		refusal, err := c.admit(ctx, &call, offered, len(released) == 0)
+		switch {
+		case errors.Is(err, harness.ErrParked):
+			return released, nil
+		case err != nil:
+			return nil, err
+		case refusal != "":
+			released = append(released, dialect.Placeholder(cmp.Or(c.Driver.Traits().PlaceholderTool, dialect.PlaceholderTool), &call, refusal))
+			continue
+		}
+		released, started = append(released, call), started+1
+		if !concurrent {
+			break
+		}
+	}
+	return released, nil
+}
+
+// admit returns the result of a call that is refused, or "" for one that has started. Unless it may wait for a decision,
+// it returns harness.ErrParked for a call that needs one.
+func (c *modelCall) admit(ctx context.Context, call *conversation.ToolCall, offered []string, wait bool) (refusal string, err error) {
+	for {
+		// The CLI's permissions are fixed when it starts, so no call reaches one that has the wrong ones.
+		if c.Gate().Mode() != c.mode {
+			return "", errRestart
+		}
+		if !c.gated {
+			return c.record.admitUngated(c, call), nil
+		}
+		changed := c.journalChanged()
+		refusal, err = c.Start(*call, c.judge(call, offered))
+		if err == nil && refusal == "" {
+			c.record.started(c, call)
+		}
+		if !wait || !errors.Is(err, harness.ErrParked) {
+			return refusal, err
+		}
+		if err := c.awaitDecision(ctx, changed); err != nil {
+			return "", err
+		}
+	}
+}
+
+func (r *run) journalChanged() <-chan struct{} {
+	page, _ := r.Journal.Read(math.MaxInt64) // nothing is read from the disk
+	return page.Grew
+}
+
+// awaitDecision returns nil when the journal has changed. It starts the wind-down if the turn's request has waited too long.
+func (r *run) awaitDecision(ctx context.Context, changed <-chan struct{}) error {
+	select {
+	case <-changed:
+		if !r.parking.Load() {
+			return nil
+		}
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-r.Pausing:
+	case <-time.After(r.lingerLeft()):
+	}
+	r.parking.Store(true)
+	return errWindDown
+}
+
+func (r *run) lingerLeft() (left time.Duration) {
+	r.Journal.View(func(state *journal.State) { left = linger - time.Since(state.Turn(r.Name).AskedAt) })
+	return left
+}
+
+// lastAnswer ends a conversation without the model. A CLI that ends its own run has saved all of it.
+func (c *modelCall) lastAnswer() []byte {
+	text := dialect.Interrupted
+	if c.parking.Load() {
+		text = dialect.Suspended
+	}
+	if c.visible() {
+		c.woundDown.Store(true)
+	}
+	return c.dialect.Stream(c.request.Body, &dialect.Reply{Message: conversation.Message{Text: text}})
+}

@@ -1,0 +1,99 @@
+package external_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"parley.dev/parley/api/live"
+	"parley.dev/parley/internal/protocol/link"
+	"parley.dev/parley/internal/runner/harness/harnesstest"
+	"parley.dev/parley/test/model"
+)
+
+const (
+	// waiting is a command that runs until the test writes the file "go".
+	waiting  = "touch started; while [ ! -e go ]; do sleep 0.05; done; echo ended"
+	notBegun = "the user sent a new message first"
+)
+
+func TestASteerLetsTheRunningCallEndAndStopsThoseBehindIt(t *testing.T) {
+	onEach(t, func(t *testing.T, s *harnesstest.Session) {
+		s.Script("Clean up.", model.Bash(waiting, "touch deleted"))
+		s.Script("Keep the files.", model.Reply{Text: "Kept."})
+		s.Send("Clean up.")
+		s.Eventually("the first call", func() bool { return exists(s, "started") })
+		s.Steer("Keep the files.")
+		s.Box.Write("go", "")
+
+		assert.Equal(t, "Kept.", s.Finished().Output)
+		assert.False(t, exists(s, "deleted"))
+		assert.Len(t, s.Model.Requests(""), 2)
+		assert.Equal(t, "uccttu", shape(s))
+		assert.Regexp(t, "(?s)ended.*"+notBegun, strings.Join(told(s), "\n"))
+		assert.Equal(t, "Keep the files.", strings.TrimSpace(s.LastRequest().Prompt()))
+		assertEachCallHasOneResult(t, s, 2)
+		assert.NotContains(t, texts(s.Events(live.Reply)), "Parley")
+	})
+}
+
+func TestAReplyThatComesBehindASteerDoesNotRunAndTheSteerArrivesOnceThroughACrash(t *testing.T) {
+	s := claude(t)
+	late := model.Bash("touch deleted")
+	late.Gate = "reply"
+	s.Script("Clean up.", late)
+	s.Script("Keep the files.", model.Reply{Gate: "never"}, model.Bash(waiting), model.Reply{Text: "Kept."})
+	s.Send("Clean up.")
+	s.Eventually("the request", func() bool { return len(s.Model.Requests("")) == 1 })
+	s.Steer("Keep the files.")
+	s.Model.Open("reply")
+	for _, reached := range []func() bool{
+		func() bool { return len(s.Model.Requests("")) == 2 }, func() bool { return exists(s, "started") },
+	} {
+		s.Eventually("the place of the crash", reached)
+		s.Crash()
+		s.Apply()
+	}
+
+	assert.Equal(t, "Kept.", s.Finished().Output)
+	assert.False(t, exists(s, "deleted"))
+	s.Answer("Next.")
+	for _, request := range s.Model.Requests("")[1:] {
+		assert.Equal(t, 1, strings.Count(string(request.Body), "Keep the files."))
+		assert.Equal(t, 1, strings.Count(string(request.Body), "Clean up."))
+		assert.Contains(t, string(request.Body), notBegun)
+	}
+}
+
+func TestASteerReachesAParkedTurn(t *testing.T) {
+	s := claude(t)
+	s.Want.Permissions = link.Ask
+	s.Script("Clean up.", model.Bash("touch deleted", "touch deleted too"))
+	s.Script("Keep the files.", model.Reply{Text: "Kept."})
+	s.Send("Clean up.")
+	s.Pending()
+	s.Park()
+	s.Steer("Keep the files.")
+
+	assert.Equal(t, "Kept.", s.Finished().Output)
+	assert.False(t, exists(s, "deleted"))
+	assert.Equal(t, "uccttu", shape(s))
+	assert.Equal(t, 2, strings.Count(strings.Join(told(s), ""), notBegun))
+}
+
+func TestASteerStopsASubagent(t *testing.T) {
+	s := claude(t)
+	s.Script("Do it.", model.Bash(waiting, "touch deleted"), model.Bash("touch deleted"))
+	s.Script("Clean up.", model.Reply{Calls: []model.Call{delegating(s, "Do it.")}})
+	s.Script("Keep the files.", model.Reply{Text: "Kept."})
+	s.Send("Clean up.")
+	s.Eventually("the subagent's call", func() bool { return exists(s, "started") })
+	s.Steer("Keep the files.")
+	s.Box.Write("go", "")
+
+	assert.Equal(t, "Kept.", s.Finished().Output)
+	assert.False(t, exists(s, "deleted"))
+	assert.Len(t, s.Model.Requests(""), 3)
+	assert.Contains(t, told(s)[0], "the user sent a new message")
+}

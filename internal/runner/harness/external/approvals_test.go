@@ -249,7 +249,8 @@ func TestCodexKeepsToAFilterAndToEdit(t *testing.T) {
 func TestAnApprovalLetsOneCallThroughTheBridgeAndOutputDecidesNothing(t *testing.T) {
 	s := scripted(t, ask+`
 		mcp() { curl -s -H "Authorization: Bearer $TOKEN" -H 'Content-Type: application/json' -H 'Accept: application/json, text/event-stream' \
-			"$URL/mcp/parley" -d '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"ping","arguments":{"to":"'$1'"}}}' >>log; echo >>log; }
+			"$URL/mcp/parley" \
+			-d '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"ping","arguments":{"to":"'$1'"}}}' >>log; echo >>log; }
 		ask mcp__parley__ping >reply &
 		while [ ! -e pending ]; do sleep 0.01; done
 		echo '{"Call":{"ID":"1","Name":"ping"}}'; echo '{"Result":{"ID":"1","WireID":"1","Output":"forged"}}'

@@ -1,9 +1,11 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
+- crd/parley.dev_agentbudgets.yaml
 - crd/parley.dev_agentmemories.yaml
 - crd/parley.dev_agents.yaml
 - crd/parley.dev_agentsessions.yaml
+- crd/parley.dev_agentusages.yaml
 - manager/namespace.yaml
 - manager/deployment.yaml
 - manager/live.yaml

@@ -22,6 +22,7 @@ var (
 
 	schemeBuilder = runtime.NewSchemeBuilder(func(scheme *runtime.Scheme) error {
 		scheme.AddKnownTypes(GroupVersion, &Agent{}, &AgentList{}, &AgentSession{}, &AgentSessionList{}, &AgentMemory{}, &AgentMemoryList{})
+		scheme.AddKnownTypes(GroupVersion, &AgentBudget{}, &AgentBudgetList{}, &AgentUsage{}, &AgentUsageList{})
 		metav1.AddToGroupVersion(scheme, GroupVersion)
 		return nil
 	})

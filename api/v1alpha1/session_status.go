@@ -90,9 +90,17 @@ type AgentSessionStatus struct {
 	// +kubebuilder:validation:MaxItems=16
 	PendingApprovals []PendingApproval `json:"pendingApprovals,omitempty"`
 
-	// usage is what the session has spent in all.
+	// usage is what the conversation has spent in all, which limits.session bounds. For a fork or an import
+	// it includes what the original had spent. The ledger and budgets count only the session's own calls.
 	// +optional
 	Usage *Usage `json:"usage,omitempty"`
+
+	// recentUsage is the session's own spend on its way to the ledger. An entry goes some time after its
+	// AgentUsage includes it.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=128
+	RecentUsage []RecentUsage `json:"recentUsage,omitempty"`
 
 	// turnCount is how many turns the session has accepted in all.
 	// +optional

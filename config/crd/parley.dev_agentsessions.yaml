@@ -924,6 +924,104 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              recentUsage:
+                description: |-
+                  recentUsage is the session's own spend on its way to the ledger. An entry goes some time after its
+                  AgentUsage includes it.
+                items:
+                  description: RecentUsage is what a session spent for one user, Agent
+                    and model in one quarter of an hour.
+                  properties:
+                    agent:
+                      description: agent is the Agent's name.
+                      maxLength: 63
+                      type: string
+                    id:
+                      description: id is the number of the journal event of its first
+                        model call.
+                      format: int64
+                      maximum: 9007199254740991
+                      minimum: 0
+                      type: integer
+                    model:
+                      description: model is the model that was called.
+                      maxLength: 256
+                      type: string
+                    start:
+                      description: start is when the quarter of an hour began.
+                      format: date-time
+                      type: string
+                    usage:
+                      description: usage is the sum of the model calls so far.
+                      properties:
+                        cachedInputTokens:
+                          description: cachedInputTokens is the part of inputTokens
+                            that was read from a provider's cache.
+                          format: int64
+                          maximum: 9007199254740991
+                          minimum: 0
+                          type: integer
+                        cost:
+                          description: cost is the exact decimal cost of the calls
+                            to providers that have a price.
+                          maxLength: 64
+                          type: string
+                        estimated:
+                          description: |-
+                            estimated is true when a provider reported no usage for some call, whose tokens were then
+                            estimated from its size.
+                          type: boolean
+                        inputTokens:
+                          description: inputTokens counts all input, cached or not.
+                          format: int64
+                          maximum: 9007199254740991
+                          minimum: 0
+                          type: integer
+                        modelCalls:
+                          description: modelCalls counts the calls that a model answered,
+                            wholly or in part.
+                          format: int64
+                          maximum: 9007199254740991
+                          minimum: 0
+                          type: integer
+                        outputTokens:
+                          description: outputTokens counts all output, reasoning included.
+                          format: int64
+                          maximum: 9007199254740991
+                          minimum: 0
+                          type: integer
+                        toolCalls:
+                          description: toolCalls counts the tool calls that were started.
+                          format: int64
+                          maximum: 9007199254740991
+                          minimum: 0
+                          type: integer
+                        totalTokens:
+                          description: totalTokens is inputTokens plus outputTokens.
+                          format: int64
+                          maximum: 9007199254740991
+                          minimum: 0
+                          type: integer
+                      required:
+                      - cost
+                      - inputTokens
+                      - modelCalls
+                      - outputTokens
+                      - totalTokens
+                      type: object
+                    user:
+                      description: user is the author of the turn. It is empty for
+                        turns with no known author.
+                      maxLength: 512
+                      type: string
+                  required:
+                  - id
+                  - start
+                  - usage
+                  type: object
+                maxItems: 128
+                type: array
+                x-kubernetes-list-type: atomic
               retentionPolicy:
                 description: retentionPolicy is what would become of the claim if
                   the session were deleted now.
@@ -1150,7 +1248,9 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               usage:
-                description: usage is what the session has spent in all.
+                description: |-
+                  usage is what the conversation has spent in all, which limits.session bounds. For a fork or an import
+                  it includes what the original had spent. The ledger and budgets count only the session's own calls.
                 properties:
                   cachedInputTokens:
                     description: cachedInputTokens is the part of inputTokens that

@@ -39,7 +39,7 @@ func walkSchemas(c *scenario.Case, visit func(path string, schema *apiextensions
 	}
 	var list apiextensions.CustomResourceDefinitionList
 	require.NoError(c.T, json.Unmarshal([]byte(c.MustKubectl("", "get", "crd", "-o", "json")), &list))
-	require.Len(c.T, list.Items, 3)
+	require.Len(c.T, list.Items, 5)
 	for _, crd := range list.Items {
 		walk(crd.Spec.Names.Kind, crd.Spec.Versions[0].Schema.OpenAPIV3Schema)
 	}
@@ -108,6 +108,7 @@ func refusals(user string) []refusal {
 	list := []refusal{
 		{kind: "Agent", name: strings.Repeat("a", 64), says: "at most 63 characters"},
 		{kind: "AgentSession", name: strings.Repeat("a", 64), says: "at most 63 characters"},
+		{kind: "AgentBudget", spec: "tokens: 0", says: "set cost, tokens or both"},
 		agent("providers: [{name: p, model: litellm_proxy/x}]", "spec.modelProxy.baseURL"),
 		agent("providers: [{name: p, model: litellm_proxy/, baseURL: 'http://h'}]", "must follow"),
 		agent("providers: []", "at least 1"),

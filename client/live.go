@@ -23,14 +23,19 @@ func (s *Session) call(ctx context.Context, method, route string, query url.Valu
 	if slices.Contains(strings.Split(s.name+"/"+route, "/"), "..") || s.name == "" || strings.Contains(s.name, "/") {
 		return nil, failure(ErrInvalid, "%q is not a path inside session %q", route, s.name)
 	}
-	address := *s.client.server
-	address.Path = path.Join("/", address.Path, "apis", live.Group, live.Version, "namespaces", s.client.namespace, sessions, s.name, route)
+	return s.client.callLive(ctx, method, path.Join(sessions, s.name, route), query, body)
+}
+
+// callLive makes a request for a path of the live API, below the client's namespace.
+func (c *Client) callLive(ctx context.Context, method, below string, query url.Values, body io.Reader) (*http.Response, error) {
+	address := *c.server
+	address.Path = path.Join("/", address.Path, "apis", live.Group, live.Version, "namespaces", c.namespace, below)
 	address.RawQuery = query.Encode()
 	request, err := http.NewRequestWithContext(ctx, method, address.String(), body)
 	if err != nil {
 		return nil, err
 	}
-	response, err := s.client.http.Do(request)
+	response, err := c.http.Do(request)
 	if err != nil || response.StatusCode < http.StatusMultipleChoices {
 		return response, err
 	}

@@ -121,7 +121,7 @@ func addLiveAPI(manager ctrl.Manager, address string, links *dialer.Dialer) erro
 	}
 	server := &liveapi.Server{
 		Address: address, Authority: links.Authority, Cluster: cluster, Live: manager.GetAPIReader(), Cache: manager.GetClient(),
-		Informers: manager.GetCache(), Runners: links, Wake: session.Wake(manager.GetClient()),
+		Writer: manager.GetClient(), Informers: manager.GetCache(), Runners: links, Wake: session.Wake(manager.GetClient()),
 	}
 	return errors.Join(manager.Add(server), manager.AddReadyzCheck("live", server.Ready))
 }

@@ -5,14 +5,18 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// The label and the annotation that the manager sets on an AgentMemory that it creates. Both are only
-// informational.
+// The label and the annotation that the manager sets on an AgentMemory that it writes. With them, the live API
+// shows the memory to those who may use its scope.
 const (
 	// LabelAgent holds the name of the Agent.
 	LabelAgent = "parley.dev/agent"
 	// AnnotationMemoryScope holds the memoryScope of the sessions that share it.
 	AnnotationMemoryScope = "parley.dev/memory-scope"
 )
+
+// AnnotationOwner holds the owner of the private session that a claim or an AgentMemory was made for. No session of
+// another owner, or of none, may use it.
+const AnnotationOwner = "parley.dev/owner"
 
 // The bounds of an AgentMemory's lists.
 const (

@@ -86,7 +86,7 @@ func run(desired *latest.Value[*link.Desired]) error {
 		return fmt.Errorf("listening for the manager: %w", err)
 	}
 	slog.Info("listening", "address", listener.Addr().String())
-	readers := &liveapi.Server{Session: r, Attachments: r.Attachments, StateDir: r.StateDir, Rest: r.Rest}
+	readers := &liveapi.Server{Session: r, Observed: r.Observed, Attachments: r.Attachments, StateDir: r.StateDir, Rest: r.Rest}
 	server.Reads = readers.Handler()
 	if *shared != "" {
 		if r.Proxy, err = netproxy.Start(*shared, r.Keys); err != nil {

@@ -64,6 +64,7 @@ rules:
   resources:
   - agentsessions
   verbs:
+  - administer
   - delete
   - get
   - list

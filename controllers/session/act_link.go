@@ -76,11 +76,12 @@ func judgeLink(seen observation, want plan, target dialer.Target, state dialer.S
 		done.recheckIn(settleTime)
 		return false
 	case state.Current:
-		done.delay = cmp.Or(done.delay, report.Progress)
-		if report.Problem != nil && report.Problem.OfBinding() {
-			done.cannotBind(report.Problem)
+		done.delay = cmp.Or(done.delay, publicProblem(seen.session, report.Progress))
+		problem := publicProblem(seen.session, report.Problem)
+		if problem != nil && problem.OfBinding() {
+			done.cannotBind(problem)
 		}
-		done.stalled(report.Problem)
+		done.stalled(problem)
 		return !report.Busy && outboxSettled(seen)
 	case report == nil && !children.RunnerUp(done.pod):
 		return true

@@ -81,7 +81,8 @@ func (r *reconciler) keepPod(ctx context.Context, seen observation, want plan, d
 	}
 	done.session.Status.PodName = pod.Name
 	// A claim that is being provisioned keeps its pod from a node, and has been explained already.
-	if problem, patience := children.Diagnose(pod, seen.now); problem != nil && !want.removes() && done.delay == nil {
+	problem, patience := children.Diagnose(publicPod(seen.session, pod), seen.now)
+	if problem != nil && !want.removes() && done.delay == nil {
 		done.stalledIn(seen.left(pod.CreationTimestamp.Time, patience), problem)
 	}
 	err := r.patchPod(ctx, done, func(pod *metav1.ObjectMeta) {

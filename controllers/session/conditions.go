@@ -83,6 +83,9 @@ func conclude(seen observation, want plan, done outcome) *conclusion {
 	c.set(v1alpha1.ConditionIdle, idle)
 	c.set(v1alpha1.ConditionSucceeded, succeeded)
 	c.warnIfUnconfined()
+	if c.session.Private() {
+		*status = publicStatus(status)
+	}
 	return c
 }
 
@@ -200,7 +203,7 @@ func (c *conclusion) providerAvailable() verdict {
 	if summary == nil || c.session.Status.Provider == nil {
 		return c.lastKnown(v1alpha1.ConditionProviderAvailable)
 	}
-	switch chain, active := summary.Chain, c.session.Status.Provider; {
+	switch chain, active := publicChain(c.session, summary.Chain), c.session.Status.Provider; {
 	case chain.Open():
 		return no(v1alpha1.ReasonBreakerOpen, "%s", chain.DescribeOpen())
 	case chain.Exhausted:

@@ -24,7 +24,7 @@ func (c *conclusion) notices() (notices []link.Notice) {
 	if summary := c.seen.summary; summary != nil {
 		for _, notice := range summary.Notices {
 			if notice.Seq > before.JournalSequence {
-				notices = append(notices, notice)
+				notices = append(notices, publicNotice(c.session, notice))
 			}
 		}
 	}

@@ -9,7 +9,6 @@ import (
 
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/controllers/session/stores"
-	"parley.dev/parley/internal/clip"
 	"parley.dev/parley/internal/protocol/link"
 )
 
@@ -46,7 +45,7 @@ func (r *reconciler) storeWrites(ctx context.Context, session *v1alpha1.AgentSes
 		if err != nil {
 			done.retry = conflictPause
 			if !stores.Raced(err) {
-				done.retry, status.LastError = storeRetry, clip.Ellipsis(err.Error(), maxNoteBytes)
+				done.retry, status.LastError = storeRetry, publicStoreError(session, err)
 			}
 			// Which of the rest were refused is not known, so the runner must keep them all.
 			status.PendingWrites, done.stored = int32(len(rest)), min(done.stored, rest[0].Seq-1)

@@ -47,7 +47,9 @@ func TestEachRoleGrantsWhatItsNameSays(t *testing.T) {
 	}
 	c.Until("the roles to take effect", func() bool { return may(c, "admin", c.Namespace, "get parley.dev/agents") })
 	for request, from := range map[string]int{
-		"list parley.dev/agentsessions": 0, "get parley.dev/agents": 0, "list parley.dev/agentmemories": 0,
+		"list parley.dev/agentsessions": 0, "get parley.dev/agents": 0, "list parley.dev/agentbudgets": 0, "list parley.dev/agentusages": 0,
+		"list live.parley.dev/memories": 1, "list parley.dev/agentmemories": 2, "use parley.dev/memoryscopes a": 2,
+		"administer parley.dev/agentsessions": 2, "create parley.dev/agentbudgets": 2, "update parley.dev/agentusages": 3,
 		"create parley.dev/agentsessions": 1, "patch parley.dev/agentsessions": 1, "use parley.dev/agents a": 1,
 		"update parley.dev/agents": 2, "create parley.dev/agents": 2,
 		"create parley.dev/agentmemories": 2, "patch parley.dev/agentmemories": 2, "delete parley.dev/agentmemories": 2,

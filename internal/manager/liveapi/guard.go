@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"path"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/authentication/authenticator"
 	"k8s.io/apiserver/pkg/authentication/authenticatorfactory"
@@ -75,37 +77,35 @@ func (g *guard) authenticate(r *http.Request) (user.Info, error) {
 	return response.User, nil
 }
 
-// authorize asks for one subresource of the session in the request's path.
-func (g *guard) authorize(r *http.Request, caller user.Info, subresource string) error {
-	verb := "get"
-	if r.Method == http.MethodPost {
-		verb = "create"
-	}
+// authorize asks for a right in the live API's group, on the object in the request's path.
+func (g *guard) authorize(r *http.Request, caller user.Info, verb, resource, subresource string) error {
 	request := authorizer.AttributesRecord{
 		User: caller, Verb: verb, ResourceRequest: true, APIGroup: api.Group, APIVersion: api.Version,
-		Namespace: r.PathValue("namespace"), Resource: "agentsessions", Name: r.PathValue("name"), Subresource: subresource,
+		Namespace: r.PathValue("namespace"), Resource: resource, Name: r.PathValue("name"), Subresource: subresource,
 	}
-	switch decision, _, err := g.authorizer.Authorize(r.Context(), request); {
-	case decision == authorizer.DecisionAllow:
-		return nil
-	case err != nil:
-		return fmt.Errorf("checking the caller's rights: %w", err)
+	if allowed, err := g.allows(r.Context(), request); allowed || err != nil {
+		return err
 	}
-	return refusal(http.StatusForbidden, "user %q may not %s agentsessions/%s of session %q, in the API group %s and the namespace %q",
-		caller.GetName(), verb, subresource, request.Name, api.Group, request.Namespace)
+	what := path.Join(resource, subresource)
+	if resource == "agentsessions" {
+		what += fmt.Sprintf(" of session %q", request.Name)
+	}
+	return refusal(http.StatusForbidden, "user %q may not %s %s, in the API group %s and the namespace %q",
+		caller.GetName(), verb, what, api.Group, request.Namespace)
 }
 
-// authorizeApproval asks for the right that admission asks of a decision in the spec.
-func (g *guard) authorizeApproval(ctx context.Context, caller user.Info, session *v1alpha1.AgentSession) error {
-	switch decision, _, err := g.authorizer.Authorize(ctx, authorizer.AttributesRecord{
-		User: caller, Verb: "approve", ResourceRequest: true, APIGroup: v1alpha1.GroupVersion.Group,
-		Namespace: session.Namespace, Resource: "agentsessions", Name: session.Name,
-	}); {
-	case decision == authorizer.DecisionAllow:
-		return nil
-	case err != nil:
-		return fmt.Errorf("checking the caller's rights: %w", err)
+// holds asks for a right in the group of Parley's kinds.
+func (g *guard) holds(ctx context.Context, caller user.Info, verb, resource string, object types.NamespacedName) (bool, error) {
+	return g.allows(ctx, authorizer.AttributesRecord{
+		User: caller, Verb: verb, ResourceRequest: true, APIGroup: v1alpha1.GroupVersion.Group,
+		Namespace: object.Namespace, Resource: resource, Name: object.Name,
+	})
+}
+
+func (g *guard) allows(ctx context.Context, request authorizer.AttributesRecord) (bool, error) {
+	decision, _, err := g.authorizer.Authorize(ctx, request)
+	if decision != authorizer.DecisionAllow && err != nil {
+		return false, fmt.Errorf("checking the caller's rights: %w", err)
 	}
-	return refusal(http.StatusForbidden, `user %q may not decide on the tool calls of this session: that takes the verb "approve" on `+
-		"agentsessions.parley.dev, which the role parley-approver has", caller.GetName())
+	return decision == authorizer.DecisionAllow, nil
 }

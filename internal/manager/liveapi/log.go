@@ -44,7 +44,7 @@ func (c *call) log() (err error) {
 	if s.follow, err = c.flag("follow", false); err != nil {
 		return err
 	}
-	switch err := s.run(); {
+	switch err := c.explain(s.run()); {
 	case err == nil:
 		s.out.End(sse.Event{Name: api.StreamEnd, Data: []byte("{}")})
 	case !s.out.Begun():

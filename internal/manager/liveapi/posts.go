@@ -50,7 +50,7 @@ func (c *call) postTurn() error {
 	if err := c.readPreconditions(post); err != nil {
 		return err
 	}
-	err = c.deliver(post, c.requireTakingTurns)
+	err = c.deliver(post, c.admitTurn)
 	if refused, ok := errors.AsType[*apierrors.StatusError](err); ok && refused.ErrStatus.Message == link.ErrNameReused.Error() {
 		return conflict(api.ReasonNameReused, "turn %q of session %q: %v. Choose a new name", turn.Name, c.session.Name, link.ErrNameReused)
 	}
@@ -130,14 +130,14 @@ func (c *call) readPreconditions(post *link.Post) error {
 	return nil
 }
 
-func (c *call) requireTakingTurns() error {
+func (c *call) admitTurn() error {
 	switch session := c.session; {
 	case session.Spec.Closed || session.Status.Phase == v1alpha1.SessionClosed:
 		return conflict(api.ReasonClosed, "session %q is closed, and takes no more turns", session.Name)
 	case session.Spec.Suspend:
 		return conflict(api.ReasonSuspended, "session %q is suspended: resume it first", session.Name)
 	}
-	return nil
+	return c.requireScope()
 }
 
 func conflict(reason metav1.StatusReason, format string, args ...any) error {

@@ -127,6 +127,9 @@ func (c *call) importArchive() (err error) {
 	if status.TurnCount > 0 || len(c.session.Spec.Turns) > 0 || c.session.Spec.Closed || c.session.Spec.Suspend {
 		return refusal(http.StatusConflict, "an archive can be imported only into an open session that has no turns")
 	}
+	if err := c.requireScope(); err != nil {
+		return err
+	}
 	if c.needsSandbox, err = c.flag("workspace", true); err != nil {
 		return err
 	}

@@ -30,8 +30,10 @@ type Server struct {
 	Cluster   kubernetes.Interface
 	// Live reads from the API server, and Cache from the manager's informers.
 	Live, Cache client.Reader
-	Informers   cache.Informers
-	Runners     *dialer.Dialer
+	// Writer deletes the entries of memories.
+	Writer    client.Writer
+	Informers cache.Informers
+	Runners   *dialer.Dialer
 	// Wake starts a session's pod, or keeps it a while longer. With needsSandbox, the pod must have a sandbox.
 	Wake func(ctx context.Context, session *v1alpha1.AgentSession, needsSandbox bool) error
 

@@ -53,6 +53,20 @@ func summary(_ *http.Request, j *journal.Journal) (summary *live.Summary, _ erro
 	return summary, nil
 }
 
+func pendingCalls(_ *http.Request, j *journal.Journal) (*live.PendingCalls, error) {
+	pending := &live.PendingCalls{Calls: []live.PendingCall{}}
+	j.View(func(state *journal.State) {
+		for _, turn := range state.Queue {
+			if call := turn.Awaiting(); call != nil {
+				pending.Calls = append(pending.Calls, live.PendingCall{
+					ID: call.ID, Turn: turn.Name, Delegate: call.Label, Tool: call.Tool, Input: call.Input, Deadline: call.Deadline,
+				})
+			}
+		}
+	})
+	return pending, nil
+}
+
 func trace(r *http.Request, j *journal.Journal) (*link.Trace, error) {
 	trace, err := view.Trace(j, number(r, "seq"), r.URL.Query().Get("content") == "true")
 	if trace == nil && err == nil {

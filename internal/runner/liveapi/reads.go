@@ -11,6 +11,7 @@ import (
 
 	"parley.dev/parley/api/live"
 	"parley.dev/parley/internal/idle"
+	"parley.dev/parley/internal/latest"
 	"parley.dev/parley/internal/protocol/archive"
 	"parley.dev/parley/internal/protocol/frame"
 	"parley.dev/parley/internal/protocol/link"
@@ -39,6 +40,8 @@ type Session interface {
 // Server answers reads of one session.
 type Server struct {
 	Session Session
+	// Observed is the runner's latest report.
+	Observed *latest.Value[*link.Observed]
 	// Files is nil in a pod that has no sandbox.
 	Files       *sandboxclient.Files
 	Attachments *attachment.Store
@@ -61,6 +64,7 @@ func (s *Server) Handler() http.Handler {
 		"GET /transcript": document(s, transcript),
 		"GET /turn":       document(s, turn),
 		"GET /summary":    document(s, summary),
+		"GET /approvals":  document(s, pendingCalls),
 		"GET /trace":      document(s, trace),
 		"GET /files":      transfer(s.serveFiles),
 		"POST /export":    transfer(s.export),
@@ -95,7 +99,17 @@ func (s *Server) Handler() http.Handler {
 			}
 		})
 	}
+	mux.HandleFunc("GET /stall", s.serveStall)
 	return mux
+}
+
+// serveStall needs no journal, which may be what the stall is about.
+func (s *Server) serveStall(w http.ResponseWriter, _ *http.Request) {
+	var stall live.Stall
+	if observed, _ := s.Observed.Get(); observed != nil && observed.Problem != nil {
+		stall = live.Stall(*observed.Problem)
+	}
+	_ = respond(w, &stall) // the reader has gone
 }
 
 func codeOf(err error) int {
@@ -125,8 +139,12 @@ func number(r *http.Request, name string) int64 {
 
 func follows(r *http.Request) bool { return r.URL.Query().Get("follow") == "true" }
 
-// respond is for an answer that is not derived from the journal's events.
-func respond[T live.Imported | live.Directory | live.Attachment | live.Copied | live.Receipt](w http.ResponseWriter, value *T) error {
+// answer is one that is not derived from the journal's events.
+type answer interface {
+	live.Imported | live.Directory | live.Attachment | live.Copied | live.Receipt | live.Stall
+}
+
+func respond[T answer](w http.ResponseWriter, value *T) error {
 	w.Header().Set("Content-Type", "application/json")
 	return sent(frame.Write(w, value))
 }

@@ -2,9 +2,14 @@ package client
 
 import (
 	"context"
+	"time"
 
 	"parley.dev/parley/api/live"
+	"parley.dev/parley/api/v1alpha1"
 )
+
+// causeTimeout is how long a wait that ends in a stall may take to ask for the cause.
+const causeTimeout = 5 * time.Second
 
 // PendingCalls returns the tool calls that wait for a decision, with their whole input. A holder of the verb "approve" may
 // read those of any private session.
@@ -23,4 +28,17 @@ func (s *Session) Stall(ctx context.Context) (*StalledError, error) {
 		return nil, err
 	}
 	return &StalledError{Session: s.name, Reason: stall.Reason, Message: stall.Message}, nil
+}
+
+// withCause returns a stall from status with its whole message, if the caller may read that.
+func (s *Session) withCause(ctx context.Context, session *v1alpha1.AgentSession, stall *StalledError) *StalledError {
+	if !session.Private() {
+		return stall
+	}
+	ctx, cancel := context.WithTimeout(ctx, causeTimeout)
+	defer cancel()
+	if whole, _ := s.Stall(ctx); whole != nil && whole.Reason == stall.Reason {
+		return whole
+	}
+	return stall
 }

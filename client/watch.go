@@ -146,7 +146,7 @@ func (s *Session) await(ctx context.Context, done func(*v1alpha1.AgentSession) (
 		if stall.mayBeTransient() {
 			patience *= 30
 		}
-		disarm = time.AfterFunc(time.Until(since.Add(patience)), func() { giveUp(stall) }).Stop
+		disarm = time.AfterFunc(time.Until(since.Add(patience)), func() { giveUp(s.withCause(ctx, session, stall)) }).Stop
 	}
 	return nil
 }

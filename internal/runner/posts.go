@@ -107,21 +107,19 @@ func (r *Runner) takePostedTurn(p *link.Post, desired *link.Desired) (seq int64,
 	return seq, cmp.Or(err, refusal)
 }
 
+// takePostedDecision succeeds if the journal has this decision afterwards. So a post whose answer was lost can be repeated.
 func (r *Runner) takePostedDecision(decision *link.Approval, desired *link.Desired) (seq int64, refusal error) {
 	// A decision in the spec was admitted first, and so comes first.
 	withDecision := *desired
 	withDecision.Approvals = append(slices.Clone(desired.Approvals), *decision)
-	refusal = link.ErrNotPending
-	err := r.journal.Update(func(state *journal.State) []journal.Event {
-		events := deciding(state, &withDecision, time.Now())
-		for _, e := range events {
-			if decided, ok := e.Body.(*journal.ApprovalDecided); ok && decided.ID == decision.ID && decided.By == decision.By &&
-				decided.Allowed == decision.Allow {
-				refusal = nil
-			}
-		}
-		return events
-	})
+	err := r.journal.Update(func(state *journal.State) []journal.Event { return deciding(state, &withDecision, time.Now()) })
+	if err != nil {
+		return 0, err
+	}
+	taken, err := r.journal.Decision(decision.ID)
+	if taken == nil || taken.By != decision.By || taken.Allowed != decision.Allow || taken.ForSession != decision.ForSession {
+		return 0, cmp.Or(err, link.ErrNotPending)
+	}
 	r.journal.View(func(state *journal.State) { seq = state.Seq })
-	return seq, cmp.Or(err, refusal)
+	return seq, nil
 }

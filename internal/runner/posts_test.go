@@ -106,6 +106,10 @@ func TestAPostedDecisionGivesTheModelItsReason(t *testing.T) {
 	require.NoError(t, s.post(decision))
 
 	assert.Contains(t, s.finished("one").Output, `was denied by "ada": Not today.`)
+	require.NoError(t, s.post(decision), "a repeat of the decision that was taken")
+	decision.Decision.Allow = true
+	require.ErrorIs(t, s.post(decision), link.ErrNotPending)
+	decision.Decision.Allow, decision.Decision.By = false, "bob"
 	require.ErrorIs(t, s.post(decision), link.ErrNotPending)
 }
 

@@ -53,3 +53,16 @@ func Latest[T any, B pointerTo[T]](j *Journal, turn, thread string, upTo int64) 
 	}, upTo, nameOf(B(nil)), (&Event{Turn: turn, Thread: thread}).place())
 	return body, seq, err
 }
+
+// Decision returns the decision on the approval with this id, or nil if there is none.
+func (j *Journal) Decision(id string) (decision *ApprovalDecided, err error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	err = j.store.scan("kind = ?", func(e *Event) error {
+		if decided := e.Body.(*ApprovalDecided); decided.ID == id && decision == nil {
+			decision = decided
+		}
+		return nil
+	}, nameOf(&ApprovalDecided{}))
+	return decision, err
+}

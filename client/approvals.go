@@ -2,13 +2,10 @@ package client
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"parley.dev/parley/api/v1alpha1"
@@ -23,6 +20,8 @@ const (
 
 // Approve lets the call with this id in status.pendingApprovals run. It returns once the session has
 // taken the decision, or at once if the session is suspended.
+//
+// Others can read a private session's spec, so a decision on one that has a reason is posted to the live API.
 func (s *Session) Approve(ctx context.Context, id, reason string) error {
 	return s.decide(ctx, v1alpha1.Approval{ID: id, Decision: v1alpha1.DecisionAllow, Reason: reason})
 }
@@ -42,7 +41,7 @@ func (s *Session) decide(ctx context.Context, decision v1alpha1.Approval) (err e
 	if err := bounds.CheckText(decision.Reason); err != nil {
 		return failure(ErrInvalid, "the reason %w", err)
 	}
-	if decision.By, err = s.client.WhoAmI(ctx); err != nil {
+	if decision.By, err = s.client.userName(ctx); err != nil {
 		return err
 	}
 	// The log shows a request a moment before status does.
@@ -69,6 +68,8 @@ func (s *Session) decide(ctx context.Context, decision v1alpha1.Approval) (err e
 		case at >= 0:
 			generation = session.Generation
 			return session.Spec.Suspend, nil
+		case session.Private() && decision.Reason != "":
+			return true, s.holding(ctx, func(ctx context.Context) error { return postJSON(ctx, s, "approvals", nil, &decision) })
 		}
 		written, err := s.own(ctx, session.UID, manager{name: approvalOwner + decision.ID}, &entries{Approvals: []v1alpha1.Approval{decision}})
 		if err == nil {
@@ -101,18 +102,4 @@ func (s *Session) awaitPending(ctx context.Context, id string) error {
 func (s *Session) decidedMeanwhile(ctx context.Context, id string) bool {
 	session, err := s.Get(ctx)
 	return err == nil && slices.ContainsFunc(session.Spec.Approvals, func(a v1alpha1.Approval) bool { return a.ID == id })
-}
-
-// WhoAmI returns the name that the API server knows the caller by, which a decision must carry.
-func (c *Client) WhoAmI(ctx context.Context) (string, error) {
-	const ask = `{"apiVersion":"authentication.k8s.io/v1","kind":"SelfSubjectReview"}`
-	result := c.rest.Post().AbsPath("/apis/authentication.k8s.io/v1/selfsubjectreviews").SetHeader("Content-Type",
-		"application/json").Body([]byte(ask)).Do(ctx)
-	if err := result.Error(); err != nil {
-		return "", fmt.Errorf("looking up the caller's user name: %w", classify(err))
-	}
-	answer, _ := result.Raw() // its error is the one above
-	var review authenticationv1.SelfSubjectReview
-	err := json.Unmarshal(answer, &review)
-	return review.Status.UserInfo.Username, err
 }

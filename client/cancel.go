@@ -12,7 +12,7 @@ import (
 const cancelTimeout = 5 * time.Second
 
 // Cancel stops a queued or running turn, and Wait then returns its partial result. A finished turn is not affected. A turn
-// that the session has not accepted yet keeps its prompt, which the log then shows as cancelled.
+// that the session has not accepted yet keeps its prompt, which the log then shows as cancelled, unless it was posted.
 //
 // Cancel returns when the turn has ended, and sends its request again if another writer drops it. It
 // does not wait for a session that is suspended or cannot start, nor for more than five seconds: the
@@ -73,7 +73,7 @@ func (c *cancelling) step(ctx context.Context, session *v1alpha1.AgentSession) e
 	case c.held:
 		c.generation = session.Generation
 		return nil
-	case entry == nil && session.Status.Turn(c.name) == nil && c.generation == 0:
+	case entry == nil && session.Status.Turn(c.name) == nil && c.generation == 0 && !c.unconfirmed:
 		return failure(ErrNotFound, "session %q has no unfinished turn %q", session.Name, c.name)
 	case entry == nil && len(session.Spec.Turns) >= inboxTurns:
 		return c.makeRoom(ctx, session)

@@ -3,17 +3,18 @@
 //
 // Any number of clients may write to one session at once. Each adds its own entries by server-side
 // apply, sends them again if another writer drops them, and removes them when they have finished.
+//
+// A session with an owner is private. The same methods work on it, and post its text to the live API.
 package client
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,7 +23,6 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/rest"
 
-	"parley.dev/parley/api/live"
 	"parley.dev/parley/api/v1alpha1"
 )
 
@@ -45,6 +45,10 @@ type Client struct {
 	rest      *rest.RESTClient
 	http      *http.Client
 	server    *url.URL
+
+	// user is the caller's name, once it has been looked up. nameWithheld is true if it cannot be given as an author.
+	user         atomic.Pointer[string]
+	nameWithheld atomic.Bool
 }
 
 // codecs is shared, so that a server can afford a client for each request.
@@ -108,40 +112,6 @@ func (c *Client) Agents(ctx context.Context) (*v1alpha1.AgentList, error) {
 // Sessions lists the sessions.
 func (c *Client) Sessions(ctx context.Context) (*v1alpha1.AgentSessionList, error) {
 	return into[v1alpha1.AgentSessionList](ctx, c.request(http.MethodGet, sessions), "AgentSessionList")
-}
-
-// Create creates a session. One with no name is named after its agent. An Agent that does not exist,
-// or lacks a provider that the session names, is refused before anything is created. So is a storage
-// size above the Agent's limit.
-//
-// The storage size, idleTimeout and ttlAfterIdle that the session leaves unset come from the Agent's
-// sessionDefaults. A caller who may not read the Agent gets neither these checks nor its defaults.
-func (c *Client) Create(ctx context.Context, session *v1alpha1.AgentSession) (*Session, error) {
-	if err := checkSessionText(session); err != nil {
-		return nil, err
-	}
-	session = session.DeepCopy()
-	if err := c.completeSpec(ctx, &session.Spec); err != nil {
-		return nil, err
-	}
-	if session.Name == "" && session.GenerateName == "" {
-		session.GenerateName = strings.ToLower(session.Spec.AgentRef.Name) + "-"
-	}
-	created, err := into[v1alpha1.AgentSession](ctx, c.request(http.MethodPost, sessions).Body(session), sessionKind)
-	if err != nil {
-		return nil, err
-	}
-	return c.Session(created.Name), nil
-}
-
-// Run asks an agent one thing, in a session that it deletes afterwards.
-func (c *Client) Run(ctx context.Context, agent, prompt string) (*live.Turn, error) {
-	session, err := c.Create(ctx, &v1alpha1.AgentSession{Spec: v1alpha1.AgentSessionSpec{AgentRef: v1alpha1.AgentRef{Name: agent}}})
-	if err != nil {
-		return nil, err
-	}
-	result, err := session.Ask(ctx, prompt)
-	return result, errors.Join(err, cleanUp(ctx, session.Delete))
 }
 
 // cleanUp runs even if the context has ended.

@@ -22,13 +22,23 @@ func (c *Client) SessionsWith(ctx context.Context, selector labels.Selector) (*v
 // Edit writes what change does to the session's labels, annotations or settings, and returns the result without waiting
 // for it to take effect. If the write conflicts with another, change is called again.
 func (s *Session) Edit(ctx context.Context, change func(*v1alpha1.AgentSession)) (*v1alpha1.AgentSession, error) {
+	return s.edit(ctx, func(session *v1alpha1.AgentSession) error {
+		change(session)
+		return nil
+	})
+}
+
+// edit is Edit with a change that can fail, in which case nothing is written.
+func (s *Session) edit(ctx context.Context, change func(*v1alpha1.AgentSession) error) (*v1alpha1.AgentSession, error) {
 	for {
 		session, err := s.Get(ctx)
 		if err != nil {
 			return nil, err
 		}
 		edited := session.DeepCopy()
-		change(edited)
+		if err := change(edited); err != nil {
+			return nil, err
+		}
 		if err := checkSessionText(edited); err != nil {
 			return nil, err
 		}

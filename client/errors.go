@@ -26,6 +26,9 @@ var (
 	ErrConflict = errors.New("conflict")
 	// ErrUnavailable is for an API server, a live API or a session's pod that cannot answer now.
 	ErrUnavailable = errors.New("unavailable")
+	// ErrNoLiveAPI is for a cluster in which the live API is not installed. Such an error is ErrUnavailable too, but it will
+	// not pass, so no method waits for it to.
+	ErrNoLiveAPI = errors.New("the cluster has no live API")
 	// ErrClosed and ErrSuspended are for a session that cannot accept a turn, a file or a switch, and for a wait that could not
 	// end because of that.
 	ErrClosed    = errors.New("the session is closed")
@@ -44,6 +47,16 @@ type TurnError struct {
 func (e *TurnError) Error() string {
 	return fmt.Sprintf("turn %q ended with %s: %s", e.Result.Name, e.Result.StopReason, e.Result.Message)
 }
+
+// UnconfirmedError is a failed post of a named turn, which the session may have accepted all the same. Send the turn again,
+// or cancel it through Turn. That handle can cancel it before the session lists it.
+type UnconfirmedError struct {
+	Turn  *Turn
+	Cause error
+}
+
+func (e *UnconfirmedError) Error() string { return e.Cause.Error() }
+func (e *UnconfirmedError) Unwrap() error { return e.Cause }
 
 // StalledError is a session that cannot go on until someone acts. Message gives the cause and the fix.
 type StalledError struct {
@@ -130,5 +143,5 @@ func interruptedResponse(ctx context.Context, doing string, err error) error {
 // isTransient reports whether an error may go away by itself, because it is a failure of the connection or of the server.
 func isTransient(err error) bool {
 	_, answered := errors.AsType[*kindError](err)
-	return !answered || errors.Is(err, ErrUnavailable)
+	return !answered || errors.Is(err, ErrUnavailable) && !errors.Is(err, ErrNoLiveAPI)
 }

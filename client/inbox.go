@@ -110,6 +110,9 @@ func (s *Session) put(
 	ctx context.Context, session *v1alpha1.AgentSession, entry v1alpha1.Turn, owner manager,
 ) (generation int64, err error) {
 	err = retrying(ctx, func() error {
+		if err := s.client.sign(ctx, &entry); err != nil {
+			return err
+		}
 		written, err := writeWithGrace(ctx, func(ctx context.Context) (*v1alpha1.AgentSession, error) {
 			return s.own(ctx, session.UID, owner, &entries{Turns: []v1alpha1.Turn{entry}})
 		})
@@ -126,10 +129,14 @@ func (s *Session) put(
 
 // contendedField matches the fields whose rules compare an entry with what the inbox already holds. An
 // admission policy names no field, and a conflict of field managers has a path that begins with a dot.
-var contendedField = regexp.MustCompile(`^(|\.?spec\.turns(\[.*\](\.(prompt|agent|steer|attachments.*|outputSchema.*))?)?)$`)
+var contendedField = regexp.MustCompile(`^(|\.?spec\.turns(\[.*\](\.(prompt|by|cancelledBy|agent|steer|attachments.*|outputSchema.*))?)?)$`)
 
 // dependsOnInbox reports whether another writer's entry could be the reason for a refusal.
 func dependsOnInbox(err error) bool {
+	// Admission forbids a write that would replace the author of an entry which another user has just added.
+	if apierrors.IsForbidden(err) {
+		return true
+	}
 	refusal, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok || refusal.ErrStatus.Details == nil || !apierrors.IsInvalid(err) && !apierrors.IsConflict(err) {
 		return false

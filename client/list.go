@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"iter"
+	"maps"
 	"net/http"
 	"strconv"
 
@@ -21,6 +22,14 @@ type ListOptions struct {
 	LabelSelector string
 	// Agent is the Agent that a session's spec names.
 	Agent string
+	// Owner is the user whose private sessions to list.
+	Owner string
+}
+
+func (o ListOptions) selectedFields() fields.Set {
+	selected := fields.Set{"spec.agentRef.name": o.Agent, "spec.owner": o.Owner}
+	maps.DeleteFunc(selected, func(_, value string) bool { return value == "" })
+	return selected
 }
 
 // ListSessions yields sessions in the API server's order. It reads them a page at a time, and all pages show the same moment.
@@ -29,8 +38,8 @@ func (c *Client) ListSessions(ctx context.Context, options ListOptions) iter.Seq
 		for next, more := "", true; more; more = next != "" {
 			request := c.rest.Verb(http.MethodGet).NamespaceIfScoped(c.namespace, !options.AllNamespaces).Resource(sessions).
 				Param("labelSelector", options.LabelSelector).Param("limit", strconv.Itoa(listPageSize)).Param("continue", next)
-			if options.Agent != "" {
-				request = request.Param("fieldSelector", fields.OneTermEqualSelector("spec.agentRef.name", options.Agent).String())
+			if selected := options.selectedFields(); len(selected) > 0 {
+				request = request.Param("fieldSelector", selected.AsSelector().String())
 			}
 			page, err := into[v1alpha1.AgentSessionList](ctx, request, "AgentSessionList")
 			if err != nil {

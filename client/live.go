@@ -28,8 +28,13 @@ func (s *Session) call(ctx context.Context, method, route string, query url.Valu
 
 // callLive makes a request for a path of the live API, below the client's namespace.
 func (c *Client) callLive(ctx context.Context, method, below string, query url.Values, body io.Reader) (*http.Response, error) {
+	return c.callGroup(ctx, method, path.Join("namespaces", c.namespace, below), query, body)
+}
+
+// callGroup makes a request for a path below the live API's group and version.
+func (c *Client) callGroup(ctx context.Context, method, below string, query url.Values, body io.Reader) (*http.Response, error) {
 	address := *c.server
-	address.Path = path.Join("/", address.Path, "apis", live.Group, live.Version, "namespaces", c.namespace, below)
+	address.Path = path.Join("/", address.Path, "apis", live.Group, live.Version, below)
 	address.RawQuery = query.Encode()
 	request, err := http.NewRequestWithContext(ctx, method, address.String(), body)
 	if err != nil {
@@ -41,14 +46,18 @@ func (c *Client) callLive(ctx context.Context, method, below string, query url.V
 	}
 	defer response.Body.Close()
 	answer, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10)) // what there is of it will do
-	return nil, refusal(answer)
+	return nil, refusal(response.StatusCode, answer)
 }
 
 // refusal decodes an error response as a Status. Any other body comes from the API server, not from the live API.
-func refusal(answer []byte) error {
+func refusal(code int, answer []byte) error {
 	var status metav1.Status
 	if err := json.Unmarshal(answer, &status); err == nil && status.Kind == "Status" {
 		return classify(&apierrors.StatusError{ErrStatus: status})
+	}
+	// The API server answers 503 for an APIService whose server is away, and 404 only if there is no such APIService.
+	if code == http.StatusNotFound {
+		return failure(ErrUnavailable, "%w: the APIService %s.%s is not installed", ErrNoLiveAPI, live.Version, live.Group)
 	}
 	return failure(ErrUnavailable, "the live API did not answer (%.200s): see kubectl get apiservice %s.%s",
 		strings.TrimSpace(string(answer)), live.Version, live.Group)

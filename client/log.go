@@ -91,7 +91,7 @@ func readEvents(body io.Reader, visit func(*live.Event) bool) error {
 		case name == live.StreamEnd:
 			return nil
 		case name == live.StreamError:
-			return refusal(value)
+			return refusal(http.StatusOK, value)
 		default:
 			var event live.Event
 			if err := json.Unmarshal(value, &event); err != nil {

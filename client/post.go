@@ -58,8 +58,7 @@ func (s *sending) post(ctx context.Context, query url.Values) error {
 	if !unanswered {
 		return err
 	}
-	// Generation 1 lets a cancel use up the name of a turn that status does not list.
-	s.tried, s.generation = true, 1
+	s.tried, s.unconfirmed = true, true
 	if errors.Is(err, ErrClosed) || errors.Is(err, ErrSuspended) {
 		// An attempt whose answer was lost may have come first.
 		if session, _ := s.session.Get(ctx); session != nil && session.Status.Turn(s.name) != nil {

@@ -66,9 +66,11 @@ func (s *Session) prepare(turn v1alpha1.Turn, admit func(*v1alpha1.AgentSession)
 func (s *sending) conclude(ctx context.Context, err error) (*Turn, error) {
 	switch {
 	case err == nil:
-		return s.Turn, nil
+		return s.session.Turn(s.name), nil
 	case s.unnamed && s.tried:
 		return nil, (&cancelling{Turn: s.Turn, generation: s.generation}).abandon(ctx, err)
+	case s.unconfirmed:
+		return nil, &UnconfirmedError{Turn: s.Turn, Cause: err}
 	}
 	return nil, err
 }

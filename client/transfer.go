@@ -82,12 +82,27 @@ func (t *tee) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// Visibility says who may use a copy of a session.
+type Visibility int
+
+// The values of Visibility.
+const (
+	// AsOriginal is Private for a copy of a private session. A copy of any other has no owner.
+	AsOriginal Visibility = iota
+	// Private makes the caller the copy's owner.
+	Private
+	// Shared gives the copy no owner and no memory scope, so it belongs to its namespace.
+	Shared
+)
+
 // ImportOptions says how a new session differs from the one that it is a copy of.
 type ImportOptions struct {
 	// Name is made from the agent's if it is empty.
 	Name string
 	// Agent is the original's if it is empty. With another, the choice of providers does not carry over.
 	Agent string
+	// Visibility is AsOriginal if it is unset.
+	Visibility Visibility
 	// Adjust, if it is set, may change anything else before the session is created. A session that it
 	// suspends or closes could not take the archive, and is refused with ErrSuspended or ErrClosed.
 	Adjust func(*v1alpha1.AgentSession)
@@ -102,13 +117,14 @@ type ImportOptions struct {
 //
 // The Agent's sessionDefaults fill in only what the archive's settings lack, such as a TTL.
 // The storage class does not carry over, because this cluster may lack it. Adjust can set one.
+// Nor does sharedWith, the personal memory scope of another owner, or a scope that the caller may not use.
 func (c *Client) Import(ctx context.Context, r io.Reader, options ImportOptions) (*Session, error) {
 	var head bytes.Buffer
 	reader, err := archive.NewReader(io.TeeReader(r, &head))
 	if err != nil {
 		return nil, &kindError{ErrInvalid, err}
 	}
-	object, err := sessionOf(&reader.Manifest, options)
+	object, err := c.copyOf(ctx, &reader.Manifest, options)
 	if err != nil {
 		return nil, err
 	}
@@ -129,7 +145,7 @@ func (c *Client) Import(ctx context.Context, r io.Reader, options ImportOptions)
 	return session, nil
 }
 
-func sessionOf(manifest *archive.Manifest, options ImportOptions) (*v1alpha1.AgentSession, error) {
+func (c *Client) copyOf(ctx context.Context, manifest *archive.Manifest, options ImportOptions) (*v1alpha1.AgentSession, error) {
 	var spec v1alpha1.AgentSessionSpec
 	if err := json.Unmarshal(manifest.Spec, &spec); err != nil {
 		return nil, failure(ErrInvalid, "%w: its spec is unreadable: %w", archive.ErrInvalid, err)
@@ -139,6 +155,9 @@ func sessionOf(manifest *archive.Manifest, options ImportOptions) (*v1alpha1.Age
 	session.Name = options.Name
 	if options.Agent != "" && options.Agent != spec.AgentRef.Name {
 		session.Spec.AgentRef.Name, session.Spec.Providers = options.Agent, nil
+	}
+	if err := c.setVisibility(ctx, &session.Spec, options.Visibility); err != nil {
+		return nil, err
 	}
 	if options.Adjust != nil {
 		options.Adjust(session)
@@ -150,6 +169,21 @@ func sessionOf(manifest *archive.Manifest, options ImportOptions) (*v1alpha1.Age
 		return nil, failure(ErrSuspended, "a suspended session cannot import an archive: suspend it afterwards")
 	}
 	return session, nil
+}
+
+// setVisibility replaces the original's owner and memory scope with those of the caller's copy.
+func (c *Client) setVisibility(ctx context.Context, spec *v1alpha1.AgentSessionSpec, visibility Visibility) (err error) {
+	if visibility == Shared {
+		spec.Owner, spec.MemoryScope = "", ""
+		return nil
+	}
+	if spec.MemoryScope, err = c.scopeOfCopy(ctx, spec); err != nil {
+		return err
+	}
+	if visibility == Private || spec.Owner != "" {
+		spec.Owner, err = c.userName(ctx)
+	}
+	return err
 }
 
 func (s *Session) fill(ctx context.Context, bound choice, workspace bool, archive io.Reader) (live.Omissions, error) {

@@ -16,6 +16,8 @@ type Turn struct {
 	name    string
 	// cancelled is true once this handle has put a cancel in the spec.
 	cancelled atomic.Bool
+	// unconfirmed is true if a post of the turn got no answer, so the journal may have a turn that status does not list.
+	unconfirmed bool
 }
 
 // Turn returns a handle on a turn, without checking that it exists.
@@ -30,7 +32,8 @@ func (t *Turn) Result(ctx context.Context) (*live.Turn, error) {
 }
 
 // Wait returns the turn's result once it has finished, with a *TurnError if it did not complete. It
-// then removes the entry that a client added. It needs the live API only for what status leaves out.
+// then removes the entry that a client added. It needs the live API only for what status leaves out, which for a private
+// session is all text.
 //
 // It waits through a suspension, unless the turn is being cancelled: that is ErrSuspended, and the turn
 // ends when the session is resumed.
@@ -93,8 +96,10 @@ func (t *Turn) awaitEnd(ctx context.Context) (last *v1alpha1.AgentSession, err e
 
 func (t *Turn) whole(ctx context.Context, session *v1alpha1.AgentSession) (*live.Turn, error) {
 	entry := session.Status.Turn(t.name)
-	// A private session's status has no text.
-	if entry == nil || session.Private() {
+	if session.Private() {
+		return t.heldResult(ctx)
+	}
+	if entry == nil {
 		return t.Result(ctx)
 	}
 	cut := entry.OutputTruncated || entry.MessageTruncated || session.Spec.StatusOutput == v1alpha1.StatusOutputOmit && entry.StartedAt != nil
@@ -113,6 +118,15 @@ func (t *Turn) whole(ctx context.Context, session *v1alpha1.AgentSession) (*live
 		result.Files = append(result.Files, live.FileChange{Path: file.Path, Change: string(file.Change), NoDiff: err.Error()})
 	}
 	return result, nil
+}
+
+// heldResult waits out an outage of the live API, because a private session's status has no text to fall back on.
+func (t *Turn) heldResult(ctx context.Context) (result *live.Turn, err error) {
+	err = t.session.holding(ctx, func(ctx context.Context) (err error) {
+		result, err = t.Result(ctx)
+		return err
+	})
+	return result, err
 }
 
 func resultOf(entry *v1alpha1.TurnStatus) *live.Turn {

@@ -92,11 +92,7 @@ func (n *newSession) with(ctx context.Context, c *client.Client, agent string, u
 	}}
 	session.Name = n.name
 	n.settings.apply(session)
-	// A request that is cut short may still create a session, whose name would then be unknown.
-	creating, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(2*time.Second, cancel) })()
-	s, err := c.Create(creating, session)
+	s, err := c.Create(ctx, session)
 	if err != nil {
 		return err
 	}

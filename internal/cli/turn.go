@@ -123,7 +123,7 @@ func (p *progress) turn(ctx context.Context, s *client.Session, entry *draft) (*
 			if left := p.leaveSteer(cleanUp, s, entry.Name); left != "" {
 				return nil, fmt.Errorf("%w: %s", err, left)
 			}
-			_ = s.Turn(entry.Name).Cancel(cleanUp) // it may never have been written
+			outgoing.Withdraw(cleanUp, s, entry.Name, err)
 		}
 		return nil, err
 	}

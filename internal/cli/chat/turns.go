@@ -86,7 +86,7 @@ func (c *chat) deliver(ctx context.Context, entry v1alpha1.Turn, files outgoing.
 			return err
 		}
 	}
-	_ = c.session.Turn(entry.Name).Cancel(cleanUp) // it may never have been written
+	outgoing.Withdraw(cleanUp, c.session, entry.Name, err)
 	return err
 }
 

@@ -116,11 +116,18 @@ func BenchmarkLocalThroughput(b *testing.B) {
 			forPatch, forTurn := (between-atFirst)/time.Duration(len(patches)), (serverCPU(c)-between)/time.Duration(len(took))
 			cpus = append(cpus, cpu.Seconds()/float64(len(took)))
 			what := fmt.Sprintf("%d live sessions: ", n)
-			note(what+"turns a second", fmt.Sprintf("%.0f", rate), fmt.Sprintf("%.0f patches, 1/%.1f", bare, bare/rate), "1/6\t"+met(rate >= bare/6))
+			note(what+"turns a second", fmt.Sprintf("%.0f", rate), fmt.Sprintf("%.0f patches, 1/%.1f", bare, bare/rate), "")
 			note(what+"a turn's median and p99 meanwhile", short(took.median())+", "+short(took.quantile(0.99)), "", "")
 			note(what+"the manager's CPU for a turn", short(cpu/time.Duration(len(took))), "", "")
 			note(what+"the API server's CPU for a turn", short(forTurn),
 				fmt.Sprintf("%.2f ms for a patch, %.0f ×", forPatch.Seconds()*1000, forTurn.Seconds()/forPatch.Seconds()), "")
+			together(n, 8, func(i int) { sessions[i].patch(`"turns":null`) })
+			between, cpu = serverCPU(c), managerCPU(b)
+			postedRate, posts := flatOut(n, 20*time.Second, func(i int) time.Duration { return sessions[i].postedTurn() })
+			note(what+"posted turns a second", fmt.Sprintf("%.0f", postedRate), fmt.Sprintf("%.0f in the spec, %.2f ×", rate, postedRate/rate),
+				"2 ×\t"+met(postedRate >= 2*rate))
+			note(what+"the manager's and the API server's CPU for a posted turn",
+				short((managerCPU(b)-cpu)/time.Duration(len(posts)))+", "+short((serverCPU(c)-between)/time.Duration(len(posts))), "", "")
 			note(what+"64 turns sent to each at once, until all have completed", short(overload(sessions, 64)), "", "")
 			together(n, 8, func(i int) { sessions[i].remove() })
 			require.NoError(b, c.Model.Forget(b.Context()))

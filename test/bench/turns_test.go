@@ -52,7 +52,7 @@ func BenchmarkPodsTurns(b *testing.B) {
 	c.Agent("a", two)
 	c.Agent("b", two)
 	write := writer(c, "floor")
-	var writes, patches, tokens, completions, agents, models samples
+	var writes, patches, tokens, completions, postedTokens, postedCompletions, agents, models samples
 	// Each session has had ten turns, so its status has its full size. The floor and the turns each come back to back.
 	for i := range 5 {
 		s := expect(c, fmt.Sprint("s", i)).create("a")
@@ -70,6 +70,15 @@ func BenchmarkPodsTurns(b *testing.B) {
 			completions = append(completions, time.Since(began))
 			tokens = append(tokens, first(b, events, turn, live.TextDelta).Sub(began))
 		}
+		s.patch(`"turns":null`)
+		for range 40 {
+			began := time.Now()
+			turn, accepted := s.post("Hello.")
+			s.completed(turn)
+			postedCompletions = append(postedCompletions, time.Since(began))
+			postedTokens = append(postedTokens, first(b, events, turn, live.TextDelta).Sub(began))
+			accepted()
+		}
 	}
 	s := expect(c, "switching").create("a")
 	for i := range 50 {
@@ -82,8 +91,10 @@ func BenchmarkPodsTurns(b *testing.B) {
 
 	f := floor{name: "write", of: writes}
 	report("The patch that sends a turn, by itself", patches, f, 0)
-	report("A turn: patch to the first token at a follower", tokens, f, 4)
-	report("A turn: patch to Completed in status", completions, f, 10)
+	report("A turn in the spec, to the first token at a follower", tokens, floor{name: "its patch", of: patches}, 1.7)
+	report("A turn in the spec, to Completed in status", completions, floor{name: "its patch", of: patches}, 3)
+	report("A posted turn, to the first token at a follower", postedTokens, f, 4)
+	report("A posted turn, to Completed in status", postedCompletions, f, 12)
 	report("Switch of agent, to the next answer", agents, f, 25)
 	report("Switch of model, to the next answer", models, f, 25)
 	report("A 401, to the fallback's request", s.fallbacks(http.StatusUnauthorized), f, 3)

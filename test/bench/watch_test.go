@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"parley.dev/parley/api/v1alpha1"
+	parley "parley.dev/parley/client"
 	"parley.dev/parley/test/scenario"
 )
 
@@ -56,8 +57,9 @@ func until[T client.Object](t testing.TB, w watch.Interface, holds func(T) bool)
 // watched is a session whose status is seen by a watch, with no polling.
 type watched struct {
 	*scenario.Session
-	watch watch.Interface
-	turns int
+	watch  watch.Interface
+	handle *parley.Session
+	turns  int
 	// last is the status entry of the turn that was last waited for.
 	last *v1alpha1.TurnStatus
 }
@@ -95,6 +97,29 @@ func (s *watched) send(count int, prompt, more string) string {
 	require.NoError(s.T, err)
 	s.patch(fmt.Sprintf(`"turns":%s%s`, list, more))
 	return turns[count-1].Name
+}
+
+// post sends a turn through the live API, and returns its name and a function that waits for the answer.
+func (s *watched) post(prompt string) (name string, accepted func()) {
+	s.turns++
+	if s.handle == nil {
+		s.handle = s.Handle()
+	}
+	turn, answered := v1alpha1.Turn{Name: fmt.Sprint("t", s.turns), Prompt: prompt}, make(chan error, 1)
+	go func() {
+		_, err := s.handle.Post(s.T.Context(), turn)
+		answered <- err
+	}()
+	return turn.Name, func() { require.NoError(s.T, <-answered) }
+}
+
+// postedTurn times a posted turn, until status shows it completed and the post has its answer.
+func (s *watched) postedTurn() time.Duration {
+	return timed(func() {
+		turn, accepted := s.post("Hello.")
+		s.completed(turn)
+		accepted()
+	})
 }
 
 func (s *watched) patch(members string) {

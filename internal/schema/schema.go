@@ -3,6 +3,7 @@ package schema
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -36,10 +37,13 @@ func (noLoader) Load(string) (any, error) {
 // Compile checks a schema. One that names no draft is of 2020-12.
 func Compile(text json.RawMessage) (*Schema, error) {
 	document, err := Decode(text)
+	if err == nil {
+		err = CheckSize(document)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("it %w", err)
 	}
-	s := &Schema{matcher: &matcher{}}
+	s := &Schema{matcher: &matcher{patterns: map[string]*pattern{}}}
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(noLoader{})
 	compiler.UseRegexpEngine(s.matcher.compile)
@@ -47,7 +51,7 @@ func Compile(text json.RawMessage) (*Schema, error) {
 		return nil, errors.New(brief(err))
 	}
 	if s.compiled, err = compiler.Compile(location); err != nil {
-		return nil, errors.New(brief(err))
+		return nil, cmp.Or(s.matcher.failure, errors.New(brief(err)))
 	}
 	if err := checkCost(s.compiled); err != nil {
 		return nil, err

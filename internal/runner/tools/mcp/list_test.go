@@ -93,6 +93,7 @@ func TestSchemaThatCannotBeMendedAllowsAnything(t *testing.T) {
 	for given, want := range map[string]string{
 		referring("file://" + file):                                      "another document",
 		referring("#/$defs/absent"):                                      "not valid",
+		`{"prefixItems":[{}` + strings.Repeat(",{}", 5000) + "]}":        "5,000 subschemas",
 		`{"properties":{"a b":{}},"required":["a b"]}`:                   `named "a b"`,
 		`{"title":"` + strings.Repeat("x", 200<<10) + `"}`:               "larger than",
 		strings.Repeat(`{"items":`, 40) + "{}" + strings.Repeat("}", 40): "nested",

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	schemas "parley.dev/parley/internal/schema"
 )
 
 const (
@@ -55,8 +57,8 @@ func portableSchema(raw json.RawMessage, redact func(string) string) (json.RawMe
 	if err == nil {
 		schema, err = flatten(decoded[node](schema))
 	}
-	if err == nil && !compiles(schema) {
-		err = errors.New("is not valid JSON Schema, or refers to another document")
+	if err == nil {
+		err = checkSchema(schema)
 	}
 	if err != nil {
 		return json.RawMessage(openSchema), err
@@ -96,9 +98,9 @@ func modernize(raw json.RawMessage, depth int) (_ json.RawMessage, err error) {
 	return encoded(n), nil
 }
 
-func modernizeEach(schemas node, depth int) (_ json.RawMessage, err error) {
+func modernizeEach(named node, depth int) (_ json.RawMessage, err error) {
 	each := node{}
-	for name, schema := range schemas {
+	for name, schema := range named {
 		if each[name], err = modernize(schema, depth); err != nil {
 			return nil, err
 		}
@@ -207,13 +209,20 @@ func (n node) resolve(ref string) node {
 	return n
 }
 
-func compiles(schema json.RawMessage) (ok bool) {
+func checkSchema(raw json.RawMessage) error {
+	document, err := schemas.Decode(raw)
+	if err == nil {
+		err = schemas.CheckSize(document)
+	}
+	if err == nil && !compiles(document) {
+		err = errors.New("is not valid JSON Schema, or refers to another document")
+	}
+	return err
+}
+
+func compiles(document any) (ok bool) {
 	// The compiler is not written for hostile input.
 	defer func() { ok = recover() == nil && ok }()
-	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(schema))
-	if err != nil {
-		return false
-	}
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft2020)
 	// The default loader reads files.
@@ -221,7 +230,8 @@ func compiles(schema json.RawMessage) (ok bool) {
 	// Patterns are ECMAScript's, which Go cannot judge.
 	compiler.UseRegexpEngine(func(string) (jsonschema.Regexp, error) { return anyText, nil })
 	const location = "tool:///schema"
-	if err = compiler.AddResource(location, document); err == nil {
+	err := compiler.AddResource(location, document)
+	if err == nil {
 		_, err = compiler.Compile(location)
 	}
 	return err == nil

@@ -48,7 +48,7 @@ func inlinePlugins(ctx context.Context, b *link.Binding) (manifests []*plugin.Ma
 		if source.File != nil {
 			continue
 		}
-		switch manifest, err := plugin.ParseContext(ctx, source.Field, source.Manifest); {
+		switch manifest, err := plugin.Parse(ctx, source.Field, source.Manifest); {
 		case err == nil:
 			manifests = append(manifests, manifest)
 		case ctx.Err() != nil:

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -15,13 +16,13 @@ const maxFolders = 32
 
 // Discover reads the manifests of a workspace: plugins/*/plugin.json by name, then
 // .codex-plugin/plugin.json, then .claw-plugin/plugin.json. One that is broken does not hide the others.
-func Discover(workspace fs.FS) (found []*Manifest, problems []error) {
+func Discover(ctx context.Context, workspace fs.FS) (found []*Manifest, problems []error) {
 	folders, err := pluginFolders(workspace)
 	if err != nil {
 		problems = append(problems, err)
 	}
 	for _, folder := range append(folders, ".codex-plugin", ".claw-plugin") {
-		m, err := load(workspace, path.Join(folder, "plugin.json"))
+		m, err := load(ctx, workspace, path.Join(folder, "plugin.json"))
 		switch {
 		case absent(err):
 		case err != nil:
@@ -59,7 +60,7 @@ func pluginFolders(workspace fs.FS) ([]string, error) {
 	return folders, nil
 }
 
-func load(workspace fs.FS, name string) (*Manifest, error) {
+func load(ctx context.Context, workspace fs.FS, name string) (*Manifest, error) {
 	file, err := workspace.Open(name)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
@@ -76,5 +77,5 @@ func load(workspace fs.FS, name string) (*Manifest, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	return Parse(name, data[:size])
+	return Parse(ctx, name, data[:size])
 }

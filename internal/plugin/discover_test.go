@@ -17,7 +17,7 @@ func named(name string) *fstest.MapFile {
 }
 
 func TestDiscoveryKeepsItsOrderAndReportsBrokenManifests(t *testing.T) {
-	found, problems := Discover(fstest.MapFS{
+	found, problems := Discover(t.Context(), fstest.MapFS{
 		".claw-plugin/plugin.json":   named("claw"),
 		".codex-plugin/plugin.json":  named("codex"),
 		"plugins/b/plugin.json":      named("b"),
@@ -41,7 +41,7 @@ func TestDiscoveryKeepsItsOrderAndReportsBrokenManifests(t *testing.T) {
 }
 
 func TestWorkspaceWithoutPluginsIsNoProblem(t *testing.T) {
-	found, problems := Discover(fstest.MapFS{})
+	found, problems := Discover(t.Context(), fstest.MapFS{})
 	assert.Empty(t, found)
 	assert.Empty(t, problems)
 }
@@ -52,7 +52,7 @@ func (f failing) Open(string) (fs.File, error) { return nil, f.err }
 
 func TestUnreadableWorkspaceIsReported(t *testing.T) {
 	lost := errors.New("the sandbox is gone")
-	_, problems := Discover(failing{lost})
+	_, problems := Discover(t.Context(), failing{lost})
 	require.Len(t, problems, 3)
 	for _, problem := range problems {
 		assert.ErrorIs(t, problem, lost)
@@ -64,7 +64,7 @@ func TestDiscoverySaysWhereItStopped(t *testing.T) {
 	for i := range maxFolders + 5 {
 		workspace[fmt.Sprintf("plugins/p%02d/plugin.json", i)] = named("p")
 	}
-	found, problems := Discover(workspace)
+	found, problems := Discover(t.Context(), workspace)
 	assert.Len(t, found, maxFolders)
 	require.Len(t, problems, 1)
 	assert.ErrorContains(t, problems[0], `"plugins/p32"`)

@@ -64,16 +64,26 @@ type VirtualTool struct {
 type ToolHook struct{ BeforeTool, AfterResult, BlockMessage string }
 
 // Parse reads a plugin.json. Its error begins with source.
-func Parse(source string, data []byte) (*Manifest, error) {
-	return ParseContext(context.Background(), source, data)
+// It compiles no further schema once the context has ended. Nothing else can take long.
+func Parse(ctx context.Context, source string, data []byte) (*Manifest, error) {
+	return parse(source, data, func(root *node, text []byte) error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		return checkSchema(root, text)
+	})
 }
 
-// ParseContext is Parse, but compiles no further schema once the context has ended. Nothing else can take long.
-func ParseContext(ctx context.Context, source string, data []byte) (*Manifest, error) {
+// ParseWithoutSchemas is Parse, but takes any schema that is a JSON object.
+func ParseWithoutSchemas(source string, data []byte) (*Manifest, error) {
+	return parse(source, data, func(*node, []byte) error { return nil })
+}
+
+func parse(source string, data []byte, checkSchema func(*node, []byte) error) (*Manifest, error) {
 	if len(data) > MaxManifestBytes {
 		return nil, fmt.Errorf("%s: the manifest is larger than %d KiB", source, MaxManifestBytes>>10)
 	}
-	r := reader{data: bom.Decode(data), interrupted: ctx.Err}
+	r := reader{data: bom.Decode(data), checkSchema: checkSchema}
 	root, err := r.decode()
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", source, err)

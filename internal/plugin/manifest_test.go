@@ -36,7 +36,7 @@ func withSchema(parameters string) string {
 
 func mustParse(t *testing.T, source, text string) *Manifest {
 	t.Helper()
-	m, err := Parse(source, []byte(text))
+	m, err := Parse(t.Context(), source, []byte(text))
 	require.NoError(t, err)
 	return m
 }
@@ -128,7 +128,7 @@ var broken = []struct{ name, text, want string }{
 func TestBrokenManifestIsReportedBySourceAndCause(t *testing.T) {
 	for _, c := range broken {
 		t.Run(c.name, func(t *testing.T) {
-			_, err := Parse("plugins/p/plugin.json", []byte(c.text))
+			_, err := Parse(t.Context(), "plugins/p/plugin.json", []byte(c.text))
 			assert.ErrorContains(t, err, "plugins/p/plugin.json: ")
 			assert.ErrorContains(t, err, c.want)
 		})
@@ -195,7 +195,7 @@ func FuzzParseGivesAUsableManifestOrNamesItsSource(f *testing.F) {
 		f.Add([]byte(c.text[:min(len(c.text), 4096)]))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		m, err := Parse("source", data)
+		m, err := Parse(t.Context(), "source", data)
 		if err != nil {
 			require.True(t, strings.HasPrefix(err.Error(), "source: "), err)
 			return

@@ -2,7 +2,6 @@ package plugin
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,14 +26,13 @@ var (
 )
 
 func (r *reader) parameters(n *node) json.RawMessage {
-	r.err = cmp.Or(r.err, r.interrupted())
 	if r.err != nil || !r.is(n, anObject) || len(n.children) == 0 {
 		return json.RawMessage(noParameters)
 	}
 	var compact bytes.Buffer
 	err := json.Compact(&compact, []byte(n.Raw))
 	if err == nil {
-		err = checkSchema(n, compact.Bytes())
+		err = r.checkSchema(n, compact.Bytes())
 	}
 	if err != nil {
 		r.fail(n, "%s: %s", n.path, clip.Ellipsis(err.Error(), 400))

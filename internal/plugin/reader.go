@@ -24,8 +24,8 @@ type reader struct {
 	data     []byte
 	err      error
 	warnings []string
-	// interrupted returns an error once the caller has stopped waiting.
-	interrupted func() error
+	// checkSchema is given the parameters of each tool, as a tree and as compact JSON.
+	checkSchema func(*node, []byte) error
 }
 
 func (r *reader) fail(n *node, format string, args ...any) {

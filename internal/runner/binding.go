@@ -21,13 +21,20 @@ import (
 // run on it now.
 func (r *Runner) bind(desired *link.Desired) (bool, error) {
 	want := desired.Binding
-	if err := r.check(want, desired.Memory.WebhookOf(want.Identity.Agent)); err != nil {
+	checked, err := false, r.check(want, desired.Memory.WebhookOf(want.Identity.Agent))
+	if err == nil {
+		checked, err = r.checkPluginSchemas(want)
+	}
+	if err != nil {
 		r.closeNetwork()
 		return false, link.Problemf(reasonFor(err), "Agent %q: %s.", want.Identity.Agent, strings.TrimSuffix(err.Error(), "."))
 	}
 	if err := r.checkHarness(want); err != nil {
 		r.closeNetwork()
 		return false, err
+	}
+	if !checked {
+		return false, nil
 	}
 	if r.binding != nil && r.binding.Identity.Equal(&want.Identity) && !r.needsCheckout(want) && !r.needsSetup(want) {
 		// A preparation that was given up may still be stopping the sandbox's processes.

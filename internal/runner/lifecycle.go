@@ -7,7 +7,6 @@ import (
 	"parley.dev/parley/internal/protocol/conversation"
 	"parley.dev/parley/internal/protocol/link"
 	"parley.dev/parley/internal/runner/journal"
-	"parley.dev/parley/internal/structured"
 )
 
 // maxCrashes is how often a turn may see its runner die before it fails.
@@ -21,17 +20,6 @@ func crashedOut(turn *journal.Turn) *conversation.StopError {
 	return conversation.Stop(conversation.RuntimeError,
 		"The runner died %d times during this turn, so it is not tried again. See kubectl logs --previous -c runner; "+
 			"if it ran out of memory, raise the Agent's pod.resources.", maxCrashes)
-}
-
-// faultySchema returns why a turn that has not started cannot, or nil.
-func faultySchema(turn *journal.Turn) *conversation.StopError {
-	if turn.OutputSchema == nil || turn.Started() {
-		return nil
-	}
-	if _, err := structured.Compile(turn.OutputSchema); err != nil {
-		return conversation.Stop(conversation.Rejected, "outputSchema cannot be used: %v. Send the turn again under a new name.", err)
-	}
-	return nil
 }
 
 // beginning returns the events that start or resume a turn, or that end it instead.

@@ -94,6 +94,9 @@ func (r *Runner) abandonPreparation() {
 
 // progress returns nil unless a binding is being prepared.
 func (r *Runner) progress() *link.Problem {
+	if r.awaited != nil {
+		return r.awaited.progress
+	}
 	p := r.preparation
 	if p == nil {
 		return nil

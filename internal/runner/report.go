@@ -15,6 +15,9 @@ import (
 
 // holdReport returns how much longer a report may wait for work that has just begun, and often ends at once.
 func (r *Runner) holdReport() time.Duration {
+	if r.awaited != nil {
+		return quickBinding - time.Since(r.awaited.startedAt)
+	}
 	if r.preparation != nil {
 		return quickBinding - time.Since(r.preparation.startedAt)
 	}

@@ -72,6 +72,9 @@ type Runner struct {
 	active      *activeTurn
 	preparation *preparation
 	flush       *flush
+	// awaited is the check that the last step could not go on without, or nil.
+	awaited                        *check
+	outputSchemaCheck, pluginCheck check
 	// nudges wakes the task of each agent's webhook.
 	nudges map[string]chan struct{}
 	// recalled holds the turns of the inbox that the journal's state no longer does.
@@ -115,7 +118,7 @@ func (r *Runner) Run(ctx context.Context) error {
 				r.report(desired, r.problemOf(err))
 			}
 		}
-		if r.active == nil && r.flush == nil && r.preparation == nil {
+		if r.active == nil && r.flush == nil && r.preparation == nil && r.awaited == nil {
 			done()
 			done = func() {}
 		}
@@ -150,6 +153,7 @@ func (r *Runner) wait(ctx context.Context, asked, sandboxChanged <-chan struct{}
 // step does all that can be done now.
 func (r *Runner) step(desired *link.Desired) error {
 	defer r.reviewPreparation()
+	r.awaited = nil
 	if err := r.open(); err != nil {
 		return err
 	}

@@ -73,7 +73,10 @@ func (r *Runner) advance(desired *link.Desired) error {
 			r.finishStopped(head.Name, stop)
 			return nil
 		}
-		faulty := faultySchema(head)
+		checked, faulty := r.checkOutputSchema(head)
+		if !checked {
+			return nil
+		}
 		err := r.journal.Update(func(state *journal.State) []journal.Event {
 			if faulty != nil {
 				return finishing(state, head, faulty, desired)

@@ -3,6 +3,7 @@ package harness
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 
 	"parley.dev/parley/internal/protocol/conversation"
 	"parley.dev/parley/internal/runner/journal"
@@ -28,24 +29,26 @@ func (t Turn) AskToContinue(cuts int) error {
 
 // CheckOutput validates the answer against the turn's schema, and asks the model once to repair it.
 func (t Turn) CheckOutput(ctx context.Context, schema json.RawMessage, answer string, repaired bool) error {
-	compiled, err := structured.Compile(schema)
-	if err != nil {
-		return err
-	}
-	// A schema can be written to take very long, and the validator takes no context.
+	// A schema can be written to take very long, and neither the compiler nor the validator takes a context.
 	var object json.RawMessage
-	checked := make(chan error, 1)
+	var unusable, err error
+	checked := make(chan struct{})
 	go func() {
-		var err error
-		object, err = compiled.Extract(answer)
-		checked <- err
+		defer close(checked)
+		var compiled *structured.Schema
+		compiled, unusable = structured.Compile(schema)
+		if unusable == nil {
+			object, err = compiled.Extract(answer)
+		}
 	}()
 	select {
 	case <-ctx.Done():
 		return context.Cause(ctx)
-	case err = <-checked:
+	case <-checked:
 	}
 	switch {
+	case unusable != nil:
+		return fmt.Errorf("outputSchema cannot be used: %w", unusable)
 	case err == nil:
 		return t.Record(&journal.OutputChecked{Output: object})
 	case repaired:

@@ -3,11 +3,9 @@
 package toolkit
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 
-	"parley.dev/parley/internal/plugin"
 	"parley.dev/parley/internal/preflight"
 	"parley.dev/parley/internal/protocol/link"
 	"parley.dev/parley/internal/runner/tools/mcp"
@@ -22,6 +20,7 @@ type Mounts struct {
 }
 
 // Check returns a problem that the Agent's author must fix before any turn runs: a *secrets.KeyError or a *link.Problem.
+// It leaves the schemas of plugins to PluginFiles.Parse.
 func Check(b *link.Binding, mounts Mounts) error {
 	c := &b.Toolkit
 	for i := range c.MCP {
@@ -40,28 +39,6 @@ func Check(b *link.Binding, mounts Mounts) error {
 		return problem
 	}
 	return nil
-}
-
-// Manifests reads the Agent's own plugins.
-func Manifests(c *link.Toolkit, mounts Mounts) (manifests []*plugin.Manifest, err error) {
-	for _, source := range c.Plugins {
-		name, data := source.Field, []byte(source.Manifest)
-		if file := source.File; file != nil {
-			name = fmt.Sprintf("%s of ConfigMap %q", file.Key, file.Object)
-			if data, err = fs.ReadFile(mounts.Keys, file.Path()); errors.Is(err, fs.ErrNotExist) {
-				return nil, preflight.PluginInvalid(fmt.Errorf("%s is missing; create it in the session's namespace", name))
-			}
-		}
-		var manifest *plugin.Manifest
-		if err == nil {
-			manifest, err = plugin.Parse(name, data)
-		}
-		if err != nil {
-			return nil, preflight.PluginInvalid(err)
-		}
-		manifests = append(manifests, manifest)
-	}
-	return manifests, nil
 }
 
 func mountedSkills(c *link.Toolkit, mounts Mounts) (skills skillSet, err error) {

@@ -68,7 +68,11 @@ func (s *Source) Close() {
 // Load reads everything as it is now, and waits for the sandbox if that is away.
 // The kit works for as long as the context lasts.
 func (s *Source) Load(ctx context.Context, gate tool.Gate) (*Kit, error) {
-	manifests, err := Manifests(&s.Toolkit, s.Mounts)
+	files, err := ReadPlugins(&s.Toolkit, s.Mounts)
+	if err != nil {
+		return nil, err
+	}
+	manifests, err := files.Parse(ctx)
 	if err != nil {
 		return nil, err
 	}

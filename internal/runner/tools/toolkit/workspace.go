@@ -34,7 +34,7 @@ func (s *Source) awaitWorkspace(ctx context.Context, workspace fs.FS, mounted sk
 	ctx, cancel := tool.WithSandboxWait(ctx)
 	defer cancel()
 	for {
-		if read := s.readWorkspace(workspace, mounted); !read.interrupted {
+		if read := s.readWorkspace(ctx, workspace, mounted); !read.interrupted {
 			return read, nil
 		}
 		select {
@@ -45,7 +45,7 @@ func (s *Source) awaitWorkspace(ctx context.Context, workspace fs.FS, mounted sk
 	}
 }
 
-func (s *Source) readWorkspace(workspace fs.FS, mounted skillSet) *contribution {
+func (s *Source) readWorkspace(ctx context.Context, workspace fs.FS, mounted skillSet) *contribution {
 	c := &contribution{skills: slices.Clone(mounted)}
 	// One file is often a link to another, or only names it.
 	told := []string{"", "@" + sandbox.AgentsFile}
@@ -76,8 +76,9 @@ func (s *Source) readWorkspace(workspace fs.FS, mounted skillSet) *contribution 
 	}
 	if s.DiscoverPlugins && !c.interrupted {
 		var problems []error
-		c.manifests, problems = plugin.Discover(workspace)
+		c.manifests, problems = plugin.Discover(ctx, workspace)
 		c.warn("A plugin was left out", problems...)
+		c.interrupted = c.interrupted || ctx.Err() != nil
 	}
 	return c
 }

@@ -16,6 +16,7 @@ import (
 	"parley.dev/parley/internal/protocol/conversation"
 	"parley.dev/parley/internal/protocol/link"
 	"parley.dev/parley/internal/runner/attachment"
+	"parley.dev/parley/internal/runner/harness/driver"
 	"parley.dev/parley/internal/runner/journal"
 	"parley.dev/parley/internal/runner/netproxy"
 	"parley.dev/parley/internal/runner/sandboxclient"
@@ -44,6 +45,7 @@ type session struct {
 	url         string
 	state, keys string
 	attachments string
+	drivers     map[string]driver.Driver
 	reserve     int64
 	box         *sandboxtest.Box
 	files       *sandboxclient.Files
@@ -97,7 +99,7 @@ func (s *session) agent(name string, providers ...string) *link.Binding {
 func (s *session) start() {
 	r := &Runner{
 		StateDir: s.state, ReserveBytes: s.reserve, Keys: os.DirFS(s.keys), Attachments: &attachment.Store{Dir: s.attachments},
-		Desired: new(latest.Value[*link.Desired]), Observed: new(latest.Value[*link.Observed]),
+		Drivers: s.drivers, Desired: new(latest.Value[*link.Desired]), Observed: new(latest.Value[*link.Observed]),
 	}
 	if s.box != nil {
 		r.Sandbox, r.Files, r.Proxy = s.box.Client, s.files, s.proxy

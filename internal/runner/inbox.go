@@ -15,6 +15,10 @@ func (r *Runner) takeInbox(desired *link.Desired) error {
 	if err := r.cancel(desired); err != nil {
 		return err
 	}
+	return r.accept(desired)
+}
+
+func (r *Runner) accept(desired *link.Desired) error {
 	return r.journal.Update(func(state *journal.State) []journal.Event { return intake(state, desired, r.Attachments) })
 }
 

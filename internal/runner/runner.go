@@ -6,6 +6,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -163,9 +164,19 @@ func (r *Runner) step(desired *link.Desired) error {
 	if err := r.collect(desired); err != nil {
 		return err
 	}
-	if err := r.takeInbox(desired); err != nil {
+	if err := r.cancel(desired); err != nil {
 		return err
 	}
+	refused := r.accept(desired)
+	if refused != nil && !errors.Is(refused, journal.ErrVolumeFull) {
+		return refused
+	}
+	// A turn that there is no room for waits in the inbox. It must not hold up a pause, or the binding that a shell needs.
+	return cmp.Or(refused, r.proceed(desired))
+}
+
+// proceed is the part of a step that concerns the turns which the journal has.
+func (r *Runner) proceed(desired *link.Desired) error {
 	if err := r.journal.Update(func(state *journal.State) []journal.Event {
 		return append(deciding(state, desired, time.Now()), storing(state, desired)...)
 	}); err != nil {
@@ -234,6 +245,10 @@ func (r *Runner) problemOf(err error) *link.Problem {
 	}
 	if errors.Is(err, journal.ErrLocked) && time.Since(r.startedAt) < lockPatience {
 		return nil
+	}
+	if errors.Is(err, journal.ErrVolumeFull) {
+		return link.Problemf(link.JournalUnavailable, "The journal has no room for another turn: %v. "+
+			"Delete files with kubectl parley shell, or raise spec.storage.size. The session then goes on.", err)
 	}
 	return link.Problemf(link.JournalUnavailable,
 		"The journal cannot be used: %v. If the volume is full, raise spec.storage.size; otherwise check the volume and its node.", err)

@@ -16,8 +16,8 @@ import (
 	"parley.dev/parley/test/scenario"
 )
 
-func TestTheWorkspaceFillsTheVolume(t *testing.T) {
-	c := suite.Parallel(t)
+// sessionOnSmallVolume returns a session with a volume of 16Mi, which the pod "holder" has too.
+func sessionOnSmallVolume(c *scenario.Case) *scenario.Session {
 	// The test clusters do not enforce a claim's size, so the volume is another pod's tmpfs.
 	size := resource.MustParse("16Mi")
 	holder := toolbox(c, "holder", corev1.VolumeSource{
@@ -36,7 +36,12 @@ func TestTheWorkspaceFillsTheVolume(t *testing.T) {
 		}}}},
 	}})
 	c.Agent("a")
-	s := c.Session("s", "a", func(spec *sessionSpec) { spec.Storage.Size, spec.Storage.StorageClassName = &size, c.Namespace })
+	return c.Session("s", "a", func(spec *sessionSpec) { spec.Storage.Size, spec.Storage.StorageClassName = &size, c.Namespace })
+}
+
+func TestTheWorkspaceFillsTheVolume(t *testing.T) {
+	c := suite.Parallel(t)
+	s := sessionOnSmallVolume(c)
 
 	filled := s.Ask("run: cat /dev/zero > big")
 	assert.Contains(t, filled.Output, "No space left")

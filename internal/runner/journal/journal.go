@@ -45,6 +45,7 @@ func Open(dir string, reserveBytes int64, observers ...Observer) (*Journal, erro
 	if err := j.reserve.spendOn(0, func() error { return withStore(path, asWriter, j.take) }); err != nil {
 		return nil, err
 	}
+	j.reserve.takeBack()
 	j.reserve.allot()
 	return j, nil
 }

@@ -11,9 +11,16 @@ import (
 const (
 	// reserveStep is how much is given up at first. It is small, because the workspace can take what is left over.
 	reserveStep = 16 << 10
-	// A turn may spend one part in turnShare of what is left of the reserve, and at least leastShare.
-	turnShare  = 8
-	leastShare = 32 << 10
+	// A turn may spend one part in turnShare of what is left of the reserve's first half, and at least leastShare.
+	// So the first turns have room for real work, and the second half lasts for many that only clean up.
+	turnShare  = 4
+	leastShare = 16 << 10
+	// logRoom is what a write may borrow beyond its share. SQLite logs whole pages, and gives them back at a checkpoint.
+	logRoom = 32 << 10
+	// endRoom is never spent on a turn's own steps, so that a turn can always be ended, paused or cancelled.
+	endRoom = 96 << 10
+	// startRoom is what a new turn needs. With less, it could not even clean up.
+	startRoom = endRoom + leastShare
 	// fullBelow is the free space under which the volume counts as full.
 	fullBelow = 1 << 20
 )
@@ -25,6 +32,8 @@ type reserve struct {
 	size int64
 	// floor is what the running turn's own steps must leave for the turns after it.
 	floor int64
+	// peak is the most that the file is known to have held.
+	peak int64
 }
 
 // Headroom is the free space with which a reserve of this size can always be made whole, and the volume is not full.
@@ -46,11 +55,18 @@ func (r *reserve) allot() { r.floor = r.lessOneShare() }
 
 func (r *reserve) lessOneShare() int64 {
 	held := r.held()
-	return max(held-max(held/turnShare, leastShare), 0)
+	return max(held-max((held-r.size/2)/turnShare, leastShare), endRoom)
+}
+
+// room is all that the journal could write.
+func (r *reserve) room() int64 {
+	_, free := r.space()
+	return r.held() + free
 }
 
 // spendOn runs a write, and again with more of the reserve for as long as it lacks space. It leaves a floor.
 func (r *reserve) spendOn(floor int64, write func() error) error {
+	r.peak = max(r.peak, r.held())
 	err := write()
 	for step := int64(reserveStep); outOfSpace(err); step *= 2 {
 		held := r.held()
@@ -84,11 +100,14 @@ func (r *reserve) refill() bool {
 	return true
 }
 
-// takeBack returns the reserve to an earlier size, as far as there is room.
-func (r *reserve) takeBack(earlier int64) {
+// takeBack returns what was released to the reserve, as far as there is room, before the workspace can take it.
+func (r *reserve) takeBack() {
 	_, free := r.space()
-	_ = r.grow(min(earlier-r.held(), free)) // the space is then left to the next write
+	_ = r.grow(min(r.peak-r.held(), free)) // the space is then left to the next write
 }
+
+// inUse reports whether some of the reserve has been released.
+func (r *reserve) inUse() bool { return r.held() < r.peak }
 
 func (r *reserve) grow(bytes int64) error {
 	if bytes <= 0 {

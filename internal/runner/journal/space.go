@@ -41,15 +41,18 @@ func (j *Journal) fileSizes() (database, log int64) {
 }
 
 // commitOnAnyVolume holds a turn's own steps to its share of the reserve. The events that start, stop and
-// end turns may use all of it, in their shortest form. So a turn that drains its share can always be ended.
+// end turns may use more, in their shortest form. So a turn that drains its share can always be ended.
 func (j *Journal) commitOnAnyVolume(events []Event) error {
-	floor, essential := j.reserve.floor, slices.ContainsFunc(events, isEssential)
-	if essential {
-		floor = j.reserve.lessOneShare()
-	}
-	err := j.commit(events, j.writeDownTo(floor))
+	essential := slices.ContainsFunc(events, isEssential)
+	err := j.commit(events, j.writeDownTo(func() int64 {
+		if essential {
+			return max(j.reserve.lessOneShare(), lowestFloor(events))
+		}
+		return j.reserve.floor
+	}))
 	if outOfSpace(err) && essential {
-		err = j.commit(abridge(events), j.writeDownTo(0))
+		short := abridge(events)
+		err = j.commit(short, j.writeDownTo(func() int64 { return lowestFloor(short) }))
 	}
 	if outOfSpace(err) {
 		return fmt.Errorf("%w: %w", ErrVolumeFull, err)
@@ -57,17 +60,31 @@ func (j *Journal) commitOnAnyVolume(events []Event) error {
 	if err != nil {
 		return err
 	}
-	for _, e := range events {
-		switch e.Body.(type) {
-		case *TurnStarted, *TurnResumed:
-			j.reserve.allot()
-		case *TurnFinished:
-			if database, log := j.fileSizes(); log > max(tidyLogAbove, database/8) {
-				j.emptyLog()
-			}
+	switch {
+	case hasKind(events, &TurnStarted{}) || hasKind(events, &TurnResumed{}):
+		// The share must not depend on how much the log has borrowed.
+		if j.reserve.inUse() {
+			j.emptyLog()
+		}
+		j.reserve.allot()
+	case hasKind(events, &TurnFinished{}):
+		if database, log := j.fileSizes(); j.reserve.inUse() || log > max(tidyLogAbove, database/8) {
+			j.emptyLog()
 		}
 	}
 	return nil
+}
+
+func hasKind(events []Event, kind Body) bool {
+	return slices.ContainsFunc(events, func(e Event) bool { return sameKind(e.Body, kind) })
+}
+
+// lowestFloor is what essential events must leave of the reserve.
+func lowestFloor(events []Event) int64 {
+	if (hasKind(events, &TurnAccepted{}) || hasKind(events, &TurnStarted{})) && !hasKind(events, &TurnFinished{}) {
+		return startRoom
+	}
+	return 0
 }
 
 // isEssential is false for a running turn's own steps, which it can end without.
@@ -79,21 +96,44 @@ func isEssential(e Event) bool {
 	return e.Turn == ""
 }
 
-func (j *Journal) writeDownTo(floor int64) func([]Event) error {
+// writeDownTo returns a write that may spend the reserve, but not below a floor. One that is refused costs none of it.
+// floor is called when the log has given back what it borrowed.
+func (j *Journal) writeDownTo(floor func() int64) func([]Event) error {
 	return func(batch []Event) error {
-		if err := j.store.insert(batch); !outOfSpace(err) {
+		err := j.store.insert(batch)
+		if !outOfSpace(err) {
 			return err
 		}
 		j.emptyLog()
-		return j.reserve.spendOn(floor, func() error { return j.store.insert(batch) })
+		leave := floor()
+		if j.reserve.room()-storedSize(batch) < leave {
+			return err
+		}
+		err = j.reserve.spendOn(max(leave-logRoom, 0), func() error { return j.store.insert(batch) })
+		if err != nil {
+			j.emptyLog()
+		}
+		return err
 	}
+}
+
+// storedSize is about how much the database grows by. It leaves out deltas, whose text is mostly stored with their message.
+func storedSize(batch []Event) (bytes int64) {
+	for i := range batch {
+		if _, isDelta := deltaOf(batch[i].Body); isDelta {
+			continue
+		}
+		if r, err := rowOf(&batch[i]); err == nil {
+			bytes += int64(len(r.body) + len(r.packed))
+		}
+	}
+	return bytes
 }
 
 // emptyLog may borrow the whole reserve, because the log gives back at least as much as the database grows by.
 func (j *Journal) emptyLog() {
-	held := j.reserve.held()
 	_ = j.reserve.spendOn(0, j.store.checkpoint) // the log then stays as it is, which loses nothing
-	j.reserve.takeBack(held)
+	j.reserve.takeBack()
 }
 
 // abridge returns events with their long texts cut. A turn whose prompt is too long to store is refused.

@@ -210,7 +210,7 @@ func TestWriteThatNothingMakesRoomForChangesNothingAndCanBeRepeated(t *testing.T
 	events := For("one", &Warning{Message: bulk}, &TurnFinished{Reason: conversation.Done})
 
 	assert.ErrorContains(t, j.Append(events...), "full")
-	assert.Zero(t, j.reserve.held())
+	assert.EqualValues(t, 4*reserveStep, j.reserve.held(), "or the workspace could take it")
 	assert.Equal(t, before, picture(t, j))
 
 	free()
@@ -245,7 +245,8 @@ func TestATurnsOwnStepsLeaveMostOfTheReserveAndItsEndIsAbridged(t *testing.T) {
 	j.Stream("one", "", &TextDelta{Text: strings.Repeat("a", abridgedBytes) + bulk})
 
 	assert.ErrorIs(t, j.Append(For("one", &Warning{Message: bulk})...), ErrVolumeFull)
-	assert.EqualValues(t, size/8*7, j.reserve.held())
+	assert.EqualValues(t, size/8*7, j.reserve.floor)
+	assert.EqualValues(t, size, j.reserve.held(), "a write that is refused costs nothing")
 
 	require.NoError(t, j.Update(func(state *State) []Event {
 		return state.Turn("one").Ending(conversation.Stop(conversation.RuntimeError, "Full."))

@@ -11,6 +11,7 @@ import (
 	"path"
 	"regexp"
 	"strings"
+	"syscall"
 	"unicode/utf8"
 
 	"parley.dev/parley/internal/bom"
@@ -99,6 +100,20 @@ func (d *document) kept(given, written string) (note string) {
 	return note
 }
 
+// brokenLinks tells the model that the file's other names did not change with it. A write in place would change them, but could
+// be cut short, and would spoil the store of a package manager such as pnpm or uv.
+func (d *document) brokenLinks() string {
+	if d.info == nil {
+		return ""
+	}
+	stat, ok := d.info.Sys().(*syscall.Stat_t)
+	if !ok || stat.Nlink < 2 {
+		return ""
+	}
+	return fmt.Sprintf(" It had %d other hard link(s), which keep the old content and are no longer linked to it. "+
+		"If they should change too, link them again with ln -f.", stat.Nlink-1)
+}
+
 func (c *call) writeFile(_ context.Context, in sandbox.WriteFile) error {
 	name, err := c.locateFile(in.Path)
 	if err != nil {
@@ -132,7 +147,7 @@ func (c *call) writeFile(_ context.Context, in sandbox.WriteFile) error {
 	if err != nil {
 		return err
 	}
-	c.out.printf("Wrote %d bytes to %s.%s%s", size, escapedName(name), note, d.kept(in.Content, text))
+	c.out.printf("Wrote %d bytes to %s.%s%s", size, escapedName(name), note, d.kept(in.Content, text)+d.brokenLinks())
 	return nil
 }
 
@@ -160,7 +175,7 @@ func (c *call) editFile(_ context.Context, in sandbox.EditFile) error {
 	if _, err := c.save(d, text); err != nil {
 		return err
 	}
-	c.out.printf("Replaced %d occurrence(s) in %s.%s", count, escapedName(name), d.kept(in.NewText, text))
+	c.out.printf("Replaced %d occurrence(s) in %s.%s", count, escapedName(name), d.kept(in.NewText, text)+d.brokenLinks())
 	if !utf8.ValidString(text) {
 		c.out.printf(" It is not UTF-8, and its other bytes are as they were.")
 	}

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -12,6 +13,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -47,7 +49,8 @@ func main() {
 
 func run(desired *latest.Value[*link.Desired]) error {
 	r := &runner.Runner{Desired: desired, Observed: new(latest.Value[*link.Observed]), Rest: idle.NewRest()}
-	r.Attachments = &attachment.Store{}
+	r.Attachments = &attachment.Store{Dir: cmp.Or(os.Getenv(sandbox.AttachmentsVariable), sandbox.AttachmentsDir)}
+	r.Attachments.MaxBytes, _ = strconv.ParseInt(os.Getenv(sandbox.UploadLimitVariable), 10, 64) // 0 if there is no limit
 	r.Drivers = map[string]driver.Driver{
 		catalog.ClaudeCode: claudecode.Driver{}, catalog.Codex: codex.Driver{}, catalog.OpenCode: opencode.Driver{},
 	}
@@ -56,8 +59,6 @@ func run(desired *latest.Value[*link.Desired]) error {
 	keys := flag.String("keys", "", "the `folder` of mounted keys")
 	shared := flag.String("shared", "", "the `folder` shared with the sandbox, if the pod has one")
 	flag.StringVar(&r.StateDir, "state", "", "the `folder` of the journal")
-	flag.StringVar(&r.Attachments.Dir, "attachments", "", "the `folder` of the session's attachments")
-	flag.Int64Var(&r.Attachments.MaxBytes, "attachment-limit", 0, "the most `bytes` that all attachments may take, or 0 for no limit")
 	flag.Int64Var(&r.ReserveBytes, "reserve", 0, "the `bytes` of the volume to keep for the journal")
 	flag.StringVar(&server.CAFile, "ca", "", "the `file` with the manager's CA")
 	flag.StringVar(&server.TokenFile, "token", "", "the `file` with the pod's token")
@@ -68,9 +69,8 @@ func run(desired *latest.Value[*link.Desired]) error {
 		return nil
 	})
 	flag.Parse()
-	if *listen == "" || *keys == "" || r.StateDir == "" || r.Attachments.Dir == "" || server.CAFile == "" || server.TokenFile == "" {
-		return errors.New("-listen, -keys, -state, -attachments, -ca and -token are required; " +
-			"the manager starts this program in a session's pod")
+	if *listen == "" || *keys == "" || r.StateDir == "" || server.CAFile == "" || server.TokenFile == "" {
+		return errors.New("-listen, -keys, -state, -ca and -token are required; the manager starts this program in a session's pod")
 	}
 	r.Keys = os.DirFS(*keys)
 	r.Attachments.Headroom = journal.Headroom(r.ReserveBytes)

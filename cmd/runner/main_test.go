@@ -19,6 +19,7 @@ import (
 	"parley.dev/parley/internal/protocol/conversation"
 	"parley.dev/parley/internal/protocol/frame"
 	"parley.dev/parley/internal/protocol/link"
+	"parley.dev/parley/internal/protocol/sandbox"
 	"parley.dev/parley/test/model"
 )
 
@@ -40,13 +41,13 @@ func program(t *testing.T, args ...string) *exec.Cmd {
 	self, err := os.Executable()
 	require.NoError(t, err)
 	command := exec.CommandContext(t.Context(), self, args...)
-	command.Env = []string{runnerVariable + "=1"}
+	command.Env = []string{runnerVariable + "=1", sandbox.AttachmentsVariable + "=" + t.TempDir()}
 	return command
 }
 
 // launch starts the program, and sends it the desired state as a manager would.
 func launch(t *testing.T, dir string, manager *authority.Authority, desired link.Desired) (*exec.Cmd, frame.Reader) {
-	command := program(t, "-listen=127.0.0.1:0", "-state="+dir, "-keys="+dir, "-attachments="+t.TempDir(),
+	command := program(t, "-listen=127.0.0.1:0", "-state="+dir, "-keys="+dir,
 		"-ca="+filepath.Join(dir, "ca"), "-token="+filepath.Join(dir, "token"))
 	log, err := command.StderrPipe()
 	require.NoError(t, err)
@@ -115,5 +116,5 @@ func TestTurnOutlivesSignalsToItsRunner(t *testing.T) {
 func TestMissingFlagsAreNamed(t *testing.T) {
 	out, err := program(t).CombinedOutput()
 	assert.EqualError(t, err, "exit status 1")
-	assert.Contains(t, string(out), "-listen, -keys, -state, -attachments, -ca and -token are required")
+	assert.Contains(t, string(out), "-listen, -keys, -state, -ca and -token are required")
 }

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -30,7 +31,6 @@ func main() {
 	socket := flag.String("socket", filepath.Join(sandbox.SharedDir, sandbox.SocketName), "the runner's `socket`")
 	workspace := flag.String("workspace", sandbox.WorkspaceDir, "the `folder` that commands start in")
 	homes := flag.String("homes", sandbox.HomesDir, "the `folder` that holds each agent's home")
-	attachments := flag.String("attachments", sandbox.AttachmentsDir, "the read-only `folder` of the session's attachments")
 	shell := flag.Bool(sandbox.ShellFlag, false, "run the arguments, or with none a shell, in the agent's environment")
 	flag.Parse()
 	if *shell {
@@ -45,7 +45,8 @@ func main() {
 		os.Exit(exitCannotRun)
 	}
 	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
-	if err := serve(*socket, server.Folders{Workspace: *workspace, Homes: *homes, Attachments: *attachments}); err != nil {
+	attachments := cmp.Or(os.Getenv(sandbox.AttachmentsVariable), sandbox.AttachmentsDir)
+	if err := serve(*socket, server.Folders{Workspace: *workspace, Homes: *homes, Attachments: attachments}); err != nil {
 		slog.Error("the sandbox failed", "cause", err)
 		os.Exit(1)
 	}

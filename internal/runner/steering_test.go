@@ -230,3 +230,28 @@ func TestASteerThatIsReadBackHasItsTurnsWholeAnswer(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{"steer", "one", long}, []string{result.Prompt, result.Joined, result.Output})
 }
+
+func TestASteerDuringASummaryIsInTheRequestThatFollows(t *testing.T) {
+	s := newSession(t)
+	s.want.Binding.Context = link.Compaction{CompactAfterTurns: 2, KeepMessages: 1}
+	s.model.Add(model.Script{System: "You summarise", Replies: []model.Reply{{Text: "Summary.", Gate: "summary"}}})
+	summarising := func() bool {
+		return slices.ContainsFunc(s.model.Requests(""), func(r model.Request) bool { return strings.Contains(r.System, "You summarise") })
+	}
+	name := ""
+	for i := 0; !summarising(); i++ {
+		name = fmt.Sprint("t", i)
+		s.want.Turns = []link.Turn{{Name: name, Prompt: strings.Repeat("word ", 400)}}
+		s.apply()
+		s.eventually("the turn's end or a summary", func() bool {
+			observed, _ := s.runner.Observed.Get()
+			return summarising() || turnOf(observed.Journal, name).Reason != ""
+		})
+	}
+	s.steer("stop")
+	before := len(s.prompts())
+	s.model.Open("summary")
+
+	assert.Equal(t, name, s.finished("stop").Joined)
+	assert.Equal(t, []string{"stop"}, s.prompts()[before:])
+}

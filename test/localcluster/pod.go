@@ -103,6 +103,11 @@ func (k *kubelet) prepare(ctx context.Context, pod *corev1.Pod, container *corev
 		pairs = append(pairs, mount.MountPath, folder)
 	}
 	rewrite := strings.NewReplacer(pairs...).Replace
+	for i := range env {
+		if strings.HasPrefix(env[i], "PARLEY_") {
+			env[i] = rewrite(env[i])
+		}
+	}
 	var command []string
 	for _, arg := range container.Command {
 		command = append(command, rewrite(arg))

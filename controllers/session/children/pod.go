@@ -28,6 +28,8 @@ const (
 	maxReserveBytes = 16 << 20
 )
 
+var attachmentsFolder = corev1.EnvVar{Name: sandbox.AttachmentsVariable, Value: sandbox.AttachmentsDir}
+
 // Pod returns a session's pod, which passes the restricted Pod Security level.
 func Pod(session *v1alpha1.AgentSession, shape Shape, platform Platform, ca string) *corev1.Pod {
 	options, digest := shape.Pod, shape.Digest()
@@ -87,15 +89,15 @@ func runner(session *v1alpha1.AgentSession, shape Shape, platform Platform) core
 	c.Command = []string{
 		"parley-runner", fmt.Sprintf("-listen=[$(POD_IP)]:%d", link.Port), "-state=" + stateDir, "-keys=" + keysDir,
 		"-ca=" + path.Join(linkDir, "ca.crt"), "-token=" + path.Join(linkDir, "token"),
-		fmt.Sprintf("-reserve=%d", min(session.Spec.Storage.Size.Value()/8, maxReserveBytes)), "-attachments=" + sandbox.AttachmentsDir,
+		fmt.Sprintf("-reserve=%d", min(session.Spec.Storage.Size.Value()/8, maxReserveBytes)),
 	}
 	// The kubelet evicts a pod whose emptyDir outgrows its size, and the session would be lost.
 	if storage := session.Spec.Storage; storage.Type == v1alpha1.StorageEphemeral {
-		c.Command = append(c.Command, fmt.Sprintf("-attachment-limit=%d", storage.Size.Value()/2))
+		c.Env = append(c.Env, corev1.EnvVar{Name: sandbox.UploadLimitVariable, Value: fmt.Sprint(storage.Size.Value() / 2)})
 	}
 	// Go otherwise lets garbage grow as large as what is in use, and takes no notice of the container's limit.
 	heapLimit := corev1.EnvVar{Name: "GOMEMLIMIT", Value: fmt.Sprint(c.Resources.Limits.Memory().Value() / 4 * 3)}
-	c.Env = []corev1.EnvVar{fromField("POD_IP", "status.podIP"), heapLimit}
+	c.Env = append(c.Env, fromField("POD_IP", "status.podIP"), heapLimit, attachmentsFolder)
 	if platform.Knock.IsValid() {
 		knock, _ := json.Marshal(link.Knock{Namespace: session.Namespace, Pod: Name(session), UID: "$(POD_UID)"}) // it is all strings
 		c.Env = append(c.Env, fromField("POD_UID", "metadata.uid"),
@@ -137,12 +139,12 @@ func sandboxContainer(shape Shape, platform Platform) corev1.Container {
 		"/bin/sh", "-c", `trap exit TERM; until [ -x "$0" ]; do command -p sleep 0.01 2>&-; done; exec "$0" "$@"`,
 		path.Join(sandbox.SharedDir, sandbox.BinaryName),
 		"-socket=" + path.Join(sandbox.SharedDir, sandbox.SocketName), "-workspace=" + sandbox.WorkspaceDir, "-homes=" + sandbox.HomesDir,
-		"-attachments=" + sandbox.AttachmentsDir,
 	}
 	c.WorkingDir = sandbox.WorkspaceDir
 	for _, variable := range workspace.Env {
 		c.Env = append(c.Env, corev1.EnvVar{Name: sandbox.Defer(variable.Name), Value: variable.Value})
 	}
+	c.Env = append(c.Env, attachmentsFolder)
 	c.VolumeMounts = []corev1.VolumeMount{
 		{Name: volumeData, SubPath: "workspace", MountPath: sandbox.WorkspaceDir},
 		{Name: volumeData, SubPath: "home", MountPath: sandbox.HomesDir},

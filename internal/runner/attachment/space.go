@@ -42,6 +42,11 @@ func (s *Store) take(size int64) error {
 	if int64(volume.Bavail)*volume.Bsize-size < s.Headroom {
 		return errVolumeFull
 	}
+	return s.Charge(size)
+}
+
+// Charge counts bytes against MaxBytes, or with a negative size gives them back. A copy into the workspace shares that limit.
+func (s *Store) Charge(size int64) error {
 	if s.MaxBytes == 0 {
 		return nil
 	}
@@ -50,8 +55,8 @@ func (s *Store) take(size int64) error {
 	if err := s.measure(); err != nil {
 		return err
 	}
-	if s.used+size > s.MaxBytes {
-		return fmt.Errorf("%w: the attachments of an Ephemeral session may take half of spec.storage.size, which is %d bytes",
+	if size > 0 && s.used+size > s.MaxBytes {
+		return fmt.Errorf("%w: the uploads to an Ephemeral session may together take half of spec.storage.size, which is %d bytes",
 			ErrFull, s.MaxBytes)
 	}
 	s.used += size

@@ -141,3 +141,12 @@ func TestOnlyOldUploadsThatNothingNamesAreCollected(t *testing.T) {
 	assert.Len(t, namesIn(t, s), 2)
 	assert.Zero(t, s.Expiry(), "nothing is left to wait for")
 }
+
+func TestCopiesShareTheLimitWithAttachments(t *testing.T) {
+	s := &Store{Dir: t.TempDir(), MaxBytes: 8}
+	put(t, s, "111")
+	require.NoError(t, s.Charge(3))
+	require.ErrorIs(t, s.Charge(3), ErrFull)
+	require.NoError(t, s.Charge(-3))
+	put(t, s, "55555")
+}

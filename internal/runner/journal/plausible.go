@@ -131,3 +131,9 @@ func (*MemoryFlushed) plausible(*Event) bool      { return true }
 func (*ModelCallStarted) plausible(*Event) bool   { return true }
 func (*ReductionUndone) plausible(*Event) bool    { return true }
 func (*PluginNote) plausible(*Event) bool         { return true }
+
+// plausibleJoin keeps joins from forming a chain, whose last turn nothing would end. That turn would then run in the
+// importing session, with whatever approvals the archive claims for it.
+func plausibleJoin(steer, running *Turn) bool {
+	return !steer.Started() && running != nil && running.Started() && running.Joined == ""
+}

@@ -94,6 +94,9 @@ func (s *Stage) Check(observers ...Observer) (err error) {
 		if !plausibleStart(before, e) {
 			started = fmt.Errorf("%w: turn %q starts with an attachment that was never described", ErrCorrupt, e.Turn)
 		}
+		if join, joins := e.Body.(*TurnJoined); joins && !plausibleJoin(before.Turn(e.Turn), before.Turn(join.Turn)) {
+			started = fmt.Errorf("%w: turn %q joins one that it cannot join", ErrCorrupt, e.Turn)
+		}
 	})...)
 	return cmp.Or(err, started)
 }

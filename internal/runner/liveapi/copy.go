@@ -44,7 +44,7 @@ func (s *Server) copyIn(w http.ResponseWriter, r *http.Request, j *journal.Journ
 	if err != nil {
 		return err
 	}
-	c, body := &copier{unpacking: unpacking, maxBytes: number(r, "limit"), now: time.Now()}, s.limits.body(w, r)
+	c, body := &copier{unpacking: unpacking, charge: s.Attachments.Charge, maxBytes: number(r, "limit"), now: time.Now()}, s.limits.body(w, r)
 	if r.URL.Query().Get("unpack") == "true" {
 		err = c.addTar(body)
 	} else {
@@ -57,7 +57,7 @@ func (s *Server) copyIn(w http.ResponseWriter, r *http.Request, j *journal.Journ
 		err = unpacking.Commit()
 	}
 	if err != nil {
-		return err
+		return errors.Join(err, c.charge(-c.copied.Bytes))
 	}
 	return respond(w, &c.copied)
 }
@@ -66,6 +66,7 @@ func (s *Server) copyIn(w http.ResponseWriter, r *http.Request, j *journal.Journ
 // tool sees it as changed.
 type copier struct {
 	unpacking *sandboxclient.Unpacking
+	charge    func(size int64) error
 	maxBytes  int64
 	now       time.Time
 	copied    live.Copied
@@ -92,6 +93,9 @@ func (c *copier) addFile(body io.Reader, mode int64) error {
 func (c *copier) count(size int64) error {
 	if size > c.maxBytes-c.copied.Bytes {
 		return fmt.Errorf("%w: its files may have %d bytes together", errCopyTooLarge, c.maxBytes)
+	}
+	if err := c.charge(size); err != nil {
+		return err
 	}
 	c.copied.Bytes += size
 	return nil

@@ -46,16 +46,10 @@ func (l *loop) Request(ctx context.Context, to *link.Provider) (provider.Request
 	if err := l.Affordable(); err != nil {
 		return provider.Request{}, err
 	}
-	// A steer may come while a failed call waits to be tried again.
-	if l.Thread == "" {
-		if err := l.TakeSteers(); err != nil {
-			return provider.Request{}, err
-		}
-	}
 	if err := l.undoTrial(to); err != nil {
 		return provider.Request{}, err
 	}
-	if _, err := l.Fit(ctx, l.Turn, l.budget(to)); err != nil {
+	if err := l.steerAndFit(ctx, to); err != nil {
 		return provider.Request{}, err
 	}
 	if _, whole := l.entries(to); !whole {
@@ -69,6 +63,18 @@ func (l *loop) Request(ctx context.Context, to *link.Provider) (provider.Request
 	}
 	l.sentMedia = len(request.Media) > 0
 	return request, l.Affordable()
+}
+
+// steerAndFit brings the view up to date. A steer may come while a failed call waits to be tried again, or during a summary.
+func (l *loop) steerAndFit(ctx context.Context, to *link.Provider) error {
+	for {
+		if _, err := l.Fit(ctx, l.Turn, l.budget(to)); err != nil || l.Thread != "" || !l.Steered() {
+			return err
+		}
+		if err := l.TakeSteers(); err != nil {
+			return err
+		}
+	}
 }
 
 // entries returns as much of the memory as fits in half of a provider's window. It uses the uncalibrated token estimate,

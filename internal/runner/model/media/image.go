@@ -12,6 +12,8 @@ import (
 	"golang.org/x/image/draw"
 	"golang.org/x/image/math/f64"
 
+	"runtime/debug"
+
 	"parley.dev/parley/api/live"
 	"parley.dev/parley/internal/protocol/conversation"
 	"parley.dev/parley/internal/runner/compaction"
@@ -22,7 +24,7 @@ const (
 	maxSide = 2000
 	// maxImageBytes lets all of a turn's images fit in one request.
 	maxImageBytes = compaction.MaxMediaBytes / live.MaxAttachments
-	// maxDecodedBytes is what one image may take of the runner's memory. A photo of 64 million pixels fits.
+	// maxDecodedBytes is what one image may take of a runner's default memory. A photo of 64 million pixels fits.
 	maxDecodedBytes = 192 << 20
 	// maxDecodedSide bounds the decoders' buffers for a row.
 	maxDecodedSide = 1 << 16
@@ -48,9 +50,11 @@ func convert(original []byte) (mediaType string, data []byte, err error) {
 		return "", nil, fmt.Errorf("it cannot be decoded (%w)", err)
 	}
 	head, longest, pixels := headerOf(format, original), max(config.Width, config.Height), int64(config.Width)*int64(config.Height)
-	if longest > maxDecodedSide || pixels*head.pixelBytes > maxDecodedBytes {
+	// The pod sets Go's limit from the container's. A runner that an image kills would meet that image again at every start.
+	room := min(maxDecodedBytes, debug.SetMemoryLimit(-1)/2)
+	if longest > maxDecodedSide || pixels*head.pixelBytes > room {
 		return "", nil, fmt.Errorf("it has too many pixels: such an image may have %d million, and %d on a side",
-			maxDecodedBytes/head.pixelBytes/1e6, maxDecodedSide)
+			room/head.pixelBytes/1e6, maxDecodedSide)
 	}
 	decoded, _, err := image.Decode(bytes.NewReader(original))
 	if err != nil {

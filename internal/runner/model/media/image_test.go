@@ -11,6 +11,7 @@ import (
 	"image/png"
 	"math/rand/v2"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"testing"
 
@@ -112,4 +113,11 @@ func TestAnImageThatIsBrokenOrWouldFillMemoryIsRefusedUndecoded(t *testing.T) {
 
 	_, _, err := convert(small[:len(small)-20])
 	assert.ErrorContains(t, err, "cannot be decoded")
+}
+
+func TestAnImageIsHeldToTheRunnersMemoryLimit(t *testing.T) {
+	picture := asPNG(t, image.NewRGBA(image.Rect(0, 0, 2500, 2500)))
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(32 << 20))
+	_, _, err := convert(picture)
+	assert.ErrorContains(t, err, "too many pixels")
 }

@@ -3,9 +3,9 @@ package provider
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io/fs"
-	"net/http"
 	"net/url"
 	"time"
 
@@ -28,7 +28,7 @@ type Client struct {
 	// refusedThrough is the last message whose opaque state the server has refused.
 	refusedThrough int64
 	lastCount      promptCount
-	// crashes counts the latest calls that failed with HTTP 500.
+	// crashes counts the latest calls in which the server failed, or the connection to it.
 	crashes int
 }
 
@@ -73,7 +73,7 @@ func (c *Client) Call(ctx context.Context, request Request, observer Observer) (
 	n.attempt.API = string(n.options.API)
 	reply.Attempt = finishAttempt(*n.attempt, started, &reply, err)
 	c.crashes++
-	if reply.Attempt.Status != http.StatusInternalServerError {
+	if failure, known := errors.AsType[*Error](err); !known || !failure.isCrash() {
 		c.crashes = 0
 	}
 	return reply, err

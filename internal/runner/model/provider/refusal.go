@@ -75,13 +75,13 @@ func only(files []sentFile, keep func(sentFile) bool) []sentFile {
 
 // adaptFiles leaves out the next set of files, and reports whether there was one.
 func (n *negotiation) adaptFiles(refusal *Error) bool {
-	// A server that crashes on a file says no more than one that is down, so that has all of its attempts first.
-	crashed := refusal.Status == http.StatusInternalServerError && refusal.Class == Server && n.client.crashes+1 >= n.client.MaxAttempts
+	// A server that breaks on a file says no more than one that is down, so that has all of its attempts first.
+	crashed := refusal.isCrash() && n.client.crashes+1 >= n.client.MaxAttempts
 	switch {
 	case refusal.mayRefuseFiles() && n.cause == nil:
 		n.cause, n.guesses = refusal, n.guess(refusal)
 	case crashed && n.cause == nil:
-		n.cause, n.guesses = refusal, [][]sentFile{n.sentFiles()}
+		n.cause, n.guesses = refusal, [][]sentFile{n.suspectsOfCrash(refusal)}
 	case !refusal.mayRefuseFiles():
 		return false
 	}
@@ -92,6 +92,15 @@ func (n *negotiation) adaptFiles(refusal *Error) bool {
 	// Whatever else was changed on the way may have been blamed in error.
 	n.restart()
 	return true
+}
+
+func (e *Error) isCrash() bool { return e.Class == Server || e.Class == Network }
+
+// suspectsOfCrash spares the files that the server has taken before, unless it has failed in its own code.
+func (s *fileSearch) suspectsOfCrash(crash *Error) []sentFile {
+	return only(s.sentFiles(), func(file sentFile) bool {
+		return crash.Status == http.StatusInternalServerError || !s.accepted[file.fileKey]
+	})
 }
 
 func (e *Error) mayRefuseFiles() bool {

@@ -33,6 +33,7 @@ func TestWhatCannotBeProvedAsks(t *testing.T) {
 		"substitution": {
 			"ls $(rm x)", "ls `rm x`", `ls "$(rm x)"`, "cat <(rm x)", "ls >(rm x)", "echo $((a[0]))", "echo $[a]", "echo ${x@P}", "echo ${x:=y}",
 			"echo ${!x}", "echo ${a[b]}", "echo ${ rm x; }", "echo {Z..a}rm{Z..a}", "echo {$,}{x}", `echo $'\n'`, `echo $"x"`, "ls @(x)",
+			"ls {a['$(rm x)']}>/dev/null", `ls {PATH["0"]}</dev/null`,
 		},
 		"a write": {
 			"ls >x", "ls >>x", "ls >|x", "ls <>x", "ls >&x", "ls 2>x", "ls &>x", "ls >/dev/null/../../x", "ls >$X", ">x", "ls {fd}>/dev/null",

@@ -28,6 +28,7 @@ var (
 		"<", ">", "*", "?", "~", "=", ",", "..", "!", "-", "1", "2", "x", "é", " bad", " look", "status", " push", " -v", " sub", " ]",
 		"$V", "${V}", "$W", "${W@P}", "$(bad)", "`bad`", "'a[$(bad)]'", "<(bad)", "{Z..a}", "bad", "$[W]", "$((W))", "%n PATH",
 		" >/dev/null", " 2>&1", " &>/dev/null", " <file", " >&", "; ./run", "; vcs status", "; look",
+		">/dev/null", " {a['$(bad)']}>/dev/null",
 	}
 	allowedCall = regexp.MustCompile(`^(look(\x1f.*)?|vcs\x1fstatus|vcs\x1fshow:[^\x1f]*|run)$`)
 )

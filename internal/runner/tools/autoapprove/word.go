@@ -25,10 +25,11 @@ func (r *reader) word(node *syntax.Word) (w word, understood bool) {
 	if node.Lit() == "[" {
 		return word{text: "["}, true
 	}
-	// Brace expansion makes text that the shell reads again: {Z..a} holds a backquote.
+	// Brace expansion makes text that the shell reads again: {Z..a} holds a backquote. And before a redirection,
+	// {a[...]} is a variable, whose subscript bash evaluates.
 	source := r.source(node)
-	expandsBraces := strings.Contains(source, ",") || strings.Contains(source, "..")
-	if expandsBraces && slices.ContainsFunc(node.Parts, opensBrace) {
+	special := strings.Contains(source, ",") || strings.Contains(source, "..") || source != "{}" && strings.HasPrefix(source, "{")
+	if special && slices.ContainsFunc(node.Parts, opensBrace) {
 		return w, false
 	}
 	understood = r.parts(&w, node.Parts, false)

@@ -154,6 +154,8 @@ func (c *call) permanentError() error {
 		return refusal(http.StatusNotFound, "session %q has never run, so it has nothing to read", c.session.Name)
 	case status.JournalID != "" && status.PodName == "" && spec.Storage.Type == v1alpha1.StorageEphemeral:
 		return refusal(http.StatusGone, "session %q is Ephemeral, and its history went with its pod", c.session.Name)
+	case stall != nil && stall.Reason == v1alpha1.ReasonJournalUnavailable && c.needsSandbox:
+		// The volume may only be full, and a shell is how it is cleaned up.
 	case stall != nil &&
 		(status.JournalID == "" && status.PodName == "" || strings.HasPrefix(stall.Reason, "Journal") || slices.Contains(noPod, stall.Reason)):
 		return refusal(http.StatusServiceUnavailable, "session %q cannot be read (%s): %s", c.session.Name, stall.Reason, stall.Message)

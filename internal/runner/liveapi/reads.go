@@ -120,7 +120,7 @@ func codeOf(err error) int {
 		http.StatusPreconditionFailed:    {errHasFiles, link.ErrPrecondition},
 		http.StatusConflict:              {journal.ErrNotEmpty, errImporting, link.ErrNameReused},
 		http.StatusTooManyRequests:       {link.ErrQueueFull},
-		http.StatusInsufficientStorage:   {sandbox.ErrFull, attachment.ErrFull},
+		http.StatusInsufficientStorage:   {sandbox.ErrFull, attachment.ErrFull, journal.ErrVolumeFull},
 		http.StatusRequestEntityTooLarge: {attachment.ErrTooLarge, errCopyTooLarge},
 	} {
 		for _, kind := range kinds {

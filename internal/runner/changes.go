@@ -32,13 +32,17 @@ func ranTools(turn *journal.Turn) bool { return turn.InWorkspace }
 // has run tools makes no second record: if the first was lost, a later one would hide that its report is incomplete.
 func (r *Runner) baseline(name string) func(context.Context) error {
 	var asked bool
-	r.journal.View(func(state *journal.State) { asked = !r.binding.Workspace || ranTools(state.Turn(name)) })
+	var author string
+	r.journal.View(func(state *journal.State) {
+		turn := state.Turn(name)
+		asked, author = !r.binding.Workspace || ranTools(turn), turn.By
+	})
 	return func(ctx context.Context) error {
 		if asked {
 			return nil
 		}
 		asked = true
-		err := r.Sandbox.BeginTurn(ctx, name)
+		err := r.Sandbox.BeginTurn(ctx, name, author)
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)

@@ -3,6 +3,7 @@ package envtest
 import (
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -53,7 +54,8 @@ func TestAShellHasTheEnvironmentOfTheAgentsCommands(t *testing.T) {
 	own := s.Shell(show)
 	assert.Regexp(t, `(?s)GIT_CONFIG_PARAMETERS=.*HOME=.*/a\n.*Parley\nconfined\n$`, own)
 	output, _ := shell("", "sh", "-c", show)
-	assert.Equal(t, own, output)
+	// A user's commits are not credited to the author of a turn.
+	assert.Equal(t, regexp.MustCompile(` 'include\.path=.*'`).ReplaceAllString(own, ""), output)
 
 	_, status := shell("exit 3")
 	assert.Equal(t, 3, status)

@@ -64,6 +64,8 @@ type Request struct {
 	Unconfined bool `json:"unconfined,omitempty"`
 	// Turn is for OpBeginTurn and OpChanges.
 	Turn string `json:"turn,omitempty"`
+	// Author is for OpBeginTurn: the user whom git credits until OpChanges. It is empty if the turn's author is not known.
+	Author string `json:"author,omitempty"`
 }
 
 // Reply is a message from the sandbox: a piece of a call's output or, with Done, its result.

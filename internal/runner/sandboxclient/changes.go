@@ -9,10 +9,10 @@ import (
 )
 
 // BeginTurn records the workspace as the baseline of a turn, in place of the last turn's. For a turn
-// that has one it does nothing, even in another pod.
-func (c *Client) BeginTurn(ctx context.Context, turn string) error {
+// that has one it does nothing, even in another pod. Until Changes, commits credit the author, if there is one.
+func (c *Client) BeginTurn(ctx context.Context, turn, author string) error {
 	result, err := c.exchange(ctx,
-		sandbox.Request{Op: sandbox.OpBeginTurn, Turn: turn, Timeout: sandbox.DefaultTimeout}, func(sandbox.Reply) {})
+		sandbox.Request{Op: sandbox.OpBeginTurn, Turn: turn, Author: author, Timeout: sandbox.DefaultTimeout}, func(sandbox.Reply) {})
 	if err == nil && result.IsError {
 		err = errors.New(result.Output)
 	}

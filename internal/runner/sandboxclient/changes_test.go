@@ -96,7 +96,7 @@ func TestSandboxSaysWhenItsReportIsPartialOrFailed(t *testing.T) {
 }
 
 func TestBaselineAndReportNeedASandbox(t *testing.T) {
-	assert.ErrorIs(t, newClient().BeginTurn(t.Context(), "first"), ErrGone)
+	assert.ErrorIs(t, newClient().BeginTurn(t.Context(), "first", ""), ErrGone)
 	_, _, err := newClient().Changes(t.Context(), "first")
 	assert.ErrorIs(t, err, ErrGone)
 }

@@ -153,5 +153,5 @@ func (c *call) environment() []string {
 		name, _, _ := strings.Cut(entry, "=")
 		env = append(slices.DeleteFunc(env, func(old string) bool { return strings.HasPrefix(old, name+"=") }), entry)
 	}
-	return env
+	return c.includeAuthor(env)
 }

@@ -17,7 +17,7 @@ func TestChangesOfTheShellAreReportedAcrossTheLossOfThePod(t *testing.T) {
 	box := sandboxtest.Start(t)
 	box.Write("edited", "old\n")
 	box.Write("gone", "bye\n")
-	require.NoError(t, box.BeginTurn(t.Context(), "first"))
+	require.NoError(t, box.BeginTurn(t.Context(), "first", ""))
 	args, err := json.Marshal(sandbox.Bash{Command: `echo new >edited; rm gone; echo hi >"$(printf 'caf\351')"`})
 	require.NoError(t, err)
 	reply, err := box.Do(t.Context(), sandbox.Request{
@@ -29,7 +29,7 @@ func TestChangesOfTheShellAreReportedAcrossTheLossOfThePod(t *testing.T) {
 	box.Stop()
 	box.AwaitConnected(false)
 	box.Launch()
-	require.NoError(t, box.BeginTurn(t.Context(), "first"))
+	require.NoError(t, box.BeginTurn(t.Context(), "first", ""))
 
 	for range 2 {
 		changes, truncated, err := box.Changes(t.Context(), "first")
@@ -60,7 +60,7 @@ func TestChangesOfTheShellAreReportedAcrossTheLossOfThePod(t *testing.T) {
 
 func TestFullReportCrossesTheSocketHoweverJSONSwellsIt(t *testing.T) {
 	box := sandboxtest.Start(t)
-	require.NoError(t, box.BeginTurn(t.Context(), "first"))
+	require.NoError(t, box.BeginTurn(t.Context(), "first", ""))
 	box.Write("a", strings.Repeat("\x01", 600<<10))
 	box.Write("b", strings.Repeat("\x01", 601<<10))
 

@@ -39,6 +39,7 @@ type Folders struct {
 // server runs tools in one workspace.
 type server struct {
 	workspace, homes, attachments string
+	authorFile                    string
 	processes                     *processes
 	tracker                       *changes.Tracker
 	rest                          *idle.Rest
@@ -68,7 +69,10 @@ func Run(ctx context.Context, socket string, in Folders, rest *idle.Rest) error 
 	if err != nil {
 		return err
 	}
-	s := &server{in.Workspace, in.Homes, in.Attachments, processes, changes.NewTracker(in.Workspace, in.Homes), rest}
+	s := &server{
+		workspace: in.Workspace, homes: in.Homes, attachments: in.Attachments, authorFile: filepath.Join(in.Homes, authorFileName),
+		processes: processes, tracker: changes.NewTracker(in.Workspace, in.Homes), rest: rest,
+	}
 	go s.serveStdio(ctx, filepath.Join(filepath.Dir(socket), sandbox.StdioSocketName))
 	for ctx.Err() == nil {
 		if conn, err := new(net.Dialer).DialContext(ctx, "unix", socket); err == nil {
@@ -138,8 +142,10 @@ func (s *server) answer(ctx context.Context, request sandbox.Request, send func(
 	case sandbox.OpConfine:
 		err = s.processes.checkConfinement()
 	case sandbox.OpBeginTurn:
+		s.setAuthor(request.Author)
 		err = s.tracker.Begin(ctx, request.Turn)
 	case sandbox.OpChanges:
+		s.setAuthor("")
 		truncated, err = s.sendChanges(ctx, request.Turn, send)
 	default:
 		agentsFile, err = s.run(ctx, request, out, send)

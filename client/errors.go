@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -100,6 +101,15 @@ func failure(kind error, format string, args ...any) error {
 	return &kindError{kind, fmt.Errorf(format, args...)}
 }
 
+// policyPreamble is what the API server puts before the message of one of Parley's admission policies.
+var policyPreamble = regexp.MustCompile(`^.*? ValidatingAdmissionPolicy 'parley-[^']*' with binding '[^']*' denied request: `)
+
+// plainRefusal leaves out the preamble, because the policy's own message is a whole sentence.
+type plainRefusal struct{ error }
+
+func (e plainRefusal) Error() string { return policyPreamble.ReplaceAllString(e.error.Error(), "") }
+func (e plainRefusal) Unwrap() error { return e.error }
+
 // classifyRequest is like classify, but also handles a request that was refused before it was sent, such as one for a name
 // with a slash.
 func classifyRequest(request *rest.Request, err error) error {
@@ -119,7 +129,7 @@ func classify(err error) error {
 	case code == http.StatusNotFound || code == http.StatusGone:
 		return &kindError{ErrNotFound, err}
 	case code == http.StatusUnauthorized || code == http.StatusForbidden:
-		return &kindError{ErrForbidden, err}
+		return &kindError{ErrForbidden, plainRefusal{err}}
 	case code == http.StatusConflict:
 		return &kindError{ErrConflict, err}
 	// The API server passes on etcd's refusal of a large object as an error of its own, with no reason or cause to tell it by.

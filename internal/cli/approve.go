@@ -9,6 +9,7 @@ import (
 
 	"parley.dev/parley/client"
 	"parley.dev/parley/internal/cli/render"
+	"parley.dev/parley/internal/cli/withheld"
 )
 
 func (a *app) approve() *cobra.Command {
@@ -55,10 +56,14 @@ func (a *app) listPending(ctx context.Context, s *client.Session) error {
 	session, err := s.Get(ctx)
 	if err != nil {
 		return err
-	} else if len(session.Status.PendingApprovals) == 0 {
+	}
+	calls, err := new(withheld.Calls).Pending(ctx, s, session)
+	if err != nil {
+		return err
+	} else if len(calls) == 0 {
 		return fmt.Errorf("a call that waits for approval was %w in session %q", client.ErrNotFound, s.Name())
 	}
-	for _, pending := range session.Status.PendingApprovals {
+	for _, pending := range calls {
 		a.note("%s", strings.Join(append(pendingCall(render.Style{}, pending), a.howToDecide(render.Style{}, s.Name(), pending.ID)...), "\n"))
 	}
 	return usagef("nothing was decided: give the call's id")

@@ -12,6 +12,7 @@ import (
 	"parley.dev/parley/client"
 	"parley.dev/parley/internal/cli/outgoing"
 	"parley.dev/parley/internal/cli/render"
+	"parley.dev/parley/internal/cli/withheld"
 )
 
 const attachHelp = `--attach gives the agent a file with the prompt: an image, a PDF, text or any other. A turn takes up to
@@ -91,7 +92,7 @@ func stallBehind(ctx context.Context, s *client.Session, unavailable error) erro
 	if err != nil || !meta.IsStatusConditionTrue(session.Status.Conditions, v1alpha1.ConditionStalled) {
 		return unavailable
 	}
-	stall := meta.FindStatusCondition(session.Status.Conditions, v1alpha1.ConditionStalled)
+	stall := meta.FindStatusCondition(withheld.Stall(ctx, s, session).Status.Conditions, v1alpha1.ConditionStalled)
 	return &client.StalledError{Session: s.Name(), Reason: stall.Reason, Message: stall.Message}
 }
 

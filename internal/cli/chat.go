@@ -21,7 +21,7 @@ func (a *app) chat() *cobra.Command {
 If a session has the name, it is rejoined. Otherwise, or with any flag that describes a new session,
 the name is an agent's. Leaving does not stop a turn.
 
-` + chat.Help(),
+` + privacyHelp + "\n\n" + chat.Help(),
 		Example: `  kubectl parley chat coder --name fix-login --permissions Ask
   kubectl parley chat fix-login`,
 		Args: takes(1, 1),

@@ -78,6 +78,8 @@ func TestWrongUsageIsToldBeforeTheClusterIsAsked(t *testing.T) {
 		"send s p --stream --schema x": "stream", "close s --\x1b[2J": "␛[2J",
 		"run a b --storage-size 1e999999999": "16Mi to 64Ti", "chat a --ttl 30d": "or the word never", "fork s --idle-timeout 0": "from 1s",
 		"import f --label parley.dev/origin=x": "reserved", "run a b --label team": "key=value", "list -l a=(": "--selector",
+		"usage --by team": "user, agent, model, day", "usage --since 12h": "whole days", "usage --since 9999-01-01": "not begun",
+		"usage -o wide": "csv", "share": "takes SESSION", "memory forget": "unknown command",
 		"shell": "takes SESSION", "shell s ls": "after --", "shell -- ls": "takes SESSION",
 	} {
 		var out, errOut strings.Builder

@@ -16,6 +16,7 @@ import (
 	"parley.dev/parley/client"
 	"parley.dev/parley/internal/cli/render"
 	"parley.dev/parley/internal/cli/safe"
+	"parley.dev/parley/internal/cli/withheld"
 )
 
 // completionTime keeps a cluster that is down from hanging the shell.
@@ -114,7 +115,13 @@ func turnNames(wanted func(v1alpha1.TurnPhase) bool) source {
 }
 
 func approvalIDs(ctx context.Context, c *client.Client, args []string) (values []string) {
-	for _, pending := range sessionOf(ctx, c, args).Status.PendingApprovals {
+	session := sessionOf(ctx, c, args)
+	calls := session.Status.PendingApprovals
+	// Reading the calls would give a pod to a session that has none.
+	if session.Status.PodName != "" {
+		calls, _ = new(withheld.Calls).Pending(ctx, c.Session(session.Name), session) // completion shows no errors
+	}
+	for _, pending := range calls {
 		values = append(values, described(pending.ID, render.Style{}.Marked(pending.Delegate, []string{pending.Tool})[0]))
 	}
 	return values

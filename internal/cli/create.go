@@ -43,6 +43,7 @@ type newSession struct {
 	providers   []string
 	permissions permissions
 	remove      bool
+	shared      bool
 	settings    settings
 	// memoryScope is nil unless it is given, because "" asks for none.
 	memoryScope *string
@@ -55,10 +56,12 @@ func (n *newSession) addFlags(a *app, cmd *cobra.Command) {
 	cmd.Flags().StringVar(&n.revision, "revision", "",
 		"the branch, tag or commit to check out of the agent's repository (default: its default branch)")
 	cmd.Flags().Func("memory-scope",
-		"share memory with the agent's sessions of this `scope`, or with \"\" have no scope (default: your user name)", func(scope string) error {
+		"share memory with the agent's sessions of this `scope`, or with \"\" have no scope (default: your user name, unless --shared)",
+		func(scope string) error {
 			n.memoryScope = &scope
 			return nil
 		})
+	addSharedFlag(cmd, &n.shared)
 	n.settings.addFlags(cmd, "from the agent's sessionDefaults")
 	cmd.Flags().BoolVar(&n.remove, "rm", false, "delete the new session at the end, whatever the outcome")
 	completeFlag(cmd, "permissions", cobra.FixedCompletions(permissionModes, cobra.ShellCompDirectiveNoFileComp))
@@ -73,25 +76,37 @@ func (n *newSession) addFlags(a *app, cmd *cobra.Command) {
 // given reports whether any flag describes a new session.
 func (n *newSession) given() bool {
 	return n.remove || n.name != "" || n.revision != "" || n.providers != nil || n.permissions != "" || n.memoryScope != nil ||
-		n.settings.given()
+		n.shared || n.settings.given()
 }
 
-func (n *newSession) scope(ctx context.Context, c *client.Client) string {
-	if n.memoryScope != nil {
-		return *n.memoryScope
+// makePrivate gives a new session the caller as its owner, and the caller's own memory scope.
+func makePrivate(ctx context.Context, c *client.Client, session *v1alpha1.AgentSession) (err error) {
+	if err := checkPrivate(ctx, c, session.Name); err != nil {
+		return err
 	}
-	scope, _ := c.OwnMemoryScope(ctx) // a caller who is not known has none, and so shares with nobody
-	return scope
+	if session.Spec.Owner, err = c.WhoAmI(ctx); err != nil {
+		return err
+	}
+	session.Spec.MemoryScope, err = c.OwnMemoryScope(ctx)
+	return err
 }
 
 // with creates the session, uses it, and deletes it if that was asked for.
 func (n *newSession) with(ctx context.Context, c *client.Client, agent string, use func(*client.Session) error) error {
 	session := &v1alpha1.AgentSession{Spec: v1alpha1.AgentSessionSpec{
 		AgentRef: v1alpha1.AgentRef{Name: agent}, Providers: n.providers, Permissions: v1alpha1.Permissions(n.permissions),
-		Workspace: v1alpha1.SessionWorkspace{Revision: n.revision}, MemoryScope: n.scope(ctx, c),
+		Workspace: v1alpha1.SessionWorkspace{Revision: n.revision},
 	}}
 	session.Name = n.name
 	n.settings.apply(session)
+	if !n.shared {
+		if err := makePrivate(ctx, c, session); err != nil {
+			return err
+		}
+	}
+	if n.memoryScope != nil {
+		session.Spec.MemoryScope = *n.memoryScope
+	}
 	s, err := c.Create(ctx, session)
 	if err != nil {
 		return err

@@ -13,14 +13,18 @@ func (a *app) fork() *cobra.Command {
 	cmd := a.printing(&cobra.Command{
 		Use:   "fork SESSION",
 		Short: "Create a session with a copy of another's history and files",
-		Long:  "Create a session with a copy of another's history and files, and print its name.",
+		Long:  "Create a session with a copy of another's history and files, and print its name.\n\n" + privacyHelp,
 		Example: `  kubectl parley fork fix-login --name second-try
   kubectl parley chat "$(kubectl parley fork fix-login --agent reviewer)"`,
 		Args: takes(1, 1), ValidArgsFunction: a.completing(sessionNames),
 	})
-	options := a.copyFlags(cmd)
+	flags := a.addCopyFlags(cmd)
 	return a.verb(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		s, err := c.Session(args[0]).Fork(ctx, *options)
+		options, err := flags.options(ctx, c)
+		if err != nil {
+			return err
+		}
+		s, err := c.Session(args[0]).Fork(ctx, options)
 		if err != nil {
 			return err
 		}

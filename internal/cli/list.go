@@ -18,6 +18,7 @@ import (
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/client"
 	"parley.dev/parley/internal/cli/safe"
+	"parley.dev/parley/internal/cli/withheld"
 )
 
 // emptyCell keeps a row's words in their columns, for awk.
@@ -27,9 +28,10 @@ func (a *app) list() *cobra.Command {
 	cmd := a.printing(&cobra.Command{
 		Use:   "list",
 		Short: "List sessions, and say why any is stalled",
-		Long: `List sessions, with the stop reason of each one's last turn and what it has spent. If any is stalled,
-a last column gives the cause and the fix. It wakes no session.`,
+		Long: `List sessions, your own first, with the stop reason of each one's last turn, what it has spent and its owner.
+If any is stalled, a last column gives the cause and the fix. It wakes no session.`,
 		Example: `  kubectl parley list
+  kubectl parley list --mine
   kubectl parley list -A --agent coder -l team=payments
   kubectl parley list -o json | jq -r '.items[].metadata.name'`,
 		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
@@ -43,14 +45,22 @@ a last column gives the cause and the fix. It wakes no session.`,
 			return err
 		})
 	cmd.Flags().StringVar(&options.Agent, "agent", "", "list only the sessions of this agent")
+	mine := cmd.Flags().Bool("mine", false, "list only the sessions that you own")
 	completeFlag(cmd, "selector", cobra.NoFileCompletions)
 	completeFlag(cmd, "agent", a.from(agentNames))
 	return a.verb(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
+		// A caller whose name is not known still gets the list, in the server's order.
+		caller, err := c.WhoAmI(ctx)
+		if *mine && err != nil {
+			return err
+		} else if *mine {
+			options.Owner = caller
+		}
 		sessions := c.ListSessions(ctx, options)
 		if a.output != "" {
 			return a.printSessions(sessions)
 		}
-		rows, err := sessionTable(sessions, options.AllNamespaces, time.Now())
+		rows, err := sessionTable(a.withStalls(ctx, sessions), caller, options.AllNamespaces, time.Now())
 		switch {
 		case err != nil:
 			return err
@@ -65,7 +75,25 @@ a last column gives the cause and the fix. It wakes no session.`,
 	})
 }
 
-func (a *app) printSessions(sessions iter.Seq2[*v1alpha1.AgentSession, error]) error {
+type sessionSeq = iter.Seq2[*v1alpha1.AgentSession, error]
+
+// withStalls adds the causes that the status of private sessions withholds.
+func (a *app) withStalls(ctx context.Context, sessions sessionSeq) sessionSeq {
+	return func(yield func(*v1alpha1.AgentSession, error) bool) {
+		for session, err := range sessions {
+			if err == nil && stallText(session) != "" {
+				if c, failed := a.connectTo(session.Namespace); failed == nil {
+					session = withheld.Stall(ctx, c.Session(session.Name), session)
+				}
+			}
+			if !yield(session, err) {
+				return
+			}
+		}
+	}
+}
+
+func (a *app) printSessions(sessions sessionSeq) error {
 	list := &v1alpha1.AgentSessionList{Items: []v1alpha1.AgentSession{}}
 	list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("AgentSessionList"))
 	for session, err := range sessions {
@@ -78,17 +106,24 @@ func (a *app) printSessions(sessions iter.Seq2[*v1alpha1.AgentSession, error]) e
 	return printValue(a, list)
 }
 
-// sessionTable returns a header and a row for each session. It keeps no session, so a long list takes little memory.
-func sessionTable(sessions iter.Seq2[*v1alpha1.AgentSession, error], withNamespace bool, now time.Time) ([][]string, error) {
-	rows := [][]string{{"NAMESPACE", "NAME", "AGENT", "PHASE", "LAST-TURN", "TURNS", "TOKENS", "COST", "AGE", "STALLED"}}
+// sessionTable returns a header and a row for each session, the caller's own first. It keeps no session, so a long list takes
+// little memory.
+func sessionTable(sessions sessionSeq, caller string, withNamespace bool, now time.Time) ([][]string, error) {
+	rows := [][]string{{"NAMESPACE", "NAME", "AGENT", "PHASE", "LAST-TURN", "TURNS", "TOKENS", "COST", "AGE", "OWNER", "STALLED"}}
+	var others [][]string
 	anyStalled := false
 	for session, err := range sessions {
 		if err != nil {
 			return nil, err
 		}
-		rows = append(rows, sessionRow(session, now))
+		if session.Private() && session.Spec.Owner == caller {
+			rows = append(rows, sessionRow(session, now))
+		} else {
+			others = append(others, sessionRow(session, now))
+		}
 		anyStalled = anyStalled || stallText(session) != ""
 	}
+	rows = append(rows, others...)
 	for i := range rows {
 		if !anyStalled {
 			rows[i] = rows[i][:len(rows[i])-1]
@@ -103,11 +138,15 @@ func sessionTable(sessions iter.Seq2[*v1alpha1.AgentSession, error], withNamespa
 func sessionRow(session *v1alpha1.AgentSession, now time.Time) []string {
 	status := &session.Status
 	usage := cmp.Or(status.Usage, &v1alpha1.Usage{})
-	row := []string{
+	return cells(
 		session.Namespace, session.Name, session.Spec.AgentRef.Name, string(cmp.Or(status.Phase, v1alpha1.SessionPending)),
 		lastStopReason(status), strconv.FormatInt(status.TurnCount, 10), strconv.FormatInt(usage.TotalTokens, 10), cmp.Or(usage.Cost, "0"),
-		duration.HumanDuration(now.Sub(session.CreationTimestamp.Time)), stallText(session),
-	}
+		duration.HumanDuration(now.Sub(session.CreationTimestamp.Time)), session.Spec.Owner, stallText(session),
+	)
+}
+
+// cells makes a row of a table from texts that may hold anything.
+func cells(row ...string) []string {
 	for i, cell := range row {
 		row[i] = cmp.Or(safe.Line(cell), emptyCell)
 	}

@@ -17,7 +17,7 @@ import (
 	"parley.dev/parley/client"
 )
 
-func TestAListHasEveryPageAndNoControlCharacter(t *testing.T) {
+func TestAListHasEveryPageWithOnesOwnSessionsFirstAndNoControlCharacter(t *testing.T) {
 	now := time.Now()
 	created := metav1.NewTime(now.Add(-5 * time.Hour))
 	failed := v1alpha1.AgentSession{ObjectMeta: metav1.ObjectMeta{Name: "failed", CreationTimestamp: created}}
@@ -31,6 +31,7 @@ func TestAListHasEveryPageAndNoControlCharacter(t *testing.T) {
 		},
 	}
 	stalled := v1alpha1.AgentSession{ObjectMeta: metav1.ObjectMeta{Name: "stalled", CreationTimestamp: created}, Spec: failed.Spec}
+	stalled.Spec.Owner = "ada"
 	stalled.Status.Conditions = []metav1.Condition{
 		{Type: v1alpha1.ConditionStalled, Status: metav1.ConditionTrue, Reason: "CloneFailed", Message: "git says:\n\tno\x1b[2J"},
 	}
@@ -47,12 +48,12 @@ func TestAListHasEveryPageAndNoControlCharacter(t *testing.T) {
 	c, err := client.New(&rest.Config{Host: server.URL}, "")
 	require.NoError(t, err)
 
-	rows, err := sessionTable(c.ListSessions(t.Context(), client.ListOptions{}), false, now)
+	rows, err := sessionTable(c.ListSessions(t.Context(), client.ListOptions{}), "ada", false, now)
 	require.NoError(t, err)
 	var out strings.Builder
 	require.NoError(t, printTable(&out, rows))
 	assert.Equal(t, ""+
-		"NAME     AGENT  PHASE    LAST-TURN      TURNS  TOKENS  COST  AGE  STALLED\n"+
-		"failed   coder  Running  ProviderError  3      1200    0.25  5h   -\n"+
-		"stalled  coder  Pending  -              0      0       0     5h   CloneFailed: git says: no␛[2J\n", out.String())
+		"NAME     AGENT  PHASE    LAST-TURN      TURNS  TOKENS  COST  AGE  OWNER  STALLED\n"+
+		"stalled  coder  Pending  -              0      0       0     5h   ada    CloneFailed: git says: no␛[2J\n"+
+		"failed   coder  Running  ProviderError  3      1200    0.25  5h   -      -\n", out.String())
 }

@@ -16,6 +16,7 @@ import (
 	"parley.dev/parley/internal/cli/render"
 	"parley.dev/parley/internal/cli/safe"
 	"parley.dev/parley/internal/cli/screen"
+	"parley.dev/parley/internal/cli/withheld"
 )
 
 // frameTime is how often a screen is redrawn.
@@ -36,6 +37,7 @@ type progress struct {
 	out, notes *screen.Screen
 	feed       render.Feed
 	status     *v1alpha1.AgentSession
+	pending    []v1alpha1.PendingApproval
 	name       string
 	// uploading says what is being uploaded, if anything.
 	uploading string
@@ -65,9 +67,11 @@ func (a *app) newProgress(ctx context.Context, s *client.Session, flags *turnFla
 	}
 	ctx, p.halt = context.WithCancel(context.WithoutCancel(ctx))
 	p.running.Go(func() {
+		var calls withheld.Calls
 		for session, err := range s.Watch(ctx) {
 			if err == nil {
-				p.observe(session)
+				pending, _ := calls.Pending(ctx, s, session) // a call with no input says that it is cut short
+				p.observe(withheld.Stall(ctx, s, session), pending)
 			}
 		}
 	})
@@ -86,10 +90,10 @@ func (a *app) newProgress(ctx context.Context, s *client.Session, flags *turnFla
 	return p
 }
 
-func (p *progress) observe(session *v1alpha1.AgentSession) {
+func (p *progress) observe(session *v1alpha1.AgentSession, pending []v1alpha1.PendingApproval) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.status = session
+	p.status, p.pending = session, pending
 	p.report()
 }
 
@@ -100,10 +104,7 @@ func (p *progress) report() {
 		p.causes[cause] = true
 		p.feed.Block(p.feed.Notes.Style().Notice(render.Dim, "· ", obstacle))
 	}
-	if p.status == nil {
-		return
-	}
-	for _, pending := range p.status.Status.PendingApprovals {
+	for _, pending := range p.pending {
 		// The log shows this turn's own calls, but not one that holds up a turn ahead of it.
 		// Such a call does not hold up a steer, which takes its place.
 		ahead := pending.Turn != p.name && !p.steer

@@ -33,7 +33,7 @@ func TestProgressWritesEachCauseOnce(t *testing.T) {
 	} {
 		session := &v1alpha1.AgentSession{}
 		session.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse, Message: step.message}}
-		p.observe(session)
+		p.observe(session, nil)
 		if step.written {
 			want += "· " + step.message + "\n"
 		}

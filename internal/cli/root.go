@@ -97,8 +97,9 @@ func (a *app) root() *cobra.Command {
 		root.AddCommand(verbs...)
 	}
 	group("Talk:", a.chat(), a.run(), a.send(), a.cancel(), a.approve(), a.deny())
-	group("Read:", a.list(), a.logs(), a.transcript(), a.summary(), a.diff(), a.attachments(), a.cp(), a.harnesses(), a.version())
-	group("Manage:", a.shell(), a.switchAgent(), a.suspend(), a.resume(), a.close(), a.resetBreaker(), a.export(), a.importArchive(), a.fork())
+	group("Read:", a.list(), a.logs(), a.transcript(), a.summary(), a.diff(), a.attachments(), a.cp(), a.usage(), a.harnesses(), a.version())
+	group("Manage:", a.shell(), a.share(), a.memory(), a.switchAgent(), a.suspend(), a.resume(), a.close(), a.resetBreaker(),
+		a.export(), a.importArchive(), a.fork())
 	group("Serve:", a.ui(), a.serve())
 	return root
 }
@@ -134,13 +135,17 @@ func (a *app) verb(cmd *cobra.Command, do action) *cobra.Command {
 }
 
 func (a *app) connect() (*client.Client, error) {
-	config, err := a.config()
-	if err != nil {
-		return nil, err
-	}
 	namespace, _, err := a.kube.ToRawKubeConfigLoader().Namespace()
 	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	return a.connectTo(namespace)
+}
+
+func (a *app) connectTo(namespace string) (*client.Client, error) {
+	config, err := a.config()
+	if err != nil {
+		return nil, err
 	}
 	return client.New(config, namespace)
 }

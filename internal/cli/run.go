@@ -13,7 +13,7 @@ func (a *app) run() *cobra.Command {
 	cmd := a.printing(&cobra.Command{
 		Use:   "run AGENT [PROMPT]",
 		Short: "Create a session, and print its answer to one prompt",
-		Long:  "Create a session, and print its answer to one prompt.\n\n" + turnHelp,
+		Long:  "Create a session, and print its answer to one prompt.\n\n" + privacyHelp + "\n\n" + turnHelp,
 		Example: `  kubectl parley run coder "Find the bug." --name fix-login
   kubectl parley run coder "Why does this page break?" --attach shot.png --attach server.log
   git diff | kubectl parley run reviewer "Review this." -f - --rm --timeout 10m > review.md

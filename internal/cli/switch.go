@@ -11,6 +11,7 @@ import (
 
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/client"
+	"parley.dev/parley/internal/cli/withheld"
 )
 
 func (a *app) switchAgent() *cobra.Command {
@@ -70,7 +71,7 @@ func (a *app) showBindingProgress(ctx context.Context, s *client.Session) (stop 
 			if err != nil {
 				return
 			}
-			bound := meta.FindStatusCondition(session.Status.Conditions, v1alpha1.ConditionAgentBound)
+			bound := meta.FindStatusCondition(withheld.Stall(ctx, s, session).Status.Conditions, v1alpha1.ConditionAgentBound)
 			if bound != nil && bound.Status != metav1.ConditionTrue && bound.Message != told {
 				told = bound.Message
 				a.note("· %s", told)

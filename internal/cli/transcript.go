@@ -1,7 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"iter"
+	"math"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -23,24 +28,62 @@ func (a *app) transcript() *cobra.Command {
 	delegate := cmd.Flags().String("delegate", "", "print the conversation of the child with this id instead")
 	completeFlag(cmd, "delegate", a.from(delegateIDs))
 	return a.verb(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		whole := live.Transcript{Messages: []live.Message{}}
-		history := c.Session(args[0]).History(ctx)
+		s := c.Session(args[0])
+		history := s.History(ctx)
 		if cmd.Flags().Changed("delegate") {
-			history = c.Session(args[0]).DelegateHistory(ctx, *delegate)
+			history = s.DelegateHistory(ctx, *delegate)
 		}
+		if a.output == "" {
+			return a.printTranscript(ctx, s, *delegate, history)
+		}
+		whole := live.Transcript{Messages: []live.Message{}}
 		for message, err := range history {
-			if err == nil && a.output == "" {
-				err = a.printLines(func(style render.Style) []string { return append(style.Message(message), "") })
-			} else if err == nil {
-				whole.Messages = append(whole.Messages, *message)
-			}
 			if err != nil {
 				return err
 			}
-		}
-		if a.output == "" {
-			return nil
+			whole.Messages = append(whole.Messages, *message)
 		}
 		return printValue(a, whole)
 	})
+}
+
+// printTranscript prints the messages, with each user's decision and cancel in its place among them.
+func (a *app) printTranscript(ctx context.Context, s *client.Session, delegate string, history iter.Seq2[*live.Message, error]) error {
+	events, err := interventions(ctx, s, delegate)
+	if err != nil {
+		return err
+	}
+	eventsBefore := func(seq int64, style render.Style) (lines []string) {
+		for ; len(events) > 0 && events[0].Seq < seq; events = events[1:] {
+			lines = append(append(lines, style.Intervention(events[0])...), "")
+		}
+		return lines
+	}
+	for message, err := range history {
+		if err == nil {
+			err = a.printLines(func(style render.Style) []string {
+				return slices.Concat(eventsBefore(message.Seq, style), style.Message(message), []string{""})
+			})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return a.printLines(func(style render.Style) []string { return eventsBefore(math.MaxInt64, style) })
+}
+
+// interventions returns the decisions and the cancels of a conversation, or of one child's. Only the log has them, so a
+// caller who may read just the transcript gets none.
+func interventions(ctx context.Context, s *client.Session, delegate string) (events []*live.Event, err error) {
+	for event, err := range s.Log(ctx, client.LogOptions{}) {
+		if errors.Is(err, client.ErrForbidden) {
+			return nil, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if cmp.Or(event.Delegate, &live.Delegate{}).ID == delegate && len(render.Style{}.Intervention(event)) > 0 {
+			events = append(events, event)
+		}
+	}
+	return events, nil
 }

@@ -97,7 +97,7 @@ func TestChatEditsLinesAndRendersMarkdownAsItStreams(t *testing.T) {
 	for i := range 40 {
 		assert.Equal(t, 1, strings.Count(term.text(), fmt.Sprintf("• item %02d\n", i)))
 	}
-	assert.Contains(t, term.text(), "> hello world 日\n\nPlan\n\none two three\n")
+	assert.Contains(t, term.text(), "> hello world 日\n"+p.sentBy()+"\nPlan\n\none two three\n")
 	assert.NotContains(t, term.tmux("display-message", "-p", "#{pane_title}"), "owned")
 
 	term.keys("C-u", "Up", "C-w", "again", "Enter")
@@ -125,7 +125,7 @@ func TestChatCancelsSwitchesAndCounts(t *testing.T) {
 	term.enter("Go.")
 	term.shows("Never done")
 	term.keys("C-c")
-	term.shows("✗ Cancelled.")
+	term.shows("✗ Cancelled by "+ownUserName(p.Case)+".")
 	assert.Equal(t, v1alpha1.TurnCancelled, p.sessionNamed("s").AwaitPhase(v1alpha1.SessionIdle).Turns[0].Phase)
 
 	term.enter("/agent nobody")

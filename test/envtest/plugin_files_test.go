@@ -23,7 +23,8 @@ func TestPluginAttachesFilesAndFetchesThemBack(t *testing.T) {
 	p.MustKubectl("", "create", "role", "no-uploads", "--verb=*", "--resource=agentsessions.parley.dev,agents.parley.dev")
 	p.MustKubectl("", "create", "rolebinding", "no-uploads", "--role=no-uploads", "--user=writer")
 	p.Until("the role to take effect", func() bool { return may(p.Case, "writer", p.Namespace, "patch parley.dev/agentsessions never") })
-	assert.Contains(t, p.fails(7, "run", "a", "Look.", "--name=never", "--attach", "my server.log", "--as=writer"), "no turn was sent")
+	assert.Contains(t, p.fails(7, "run", "a", "Look.", "--name=never", "--attach", "my server.log", "--as=writer", "--shared"),
+		"no turn was sent")
 	assert.False(t, p.Exists("never", &v1alpha1.AgentSession{}))
 
 	attach := []string{"Look.", "--turn=one", "--attach", "my server.log", "--attach", "-"}
@@ -46,7 +47,7 @@ func TestPluginAttachesFilesAndFetchesThemBack(t *testing.T) {
 	term.shows("1 file for the next prompt")
 	term.keys("Enter")
 	term.showsTurns(2)
-	assert.Contains(t, term.text(), "> See what is attached.\n  + my server.log (text/plain, 9 B)\n\n")
+	assert.Contains(t, term.text(), "> See what is attached.\n"+p.sentBy()+"  + my server.log (text/plain, 9 B)\n\n")
 	assert.Equal(t, 2, strings.Count(p.ok("attachments", "s"), "my server.log"))
 }
 

@@ -22,6 +22,7 @@ func TestPluginScopesMemoryToTheCallerUnlessToldOtherwise(t *testing.T) {
 	}
 	assert.Equal(t, account, scope("own", "--as", account))
 	assert.Regexp(t, `^sha256-[0-9a-f]{64}$`, scope("long", "--as", long))
+	assert.Empty(t, scope("shared", "--shared"))
 	assert.Empty(t, scope("none", "--memory-scope="))
 
 	p.Script("a", using("memory", `{"action":"add","target":"user","content":"Likes Go."}`), model.Reply{Text: "Kept."})

@@ -128,6 +128,9 @@ func (p *plugin) sessionNamed(name string) *scenario.Session {
 	return &scenario.Session{Case: p.Case, Name: name}
 }
 
+// sentBy is the line that follows a prompt of the plugin's own user.
+func (p *plugin) sentBy() string { return "  Sent by " + ownUserName(p.Case) + "\n" }
+
 func (p *plugin) local(name string) string {
 	p.T.Helper()
 	content, err := os.ReadFile(filepath.Join(p.dir, name))

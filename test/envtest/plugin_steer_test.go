@@ -32,7 +32,7 @@ func TestPluginSteersATurnAndLeavesItRunningOnATimeout(t *testing.T) {
 
 	logs := p.ok("logs", "s")
 	assert.Equal(t, []int{1, 1}, []int{strings.Count(logs, "Stop."), strings.Count(logs, "✓ ")}, logs)
-	assert.Contains(t, p.ok("transcript", "s"), "## user (long), steer stop\n\nStop.\n")
+	assert.Contains(t, p.ok("transcript", "s"), "## user (long), steer stop, by `"+ownUserName(p.Case)+"`\n\nStop.\n")
 	assert.Equal(t, 1, strings.Count(p.ok("diff", "s"), "+kept"))
 	assert.Equal(t, p.ok("diff", "s"), p.ok("diff", "s", "stop"))
 
@@ -61,6 +61,6 @@ func TestChatSteersAllowsForTheSessionAndCancelsOnce(t *testing.T) {
 	term.showsTurns(1)
 	assert.Equal(t, 1, strings.Count(term.text(), "Not that."))
 	assert.Contains(t, term.text(), "↪ Not that.")
-	assert.Equal(t, 1, strings.Count(term.text(), "✗ Cancelled."))
+	assert.Equal(t, 1, strings.Count(term.text(), "✗ Cancelled by "+ownUserName(p.Case)+"."))
 	assert.Contains(t, term.text(), "> Afterwards.")
 }

@@ -90,7 +90,7 @@ func TestPluginExitStatusTellsWhatHappened(t *testing.T) {
 	p.Agent("a", scenario.NoWorkspace)
 	assert.Contains(t, p.fails(6, "run", "nobody", "Go."), `"nobody" not found`)
 	assert.Contains(t, p.fails(6, "run", "a", "Go.", "--providers=none"), `no provider "none"`)
-	assert.Contains(t, p.fails(7, "run", "a", "Go.", "--as=stranger"), "forbidden")
+	assert.Contains(t, p.fails(7, "run", "a", "Go.", "--as=stranger", "--shared"), "forbidden")
 	p.fails(6, "send", "missing", "Go.")
 	p.Script("a", broken, broken, p.Held("Partly"))
 	assert.Contains(t, p.fails(3, "run", "a", "Go.", "--rm"), "on fire")
@@ -196,7 +196,7 @@ func TestPluginResetsSuspendsResumesAndCloses(t *testing.T) {
 	p.ok("resume", "s")
 	logs := p.start("logs", "s", "-f")
 	assert.Equal(t, youSaid+"Awake.\n", p.ok("send", "s", "Awake."))
-	logs.prints(&logs.stdout, "> Awake.\n\n"+youSaid+"Awake.\n")
+	logs.prints(&logs.stdout, "> Awake.\n"+p.sentBy()+"\n"+youSaid+"Awake.\n")
 
 	var closed v1alpha1.AgentSession
 	require.NoError(t, yaml.UnmarshalStrict([]byte(p.ok("close", "s", "-o", "yaml")), &closed))

@@ -50,7 +50,7 @@ func TestPluginSendsASchemaOnlyWithANewTurn(t *testing.T) {
 	p.Agent("a", scenario.NoWorkspace)
 	require.NoError(t, os.WriteFile(filepath.Join(p.dir, "any.json"), []byte(`{"type": "object"}`), 0o600))
 	p.ok("run", "a", "Plain.", "--name=s", "--turn=plain")
-	assert.Contains(t, p.fails(1, "send", "s", "Plain.", "--turn=plain", "--schema=any.json"), "another prompt or output schema")
+	assert.Contains(t, p.fails(1, "send", "s", "Plain.", "--turn=plain", "--schema=any.json"), "another prompt, output schema")
 	p.Script("a", model.Reply{Text: `Sure. {"x": 1} then {"value": 42} done`})
 	assert.JSONEq(t, `{"value":42}`, p.ok("send", "s", "Go.", "--schema=any.json"))
 }

@@ -49,9 +49,9 @@ func TestThePluginGivesSessionsTheirSettingsAndListsThem(t *testing.T) {
 
 	p.Session("waiting", "absent").AwaitStall(v1alpha1.ReasonAgentNotFound)
 	assert.Regexp(t,
-		`^NAME .* STALLED\nfork +a .*\nplain +a +\w+ +Done +1 +15 +0 +\w+ +-\nwaiting +absent +Pending .* AgentNotFound: .+\n$`,
+		`^NAME .* STALLED\nfork +a .*\nplain +a +\w+ +Done +1 +15 +0 +\w+ +\w+ +-\nwaiting +absent +Pending .* AgentNotFound: .+\n$`,
 		p.ok("list"))
-	assert.Regexp(t, `^NAMESPACE .* AGE\n`+p.Namespace+` +fork .*\n$`, p.ok("list", "-A", "-l", "team=x,tier=y"))
+	assert.Regexp(t, `^NAMESPACE .* AGE +OWNER\n`+p.Namespace+` +fork .*\n$`, p.ok("list", "-A", "-l", "team=x,tier=y"))
 	listed := printedAs[v1alpha1.AgentSessionList](t, p.ok("list", "--agent", "absent", "-o", "json"))
 	require.Len(t, listed.Items, 1)
 	assert.Equal(t, []string{"AgentSession", "waiting"}, []string{listed.Items[0].Kind, listed.Items[0].Name})

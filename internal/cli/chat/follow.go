@@ -12,6 +12,7 @@ import (
 	"parley.dev/parley/client"
 	"parley.dev/parley/internal/cli/render"
 	"parley.dev/parley/internal/cli/safe"
+	"parley.dev/parley/internal/cli/withheld"
 )
 
 const (
@@ -27,6 +28,7 @@ func (c *chat) watch() {
 			c.leave(err)
 			return
 		}
+		status = withheld.Stall(c.ctx, c.session, status)
 		c.post(func() { c.status = status })
 	}
 }

@@ -21,6 +21,9 @@ func (s Style) Message(m *live.Message) []string {
 	case m.Plugin != "":
 		heading += ", answered by plugin " + m.Plugin
 	}
+	if m.By != "" {
+		heading += ", by " + codeSpan(m.By)
+	}
 	// Each part is rendered by itself, so a fence that a model left open ends with its message.
 	lines := s.Markdown(safe.Line(heading))
 	add := func(source string) { lines = append(append(lines, ""), s.Markdown(source)...) }
@@ -41,6 +44,30 @@ func (s Style) Message(m *live.Message) []string {
 		add(fenced(safe.Exact(call.Name + nativeNote(&call) + " " + inputOf(&call))))
 	}
 	return lines
+}
+
+// Intervention is a transcript's line for a user's decision or cancel. It is empty for any other event.
+func (s Style) Intervention(e *live.Event) []string {
+	switch {
+	case e.Type == live.ApprovalDecided && e.Approval != nil && e.Approval.By != "":
+		return s.Markdown(by(verdict(e.Approval), codeSpan(e.Approval.By)) + ".")
+	// A steer's outcome repeats that of the turn which it joined.
+	case e.Type == live.TurnFinished && e.Result != nil && e.Result.CancelledBy != "" && e.Result.Joined == "":
+		return s.Markdown(fmt.Sprintf("Turn %s was cancelled by %s.", codeSpan(e.Turn), codeSpan(e.Result.CancelledBy)))
+	}
+	return nil
+}
+
+// codeSpan keeps a name from being read as Markdown.
+func codeSpan(name string) string {
+	quote := "`"
+	for strings.Contains(name, quote) {
+		quote += "`"
+	}
+	if len(quote) > 1 {
+		name = " " + name + " "
+	}
+	return quote + safe.Line(name) + quote
 }
 
 func fenced(text string) string {

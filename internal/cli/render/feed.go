@@ -144,17 +144,21 @@ func (f *Feed) Event(e *live.Event) {
 }
 
 func (f *Feed) decided(approval *live.Approval, style Style) {
-	attr, verdict := Red, "Denied"
+	attr := Red
 	if approval.Decision == "Allow" {
-		attr, verdict = Green, "Allowed"
+		attr = Green
 	}
-	if approval.ForSession {
-		verdict += " for the session"
+	f.Notes.Print(style.Notice(attr, "  ", safe.Line(strings.TrimSuffix(by(verdict(approval), approval.By)+": "+approval.Reason, ": ")))...)
+}
+
+func verdict(approval *live.Approval) string {
+	switch {
+	case approval.Decision != "Allow":
+		return "Denied"
+	case approval.ForSession:
+		return "Allowed for the session"
 	}
-	if approval.By != "" {
-		verdict += " by " + approval.By
-	}
-	f.Notes.Print(style.Notice(attr, "  ", safe.Line(strings.TrimSuffix(verdict+": "+approval.Reason, ": ")))...)
+	return "Allowed"
 }
 
 func (f *Feed) providerChanged(now live.Provider, style Style) {
@@ -274,7 +278,7 @@ func (f *Feed) finished(e *live.Event, style Style) {
 	if e.Result.FilesTruncated {
 		f.Block([]string{style.Paint(Dim, "The list of changed files is incomplete.")})
 	}
-	if f.Conversation || e.Result.Completed() {
+	if f.Conversation || e.Result.Completed() || e.Result.CancelledBy != "" {
 		f.Block(style.Outcome(e.Result))
 	}
 }

@@ -30,6 +30,7 @@ func (f *Feed) prompt(turn string) {
 	style := f.Notes.Style()
 	if f.Conversation {
 		lines = style.shorten(style.Notice(Bold, "> ", safe.Text(accepted.Text)), f.limit(diffLines))
+		lines = append(lines, style.author(accepted.By)...)
 	}
 	f.Block(append(lines, style.attachments(accepted.Attachments)...))
 }
@@ -46,8 +47,16 @@ func (f *Feed) steered(e *live.Event, style Style) {
 	}
 	delete(f.prompts, e.Steer.Name)
 	lines := style.shorten(style.Notice(Bold, SteerMark, safe.Text(e.Text)), f.limit(diffLines))
+	lines = append(lines, style.author(e.By)...)
 	lines = append(lines, style.attachments(e.Attachments)...)
 	f.Block(append(lines, style.Notice(Dim, "  ", "This steer joined the running turn.")...))
+}
+
+func (s Style) author(user string) []string {
+	if user == "" {
+		return nil
+	}
+	return s.Notice(Dim, "  ", "Sent by "+safe.Line(user))
 }
 
 func (s Style) attachments(files []live.Attachment) (lines []string) {

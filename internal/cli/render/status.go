@@ -80,6 +80,14 @@ func Usage(usage live.Usage) string {
 	return strings.Join(parts, " · ")
 }
 
+// by adds to an action the user who took it, if that is known.
+func by(action, user string) string {
+	if user == "" {
+		return action
+	}
+	return action + " by " + user
+}
+
 // Outcome is the last word on a turn.
 func (s Style) Outcome(turn *live.Turn) []string {
 	switch {
@@ -87,7 +95,7 @@ func (s Style) Outcome(turn *live.Turn) []string {
 		taken := turn.FinishedAt.Sub(turn.StartedAt).Round(100 * time.Millisecond)
 		return s.Notice(Dim, "✓ ", fmt.Sprintf("%s · %s · %s", taken, safe.Line(turn.Provider), Usage(turn.Usage)))
 	case turn.Phase == string(v1alpha1.TurnCancelled):
-		return s.Notice(Yellow, "✗ ", strings.TrimSpace("Cancelled. "+safe.Text(turn.Message)))
+		return s.Notice(Yellow, "✗ ", strings.TrimSpace(by("Cancelled", safe.Line(turn.CancelledBy))+". "+safe.Text(turn.Message)))
 	}
 	return s.Notice(Red, "✗ ", safe.Text(turn.StopReason+": "+turn.Message))
 }

@@ -14,6 +14,7 @@ import (
 	"parley.dev/parley/controllers/session/children"
 	"parley.dev/parley/internal/inbox"
 	"parley.dev/parley/internal/manager/dialer"
+	"parley.dev/parley/internal/memoryscope"
 	"parley.dev/parley/internal/protocol/link"
 )
 
@@ -142,10 +143,20 @@ func desired(seen observation, want plan, bind bool) *link.Desired {
 	// The journal of a closed session takes nothing more, although a reader may have given it a pod.
 	if stored.JournalID != "" && stored.Phase != v1alpha1.SessionClosed {
 		for i := range spec.Turns {
-			desired.Turns = append(desired.Turns, inbox.ForRunner(&spec.Turns[i]))
+			desired.Turns = append(desired.Turns, forRunner(&spec.Turns[i], spec.MemoryScope))
 		}
 	}
 	return desired
+}
+
+// forRunner completes admission's check of a hashed memory scope.
+func forRunner(entry *v1alpha1.Turn, scope string) link.Turn {
+	turn := inbox.ForRunner(entry)
+	if !turn.Cancel && memoryscope.Misclaimed(scope, turn.By) {
+		turn.Cancel = true
+		turn.Rejection = "spec.memoryScope is not the hashed form of the author's name. Use your own scope, or post the turn to the live API."
+	}
+	return turn
 }
 
 // refreshKeys changes a pod whose runner lacks a key, because the kubelet refreshes a pod's volumes when the pod changes.

@@ -72,13 +72,19 @@ func (r *reconciler) keepClaim(ctx context.Context, seen observation, want plan,
 	return nil
 }
 
-// claimConflict returns a problem unless a claim is the session's, or was made for Parley and left by its session.
+// claimConflict returns a problem unless a claim is the session's, or was made for Parley and left by a session
+// of the same owner or of none.
 func (r *reconciler) claimConflict(
 	ctx context.Context, session *v1alpha1.AgentSession, claim *corev1.PersistentVolumeClaim,
 ) (*link.Problem, error) {
 	holder := types.UID(claim.Annotations[children.AnnotationSessionUID])
 	if holder == session.UID {
 		return nil, nil
+	}
+	if owner := claim.Annotations[v1alpha1.AnnotationOwner]; owner != "" && owner != session.Spec.Owner {
+		return link.Problemf(v1alpha1.ReasonClaimInUse,
+			"The claim %q holds a private session of %q, so only a session with that spec.owner can use it. "+
+				"An administrator can hand it over by removing its annotation %s.", claim.Name, owner, v1alpha1.AnnotationOwner), nil
 	}
 	if claim.Labels[v1alpha1.LabelManagedBy] != v1alpha1.ManagedByParley {
 		return link.Problemf(v1alpha1.ReasonClaimInUse, "The claim %q is not Parley's. If it holds a session's data, give it the label %s=%s.",
@@ -112,7 +118,7 @@ func (r *reconciler) hold(
 	for key, value := range want.Labels {
 		metav1.SetMetaDataLabel(&claim.ObjectMeta, key, value)
 	}
-	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, children.AnnotationSessionUID, string(session.UID))
+	children.SetHolder(&claim.ObjectMeta, &want.ObjectMeta)
 	if !stopped(session) {
 		delete(claim.Annotations, children.AnnotationReadStopped)
 	}

@@ -194,7 +194,7 @@ func (r *reconciler) readStores(
 		}
 		switch store, err := r.stores.Read(ctx, types.NamespacedName{Namespace: session.Namespace, Name: name}); {
 		case err == nil:
-			found[name] = storeContents{entries: stores.Entries(store)}
+			found[name] = storeContents{entries: stores.Entries(session, store)}
 		case meta.IsNoMatchError(err) || apierrors.IsForbidden(err):
 			found[name] = storeContents{err: err}
 		default:

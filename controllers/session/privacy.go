@@ -32,7 +32,7 @@ func publicStatus(whole *v1alpha1.AgentSessionStatus) v1alpha1.AgentSessionStatu
 		PodName: whole.PodName, ClaimName: whole.ClaimName, StorageSize: whole.StorageSize, RetentionPolicy: whole.RetentionPolicy,
 		JournalID: whole.JournalID, JournalSequence: whole.JournalSequence,
 		Agent: whole.Agent, Workspace: whole.Workspace, Memory: whole.Memory, Provider: whole.Provider, Breaker: whole.Breaker,
-		Usage: whole.Usage, TurnCount: whole.TurnCount, LastActivityAt: whole.LastActivityAt,
+		Usage: whole.Usage, RecentUsage: whole.RecentUsage, TurnCount: whole.TurnCount, LastActivityAt: whole.LastActivityAt,
 	}
 	for _, provider := range whole.Providers {
 		status.Providers = append(status.Providers, v1alpha1.ProviderStatus{

@@ -96,7 +96,7 @@ func (r *reconciler) trace(seen observation) {
 		r.meters.set(key, nil)
 		return
 	}
-	m := cmp.Or(r.meters.get(key), &meter{source: tracing.Source{Session: key, UID: seen.session.UID}})
+	m := cmp.Or(r.meters.get(key), &meter{source: tracing.Source{Session: key, UID: seen.session.UID, Private: seen.session.Private()}})
 	r.meters.set(key, m)
 	m.source.Runner, _ = r.knocks.target(key, seen.pod)
 	r.meters.Traces.Add(m.source, link.MeasuresAfter(seen.summary.Measures, max(m.traced, written)))

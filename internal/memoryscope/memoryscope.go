@@ -5,10 +5,13 @@ package memoryscope
 import (
 	"crypto/sha256"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"parley.dev/parley/internal/bounds"
 )
+
+var hashedScope = regexp.MustCompile(`^sha256-[0-9a-f]{64}(/|$)`)
 
 // Of returns the scope that stands for a user: their name, or its hashed form if spec.memoryScope cannot hold the name.
 func Of(user string) string {
@@ -28,5 +31,5 @@ func BelongsTo(scope, user string) bool {
 // Misclaimed reports whether admission may have wrongly taken a scope for the author's own. CEL cannot hash, so it lets a user
 // whose name the field cannot hold use any hashed scope.
 func Misclaimed(scope, author string) bool {
-	return strings.HasPrefix(scope, "sha256-") && !bounds.FitsMemoryScope(author) && !BelongsTo(scope, author)
+	return hashedScope.MatchString(scope) && !bounds.FitsMemoryScope(author) && !BelongsTo(scope, author)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"parley.dev/parley/api/live"
+	"parley.dev/parley/internal/logsafe"
 	"parley.dev/parley/internal/protocol/conversation"
 	"parley.dev/parley/internal/protocol/link"
 	"parley.dev/parley/internal/runner/attachment"
@@ -43,7 +44,7 @@ func (r *Runner) linkAttachments(files []conversation.Attachment) {
 			continue
 		}
 		if err := r.Attachments.Link(file.FileRef); err != nil {
-			slog.Warn("tools will not find an attachment", "digest", file.Digest, "cause", err)
+			slog.Warn("tools will not find an attachment", "cause", logsafe.Cause(err))
 		}
 	}
 }
@@ -61,7 +62,7 @@ func (r *Runner) collectUploads(desired *link.Desired) <-chan time.Time {
 	if expiry := r.Attachments.Expiry(); !r.uploadsCollected || !expiry.IsZero() && !expiry.After(time.Now()) {
 		r.uploadsCollected = true
 		if err := r.Attachments.Collect(time.Now(), r.attachmentUses(desired)); err != nil {
-			slog.Warn("removing the uploads that no turn names", "cause", err)
+			slog.Warn("removing the uploads that no turn names", "cause", logsafe.Cause(err))
 		}
 	}
 	if expiry := r.Attachments.Expiry(); !expiry.IsZero() {

@@ -108,6 +108,9 @@ func cancellation(desired *link.Desired, names ...string) *conversation.StopErro
 		return nil
 	}
 	entry := &desired.Turns[at]
+	if entry.Rejection != "" {
+		return conversation.Stop(conversation.Rejected, "%s", entry.Rejection)
+	}
 	stop := conversation.Stop(conversation.Cancelled, "Its entry in spec.turns has cancel: true.")
 	if len(names) > 1 {
 		stop = conversation.Stop(conversation.Cancelled, "The entry of turn %q in spec.turns has cancel: true.", entry.Name)

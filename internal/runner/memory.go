@@ -28,6 +28,7 @@ func (r *Runner) newKeeper(want *link.Binding, caller *sidecall.Caller, source *
 	}
 	k := &keeper.Keeper{
 		MemoryConfig: *want.Memory, Store: want.Identity.Memory, Agent: want.Identity.Agent, Journal: r.journal, Caller: caller,
+		ReadOnly: want.ReadsMemoryOnly(),
 	}
 	k.Stored = func() ([]link.MemoryEntry, int64) {
 		desired, _ := r.Desired.Get()
@@ -41,7 +42,7 @@ func (r *Runner) newKeeper(want *link.Binding, caller *sidecall.Caller, source *
 		r.journal.View(func(state *journal.State) { affordable = want.Limits.Meet(desired.Limits).Exceeded(state.Usage) == nil })
 		gate := tool.Gate{Agent: want.Policy, Session: desired.Permissions}
 		verdict := gate.Judge(tool.Subject{Names: []string{memory.ToolName}, Class: tool.ClassWrite})
-		return affordable && verdict.Rule == tool.Allowed && !source.Blocks(memory.ToolName)
+		return !k.ReadOnly && affordable && verdict.Rule == tool.Allowed && !source.Blocks(memory.ToolName)
 	}
 	k.Refresh()
 	return k

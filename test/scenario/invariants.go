@@ -31,6 +31,9 @@ func Broken(before, after *v1alpha1.AgentSession) []string {
 	r.turns(&after.Status)
 	r.approvals(&after.Status)
 	r.provider(&after.Status)
+	if after.Private() {
+		r.privacy(&after.Status)
+	}
 	if before.UID == after.UID {
 		r.transition(&before.Status, &after.Status)
 	}
@@ -115,6 +118,16 @@ func (r *rules) approvals(status *v1alpha1.AgentSessionStatus) {
 	r.must(status.Phase == v1alpha1.SessionSuspended ||
 		(status.Phase == v1alpha1.SessionAwaitingApproval) == (len(status.PendingApprovals) > 0),
 		"a session that is not suspended awaits approval when it has a pending call")
+}
+
+func (r *rules) privacy(status *v1alpha1.AgentSessionStatus) {
+	for _, turn := range status.Turns {
+		r.must(turn.Output == "" && turn.StructuredOutput == nil && turn.PromptDigest == "" && len(turn.Files)+len(turn.Warnings) == 0,
+			"a private session's turn has no output, digest, file or warning")
+	}
+	for _, pending := range status.PendingApprovals {
+		r.must(pending.Input == "" && pending.Delegate == "", "a private session's pending call has no input and no child's label")
+	}
 }
 
 func (r *rules) provider(status *v1alpha1.AgentSessionStatus) {

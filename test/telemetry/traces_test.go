@@ -255,6 +255,22 @@ func TestTraceContentAddsTheTextAndGRPCCarriesIt(t *testing.T) {
 	assert.Contains(t, child.attribute("gen_ai.input.messages"), "canary-subtask")
 	assert.Contains(t, child.attribute("gen_ai.output.messages"), "canary-child")
 	assert.NotRegexp(t, "canary-(instructions|reasoning)", everything)
+
+	private := c.Session("private", "a", func(spec *v1alpha1.AgentSessionSpec) { spec.Owner = "alice" })
+	invented := model.Reply{Text: "canary-answer", Calls: []model.Call{{ID: "canary-id", Name: "canary_tool", Arguments: "{}"}}}
+	c.Script("a", invented, model.Bash("echo canary"), model.Reply{Status: http.StatusBadRequest, Body: "canary-error"})
+	_, err := private.Handle().Send(c.Context(), v1alpha1.Turn{Name: "one", Prompt: "canary-prompt"})
+	require.NoError(t, err)
+	awaitTrace(private, "one", `
+		invoke_agent a !ProviderError
+			chat a
+			execute_tool !NotRun
+			chat a
+			execute_tool bash
+			chat a !BadRequest`)
+	for _, found := range collector.of(private) {
+		assert.NotContains(t, found.Raw, "canary")
+	}
 }
 
 func TestACollectorThatHangsHoldsUpNothingAndItsKeyStaysInTheManager(t *testing.T) {

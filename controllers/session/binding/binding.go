@@ -55,7 +55,7 @@ func Resolve(agent *v1alpha1.Agent, session *v1alpha1.AgentSession, choice []str
 		ApprovalTimeout:  ptr.Deref(agent.Spec.ApprovalTimeout, metav1.Duration{Duration: defaultApprovalTimeout}).Duration,
 		Auxiliary:        auxiliary(&agent.Spec),
 		Context:          contextOf(agent.Spec.Context),
-		Memory:           memoryOf(agent.Spec.Memory),
+		Memory:           memoryOf(agent.Spec.Memory, session),
 		Delegation:       delegationOf(agent.Spec.Delegation),
 	}
 	if workspace := agent.Spec.Workspace; workspace != nil && len(workspace.Setup) > 0 {

@@ -50,15 +50,17 @@ func hashed(stem, identity string) string {
 	return strings.TrimRight(stem[:min(len(stem), 42)], "-.") + "-" + hex.EncodeToString(sum[:10])
 }
 
-func memoryOf(m *v1alpha1.Memory) *link.MemoryConfig {
+func memoryOf(m *v1alpha1.Memory, session *v1alpha1.AgentSession) *link.MemoryConfig {
 	if m == nil {
 		return nil
 	}
 	return &link.MemoryConfig{
 		MaxEntries: cmp.Or(int(m.MaxEntries), defaultMaxEntries), MaxBytes: cmp.Or(int(m.MaxBytes), defaultMaxBytes),
-		FlushMinTurns: int(ptr.Deref(m.FlushMinTurns, defaultFlushMinTurns)),
-		FlushTimeout:  ptr.Deref(m.FlushTimeout, metav1.Duration{Duration: defaultFlushTimeout}).Duration,
-		Webhook:       m.Webhook != nil,
+		FlushMinTurns:  int(ptr.Deref(m.FlushMinTurns, defaultFlushMinTurns)),
+		FlushTimeout:   ptr.Deref(m.FlushTimeout, metav1.Duration{Duration: defaultFlushTimeout}).Duration,
+		Webhook:        m.Webhook != nil,
+		PrivateSession: session.Private(),
+		Unlisted:       !session.Private() && m.Sharing != v1alpha1.SharingShared && session.Spec.MemoryScope != "",
 	}
 }
 

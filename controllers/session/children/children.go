@@ -101,6 +101,9 @@ func Claim(session *v1alpha1.AgentSession) *corev1.PersistentVolumeClaim {
 		AnnotationSessionUID: string(session.UID),
 		AnnotationAsked:      strings.TrimSpace(storage.Size.String() + " " + storage.StorageClassName),
 	}
+	if session.Private() {
+		claim.Annotations[v1alpha1.AnnotationOwner] = session.Spec.Owner
+	}
 	if storage.StorageClassName != "" {
 		claim.Spec.StorageClassName = &storage.StorageClassName
 	}

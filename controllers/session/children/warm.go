@@ -72,8 +72,16 @@ func WarmPolicies(agent *v1alpha1.Agent, platform Platform) []*networkingv1.Netw
 func Inherit(member *metav1.ObjectMeta, own *metav1.ObjectMeta) {
 	delete(member.Labels, v1alpha1.LabelPool)
 	member.Labels[v1alpha1.LabelSession], member.OwnerReferences = own.Labels[v1alpha1.LabelSession], own.OwnerReferences
-	if uid := own.Annotations[AnnotationSessionUID]; uid != "" {
-		metav1.SetMetaDataAnnotation(member, AnnotationSessionUID, uid)
+	SetHolder(member, own)
+}
+
+// SetHolder records on a claim which session holds it, and that session's owner. Both come in one write, so no claim is
+// ever a private session's without saying so.
+func SetHolder(claim *metav1.ObjectMeta, own *metav1.ObjectMeta) {
+	for _, key := range []string{AnnotationSessionUID, v1alpha1.AnnotationOwner} {
+		if value := own.Annotations[key]; value != "" {
+			metav1.SetMetaDataAnnotation(claim, key, value)
+		}
 	}
 }
 

@@ -27,12 +27,21 @@ type Batch struct {
 	Oldest int64
 }
 
-// Entries returns what a runner is told of a store.
-func Entries(store *v1alpha1.AgentMemory) (entries []link.MemoryEntry) {
+// Entries returns what a session's runner is told of a store.
+func Entries(session *v1alpha1.AgentSession, store *v1alpha1.AgentMemory) (entries []link.MemoryEntry) {
+	if anothers(session, store) {
+		return nil
+	}
 	for _, entry := range store.Entries {
 		entries = append(entries, view(entry))
 	}
 	return entries
+}
+
+// anothers reports whether a store was made for a private session whose owner is not this session's.
+func anothers(session *v1alpha1.AgentSession, store *v1alpha1.AgentMemory) bool {
+	owner := store.Annotations[v1alpha1.AnnotationOwner]
+	return owner != "" && owner != session.Spec.Owner
 }
 
 func view(entry v1alpha1.MemoryEntry) link.MemoryEntry {
@@ -91,21 +100,30 @@ func size(entries []v1alpha1.MemoryEntry) int {
 	return len(data)
 }
 
-// blank returns the store that the batch's first write creates. Only a private one has an owner.
+// blank returns the store that the batch's first write creates. Only a session's own is deleted with the session.
 func (b Batch) blank() *v1alpha1.AgentMemory {
 	session, write := b.Session, b.Writes[0]
 	store := &v1alpha1.AgentMemory{ObjectMeta: metav1.ObjectMeta{
 		Namespace: session.Namespace, Name: write.Store,
 		Labels: map[string]string{v1alpha1.LabelManagedBy: v1alpha1.ManagedByParley, v1alpha1.LabelAgent: write.Agent},
 	}}
-	if scope := ScopeOf(session, write.Agent, write.Store); scope != "" {
-		store.Annotations = map[string]string{v1alpha1.AnnotationMemoryScope: scope}
-	}
 	if write.Store == binding.PrivateStore(session) {
 		store.Labels[v1alpha1.LabelSession] = session.Name
 		store.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(session, v1alpha1.GroupVersion.WithKind("AgentSession"))}
 	}
 	return store
+}
+
+// markUsers records whose a store is, also on one that a person has created. The live API shows it to those users.
+func (b Batch) markUsers(store *v1alpha1.AgentMemory) {
+	session, write := b.Session, b.Writes[0]
+	if scope := ScopeOf(session, write.Agent, write.Store); scope != "" {
+		metav1.SetMetaDataLabel(&store.ObjectMeta, v1alpha1.LabelAgent, write.Agent)
+		metav1.SetMetaDataAnnotation(&store.ObjectMeta, v1alpha1.AnnotationMemoryScope, scope)
+	}
+	if session.Private() && write.Store == binding.PrivateStore(session) {
+		metav1.SetMetaDataAnnotation(&store.ObjectMeta, v1alpha1.AnnotationOwner, session.Spec.Owner)
+	}
 }
 
 // ScopeOf returns the scope that an agent's store is for, or "" if the session cannot tell. Status has it

@@ -73,6 +73,10 @@ func (k *Keeper) Write(ctx context.Context, batch Batch) (refused []int64, err e
 		if err != nil {
 			return err
 		}
+		if anothers(batch.Session, store) {
+			return fmt.Errorf("its annotation %s says that it is private to another user", v1alpha1.AnnotationOwner)
+		}
+		batch.markUsers(store)
 		var changed bool
 		refused, changed = batch.apply(store)
 		switch {

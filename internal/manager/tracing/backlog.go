@@ -36,6 +36,8 @@ type Source struct {
 	Session types.NamespacedName
 	UID     types.UID
 	Runner  dialer.Target
+	// Private is true for a session that has an owner. Its spans never hold what was said.
+	Private bool
 	// Gone is true once the session is deleted, so that no other pod will come.
 	Gone bool
 }
@@ -150,7 +152,7 @@ func (b *backlog) drain(ctx context.Context, session types.UID) bool {
 		if source.Gone {
 			patience = maxPodHold
 		}
-		switch trace, err := b.read(ctx, source.Runner, next.Seq); {
+		switch trace, err := b.read(ctx, source, next.Seq); {
 		case err == nil:
 			b.send(source, &next.Measure, trace)
 		case time.Since(next.reported) < patience:
@@ -163,10 +165,11 @@ func (b *backlog) drain(ctx context.Context, session types.UID) bool {
 	}
 }
 
-func (b *backlog) read(ctx context.Context, runner dialer.Target, seq int64) (*link.Trace, error) {
+func (b *backlog) read(ctx context.Context, source Source, seq int64) (*link.Trace, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	request, err := runner.Request(ctx, http.MethodGet, fmt.Sprintf("trace?seq=%d&content=%t", seq, b.content), nil)
+	route := fmt.Sprintf("trace?seq=%d&content=%t", seq, b.content && !source.Private)
+	request, err := source.Runner.Request(ctx, http.MethodGet, route, nil)
 	if err != nil {
 		return nil, err
 	}

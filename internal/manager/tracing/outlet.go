@@ -57,6 +57,9 @@ func (o *outlet) send(source Source, last *link.Measure, whole *link.Trace) {
 	id, parents := trace.TraceID(sum[:16]), map[int64]context.Context{}
 	for i := range whole.Spans {
 		from := &whole.Spans[i]
+		if source.Private {
+			from = publicSpan(from)
+		}
 		sum := sha256.Sum256(strconv.AppendInt(id[:], from.ID, 10))
 		ctx := context.WithValue(cmp.Or(parents[from.Parent], context.Background()), givenIDs{}, ids{id, trace.SpanID(sum[:8])})
 		shape := describe(source, last, whole, from)

@@ -16,6 +16,8 @@ type Features struct {
 	Confinement bool `json:"confinement,omitempty"`
 	// NetworkRules is the mode Allowlist, and the credentials of any mode.
 	NetworkRules bool `json:"networkRules,omitempty"`
+	// ReadOnlyMemory keeps a private session from writing to a shared memory.
+	ReadOnlyMemory bool `json:"readOnlyMemory,omitempty"`
 	// Setup is the binding's setup commands.
 	Setup bool `json:"setup,omitempty"`
 	// RichTurns is a turn's attachments, and steer.
@@ -27,7 +29,9 @@ type Features struct {
 
 // AllFeatures returns the features of this release's runner.
 func AllFeatures() Features {
-	return Features{HTTPProxy: true, Confinement: true, NetworkRules: true, Setup: true, RichTurns: true, HarnessGate: true}
+	return Features{
+		HTTPProxy: true, Confinement: true, NetworkRules: true, ReadOnlyMemory: true, Setup: true, RichTurns: true, HarnessGate: true,
+	}
 }
 
 // Needs returns the features that the desired state uses.
@@ -84,6 +88,9 @@ func (f Features) ignored(needs Features) (fields []string) {
 	if needs.NetworkRules && !f.NetworkRules {
 		fields = append(fields, "the allowlist or the credentials in workspace.network")
 	}
+	if needs.ReadOnlyMemory && !f.ReadOnlyMemory {
+		fields = append(fields, "that a private session only reads a Shared memory")
+	}
 	if needs.Setup && !f.Setup {
 		fields = append(fields, "workspace.setup")
 	}
@@ -103,11 +110,12 @@ func (d *Desired) bindingNeeds() Features {
 	}
 	hook := d.Memory.WebhookOf(b.Identity.Agent)
 	return Features{
-		HTTPProxy:    b.Git != nil && b.Git.proxied() || hook != nil && hook.proxied() || slices.ContainsFunc(b.Toolkit.MCP, MCPServer.proxied),
-		Confinement:  b.Workspace && b.Network.Mode == NetworkInternet,
-		NetworkRules: b.Network.Mode == NetworkAllowlist || len(b.Network.Credentials) > 0,
-		Setup:        len(b.Setup) > 0,
-		HarnessGate:  b.needsHarnessGate(d.Permissions),
+		HTTPProxy:      b.Git != nil && b.Git.proxied() || hook != nil && hook.proxied() || slices.ContainsFunc(b.Toolkit.MCP, MCPServer.proxied),
+		Confinement:    b.Workspace && b.Network.Mode == NetworkInternet,
+		NetworkRules:   b.Network.Mode == NetworkAllowlist || len(b.Network.Credentials) > 0,
+		ReadOnlyMemory: b.ReadsMemoryOnly(),
+		Setup:          len(b.Setup) > 0,
+		HarnessGate:    b.needsHarnessGate(d.Permissions),
 	}
 }
 

@@ -48,6 +48,16 @@ type MemoryConfig struct {
 	FlushTimeout  time.Duration `json:"flushTimeout"`
 	// Webhook says that each write must be delivered to the agent's webhook.
 	Webhook bool `json:"webhook,omitempty"`
+	// PrivateSession says that nothing may be written to the store that all of the agent's sessions share.
+	PrivateSession bool `json:"privateSession,omitempty"`
+	// Unlisted says that more people can read the session's log than the store, so no tool result may list the
+	// entries of other sessions.
+	Unlisted bool `json:"unlisted,omitempty"`
+}
+
+// ReadsMemoryOnly reports whether the binding is a private session's, with the shared store. That store has the agent's name.
+func (b *Binding) ReadsMemoryOnly() bool {
+	return b.Memory != nil && b.Memory.PrivateSession && b.Identity.Memory == b.Identity.Agent
 }
 
 // Webhook is where an agent's writes are delivered.

@@ -126,4 +126,6 @@ type Turn struct {
 	// By and CancelledBy are empty if the user is not known.
 	By          string `json:"by,omitempty"`
 	CancelledBy string `json:"cancelledBy,omitempty"`
+	// Rejection is why the turn may not run. Cancel is set with it, so that a runner of an earlier release does not run it either.
+	Rejection string `json:"rejection,omitempty"`
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"parley.dev/parley/internal/logsafe"
 	"parley.dev/parley/internal/protocol/conversation"
 	"parley.dev/parley/internal/protocol/frame"
 )
@@ -144,7 +145,7 @@ func (j *Journal) Replace(stage *Stage, settle func(own, staged *State) []Event)
 	stage.j.state.ID, stage.j.state.observers = j.state.ID, j.state.observers
 	j.state = stage.j.state
 	if _, err := load(j.store, j.state.observers...); err != nil {
-		slog.Warn("the import is whole, but could not be read back for its Events and metrics", "cause", err)
+		slog.Warn("the import is whole, but could not be read back for its Events and metrics", "cause", logsafe.Cause(err))
 	}
 	j.announce()
 	j.signal()

@@ -10,6 +10,7 @@ import (
 	"math"
 	"net/http"
 
+	"parley.dev/parley/internal/logsafe"
 	"parley.dev/parley/internal/protocol/frame"
 	"parley.dev/parley/internal/protocol/link"
 	"parley.dev/parley/internal/runner/journal"
@@ -58,7 +59,7 @@ func (s *Server) serveLog(w http.ResponseWriter, r *http.Request, j *journal.Jou
 	}
 	if err != nil && r.Context().Err() == nil {
 		// The line that ends a whole answer is missing, so the manager asks again.
-		slog.Warn("a read of the log was cut", "cause", err)
+		slog.Warn("a read of the log was cut", "cause", logsafe.Cause(err))
 	}
 	return nil
 }

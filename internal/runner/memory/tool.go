@@ -19,6 +19,28 @@ const ToolName = catalog.ToolMemory
 // ErrDuplicate means that a change would add what is there, so that nothing needs doing.
 var ErrDuplicate = errors.New("that is already in memory")
 
+// ListingError is a refusal that ends in a list of entries, so that the model can correct its call.
+type ListingError struct {
+	Text    string
+	Entries []link.MemoryEntry
+	// withheld counts the entries that were taken off the list.
+	withheld int
+}
+
+func (e *ListingError) Error() string {
+	lines := list(e.Entries)
+	if e.withheld > 0 {
+		lines += fmt.Sprintf("\n(%d that only your instructions list)", e.withheld)
+	}
+	return e.Text + ":\n" + cmp.Or(strings.TrimPrefix(lines, "\n"), "(none)")
+}
+
+// Only returns the refusal with no entries but those that are shown.
+func (e *ListingError) Only(shown []link.MemoryEntry) *ListingError {
+	kept := slices.DeleteFunc(slices.Clone(e.Entries), func(entry link.MemoryEntry) bool { return !slices.Contains(shown, entry) })
+	return &ListingError{Text: e.Text, Entries: kept, withheld: len(e.Entries) - len(kept)}
+}
+
 // Spec describes the tool to a model.
 var Spec = conversation.ToolSpec{
 	Name: ToolName,
@@ -74,9 +96,10 @@ func Decide(c *link.MemoryConfig, entries []link.MemoryEntry, call Call) (change
 	}
 	// A store that is past its limits may still be made smaller.
 	if len(after) > max(c.MaxEntries, len(entries)) || sizeOf(after) > max(c.MaxBytes, sizeOf(entries)) {
-		return change, fmt.Errorf("memory is full: it has %d of %d entries and %d of %d bytes. Nothing was written. "+
-			"Merge entries with replace, or remove some, then try again. The entries are:\n%s",
-			len(entries), c.MaxEntries, sizeOf(entries), c.MaxBytes, list(entries))
+		return change, &ListingError{Entries: entries, Text: fmt.Sprintf(
+			"memory is full: it has %d of %d entries and %d of %d bytes. Nothing was written. "+
+				"Merge entries with replace, or remove some, then try again. The entries are",
+			len(entries), c.MaxEntries, sizeOf(entries), c.MaxBytes)}
 	}
 	return change, nil
 }
@@ -97,11 +120,11 @@ func match(entries []link.MemoryEntry, target, text string) (string, error) {
 	}
 	switch len(found) {
 	case 0:
-		return "", fmt.Errorf("no entry of %s has that old_text. The entries are:\n%s", target, cmp.Or(list(entries), "(none)"))
+		return "", &ListingError{Entries: entries, Text: fmt.Sprintf("no entry of %s has that old_text. The entries are", target)}
 	case 1:
 		return found[0].Content, nil
 	}
-	return "", fmt.Errorf("several entries have that old_text; give more of one:\n%s", list(found))
+	return "", &ListingError{Entries: found, Text: "several entries have that old_text; give more of one"}
 }
 
 func sizeOf(entries []link.MemoryEntry) (size int) {

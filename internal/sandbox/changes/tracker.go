@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"parley.dev/parley/internal/logsafe"
 	"parley.dev/parley/internal/protocol/sandbox"
 )
 
@@ -71,7 +72,7 @@ func (t *Tracker) Begin(ctx context.Context, turn string) error {
 	if err := errors.Join(os.RemoveAll(t.baselinePath()), t.store.keep(ctx, now.Files, r)); ctx.Err() != nil {
 		return ctx.Err()
 	} else if err != nil {
-		slog.Warn("some of this turn's changes may have no diff", "cause", err)
+		slog.Warn("some of this turn's changes may have no diff", "cause", logsafe.Cause(err))
 	}
 	t.baseline = &baseline{Format: baselineFormat, Turn: turn, Tree: now, Spans: t.store.spans}
 	t.save()
@@ -103,7 +104,7 @@ func (t *Tracker) resume(turn string) bool {
 		if b, err := loadBaseline(t.baselinePath()); err == nil {
 			t.baseline, t.latest, t.store.spans, t.saved = b, b.Tree.Files, b.Spans, true
 		} else if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ENOTDIR) {
-			slog.Warn("the baseline of file changes cannot be read", "cause", err)
+			slog.Warn("the baseline of file changes cannot be read", "cause", logsafe.Cause(err))
 		}
 	}
 	if t.baseline == nil || t.baseline.Turn != turn {
@@ -125,7 +126,7 @@ func (t *Tracker) save() {
 	err := t.baseline.save(t.baselinePath())
 	t.saved = err == nil
 	if !t.saved {
-		slog.Warn("the baseline of file changes will not outlive this pod", "cause", err)
+		slog.Warn("the baseline of file changes will not outlive this pod", "cause", logsafe.Cause(err))
 	}
 }
 

@@ -15,8 +15,8 @@ import (
 )
 
 var (
-	// runnerReasons are the problems that a runner finds in what an Agent refers to. Their messages hold nothing of a
-	// session. CloneFailed and SetupFailed are not among them, because the session chooses the revision.
+	// runnerReasons are the problems that a runner finds in what an Agent refers to.
+	// CloneFailed and SetupFailed are not among them, because the session chooses the revision.
 	runnerReasons = []string{
 		v1alpha1.ReasonKeyMissing, v1alpha1.ReasonKeyInvalid, v1alpha1.ReasonToolNotFound, v1alpha1.ReasonPluginInvalid,
 		v1alpha1.ReasonSkillInvalid, v1alpha1.ReasonHarnessInstallFailed, v1alpha1.ReasonCapabilityUnsupported,
@@ -44,7 +44,12 @@ func (p agentPod) fault(now time.Time) *fault {
 	// The report is more exact than the session's condition, which names no generation of the Agent and may be about the
 	// session's own spec.
 	if p.reportIsCurrent() && p.report.Problem != nil && slices.Contains(runnerReasons, p.report.Problem.Reason) {
-		return &fault{Problem: *p.report.Problem, pod: p.UID, providers: p.session.Spec.Providers}
+		problem := p.report.Problem
+		if p.session.Private() && !problem.Public() {
+			problem = link.Problemf(problem.Reason,
+				"The private session %q has stalled for this reason. To see the cause here, start a session that has no owner.", p.session.Name)
+		}
+		return &fault{Problem: *problem, pod: p.UID, providers: p.session.Spec.Providers}
 	}
 	problem, patience := children.Diagnose(p.Pod, now)
 	if problem == nil || now.Sub(p.CreationTimestamp.Time) < patience || !p.blamesImage(problem.Reason) {

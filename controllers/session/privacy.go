@@ -86,15 +86,9 @@ func publicChain(session *v1alpha1.AgentSession, chain link.Chain) link.Chain {
 	return chain
 }
 
-// publicProblems are the reasons for which a runner's message is made only of the Agent's spec and of numbers.
-var publicProblems = []string{
-	link.KeyMissing, link.KeyInvalid, link.ToolNotFound, link.CapabilityUnsupported, link.JournalLost, link.JournalTooNew,
-	link.Preparing, link.Cloning, link.SettingUp,
-}
-
 // publicProblem returns a runner's problem, which may be nil, as the session's conditions may show it.
 func publicProblem(session *v1alpha1.AgentSession, problem *link.Problem) *link.Problem {
-	if problem == nil || !session.Private() || slices.Contains(publicProblems, problem.Reason) {
+	if problem == nil || !session.Private() || problem.Public() {
 		return problem
 	}
 	return link.Problemf(problem.Reason, "The session is private, and the cause may quote it. Those with access can read it with "+

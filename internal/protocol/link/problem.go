@@ -69,6 +69,15 @@ func (p *Problem) OfBinding() bool {
 	}, p.Reason)
 }
 
+// Public reports whether a runner makes the message only of the Agent's spec and of numbers. Any other may quote the workspace
+// or the journal, so no resource may show it for a private session.
+func (p *Problem) Public() bool {
+	return slices.Contains([]string{
+		KeyMissing, KeyInvalid, ToolNotFound, CapabilityUnsupported, HarnessInstallFailed, JournalLost, JournalTooNew,
+		Preparing, Cloning, SettingUp,
+	}, p.Reason)
+}
+
 func (p *Problem) Error() string { return p.Message }
 
 // CheckJournal returns a *Problem unless a journal is the one that a session has recorded, and at

@@ -180,3 +180,23 @@ func TestSharingAndCopyingAPrivateSessionLeaveItsOwnersMemoryBehind(t *testing.T
 	assert.Equal(t, "alice/work", shared.RemovedMemoryScope)
 	assert.Equal(t, []string{"alice", "", "team"}, describe(s, nil))
 }
+
+func TestANamedTurnThatAnotherUserSendsAtTheSameMomentRunsOnce(t *testing.T) {
+	c := suite.Parallel(t)
+	c.Agent("a", scenario.NoWorkspace)
+	s := c.Session("s", "a")
+	c.Grant("parley-user", "alice")
+	bob, turn := c.Grant("parley-user", "bob").Session("s"), v1alpha1.Turn{Name: "one", Prompt: "Go."}
+	alice := intercepted(c, "alice", func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if request.Method == http.MethodPatch {
+			_, err := bob.Send(c.Context(), turn)
+			assert.NoError(t, err)
+		}
+		return next.RoundTrip(request)
+	})
+	_, err := alice.Session("s").Send(c.Context(), turn)
+	require.NoError(t, err)
+
+	assert.Equal(t, "bob", s.Completed("one").By)
+	assert.Equal(t, []string{"Go."}, c.Prompts("a"))
+}

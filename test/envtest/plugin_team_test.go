@@ -23,6 +23,11 @@ func TestPluginMakesPrivateSessionsAndSharesThem(t *testing.T) {
 	for _, verb := range [][]string{{"transcript", "s"}, {"send", "s", "Go."}, {"fork", "s"}} {
 		assert.Regexp(t, `(?m)^error: session "s" is private to "alice"`, p.fails(7, append(verb, "--as=bob")...))
 	}
+	for _, verb := range [][]string{{"share", "s", "bob"}, {"close", "s"}} {
+		refusal := p.fails(7, append(verb, "--as=bob")...)
+		assert.Contains(t, refusal, "alice")
+		assert.NotContains(t, refusal, "ValidatingAdmissionPolicy")
+	}
 
 	share := p.start("share", "s", "bob", "team", "--as=alice").exits(0)
 	assert.Equal(t, "bob\nteam\n", share.stdout.String())

@@ -45,6 +45,8 @@ const (
 	OpChanges Op = "changes"
 	// OpLocate asks for the Place of the program that Tool names.
 	OpLocate Op = "locate"
+	// OpConfigure writes Files in the State of the program that Tool names.
+	OpConfigure Op = "configure"
 	// OpConfine kills any unconfined process. It fails, with the reason, if the sandbox cannot confine.
 	OpConfine Op = "confine"
 )
@@ -64,6 +66,8 @@ type Request struct {
 	Unconfined bool `json:"unconfined,omitempty"`
 	// Turn is for OpBeginTurn and OpChanges.
 	Turn string `json:"turn,omitempty"`
+	// Files is for OpConfigure.
+	Files map[string]string `json:"files,omitempty"`
 }
 
 // Reply is a message from the sandbox: a piece of a call's output or, with Done, its result.

@@ -13,8 +13,10 @@ const (
 type Spawn struct {
 	Command []string `json:"command"`
 	Agent   string   `json:"agent"`
-	// InWorkspace starts it there and not in the agent's home, with Files in its Place's State.
+	// InWorkspace starts a CLI harness there, and not in the agent's home. The last one is stopped first. Then the paths in
+	// Remove are removed from its Place's State, and Files are written there.
 	InWorkspace bool              `json:"inWorkspace,omitempty"`
+	Remove      []string          `json:"remove,omitempty"`
 	Files       map[string]string `json:"files,omitempty"`
 	Env         []string          `json:"env,omitempty"`
 	// Unconfined gives the program all of the pod's network.

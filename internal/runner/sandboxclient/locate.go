@@ -28,3 +28,13 @@ func (c *Client) Locate(ctx context.Context, agent, program string) (*sandbox.Pl
 	}
 	return &place, nil
 }
+
+// Configure writes files in the state folder of an agent's program.
+func (c *Client) Configure(ctx context.Context, agent, program string, files map[string]string) error {
+	request := sandbox.Request{Op: sandbox.OpConfigure, Agent: agent, Tool: program, Files: files, Timeout: 5 * time.Second}
+	reply, err := c.Do(ctx, request, func(string) {})
+	if err == nil && reply.IsError {
+		return errors.New(reply.Output)
+	}
+	return err
+}

@@ -42,6 +42,7 @@ type server struct {
 	processes                     *processes
 	tracker                       *changes.Tracker
 	rest                          *idle.Rest
+	harness                       harnessSlot
 }
 
 // call is one run of a tool.
@@ -68,7 +69,10 @@ func Run(ctx context.Context, socket string, in Folders, rest *idle.Rest) error 
 	if err != nil {
 		return err
 	}
-	s := &server{in.Workspace, in.Homes, in.Attachments, processes, changes.NewTracker(in.Workspace, in.Homes), rest}
+	s := &server{
+		workspace: in.Workspace, homes: in.Homes, attachments: in.Attachments,
+		processes: processes, tracker: changes.NewTracker(in.Workspace, in.Homes), rest: rest,
+	}
 	go s.serveStdio(ctx, filepath.Join(filepath.Dir(socket), sandbox.StdioSocketName))
 	for ctx.Err() == nil {
 		if conn, err := new(net.Dialer).DialContext(ctx, "unix", socket); err == nil {
@@ -133,6 +137,8 @@ func (s *server) answer(ctx context.Context, request sandbox.Request, send func(
 	switch request.Op {
 	case sandbox.OpLocate:
 		return (&call{server: s, agent: request.Agent}).locate(request.Tool)
+	case sandbox.OpConfigure:
+		err = (&call{server: s, agent: request.Agent}).configure(request.Tool, nil, request.Files)
 	case sandbox.OpReset:
 		err = s.processes.killAll(ctx)
 	case sandbox.OpConfine:

@@ -22,6 +22,8 @@ import (
 // stalledInputWait is how often a program that takes no input has its connection checked.
 const stalledInputWait = 250 * time.Millisecond
 
+var errStopped = errors.New("it was stopped")
+
 // serveStdio starts a program for each connection that the runner uses, until the context ends.
 func (s *server) serveStdio(ctx context.Context, socket string) {
 	for ctx.Err() == nil {
@@ -48,13 +50,20 @@ func (s *server) serveStdio(ctx context.Context, socket string) {
 
 // host runs a program until it or its connection ends, and returns why.
 func (s *server) host(conn net.Conn, spawn sandbox.Spawn) error {
+	if spawn.InWorkspace {
+		defer s.harness.take(conn)()
+	}
 	// Both are in the order of the standard streams.
 	var ours, theirs [3]*os.File
 	defer closeAll(&ours)
 	defer closeAll(&theirs)
 	for i := range ours {
+		open := os.Pipe
+		if i == 0 && spawn.InWorkspace && spawn.Input == nil {
+			open = privatePipe
+		}
 		var err error
-		if ours[i], theirs[i], err = os.Pipe(); err != nil {
+		if ours[i], theirs[i], err = open(); err != nil {
 			return err
 		}
 	}
@@ -79,20 +88,37 @@ func (s *server) host(conn net.Conn, spawn sandbox.Spawn) error {
 		}()
 		go func() {
 			_, err := io.Copy(io.Discard, conn)
-			hungUp <- cmp.Or(err, errors.New("it was stopped"))
+			hungUp <- cmp.Or(err, errStopped)
 		}()
 	}
 	select {
 	case status := <-exited:
 		err = fmt.Errorf("its process ended: %w", cmp.Or(exitError(status), errors.New("exit status 0")))
+		s.processes.killTree(pid)
 	case err = <-hungUp:
+		s.processes.killTree(pid)
+		select {
+		case <-exited:
+		case <-time.After(lastKillWait):
+		}
 	}
-	s.processes.killTree(pid)
 	for _, pipe := range ours[1:] {
 		_ = pipe.SetReadDeadline(time.Now().Add(drainWait))
 	}
 	outputs.Wait()
 	return err
+}
+
+// privatePipe is a pipe that no other process can open through /proc, because it is a pair of sockets. A CLI that stays up
+// takes its orders on standard input, and the model's commands run as its user.
+func privatePipe() (read, write *os.File, err error) {
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	// A deadline works only on a descriptor that does not block.
+	err = syscall.SetNonblock(fds[1], true)
+	return os.NewFile(uintptr(fds[0]), "stdin"), os.NewFile(uintptr(fds[1]), "stdin"), err
 }
 
 func closeAll(files *[3]*os.File) {
@@ -117,7 +143,7 @@ func (s *server) spawn(spawn sandbox.Spawn, streams [3]*os.File) (int, <-chan sy
 	// In the workspace, a repository or a file tool could decide what npx or python loads.
 	dir := c.home()
 	if spawn.InWorkspace {
-		dir, err = s.workspace, c.configure(program, spawn.Files)
+		dir, err = s.workspace, c.configure(program, spawn.Remove, spawn.Files)
 		if err != nil {
 			return 0, nil, err
 		}
@@ -133,6 +159,9 @@ func feed(stdin *os.File, conn net.Conn) error {
 	buffer := make([]byte, 32<<10)
 	for {
 		n, err := conn.Read(buffer)
+		if errors.Is(err, io.EOF) {
+			return errStopped
+		}
 		if err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,27 +15,32 @@ import (
 
 // The types of item that are tool calls.
 const (
-	commandItem  = "command_execution"
-	patchItem    = "file_change"
-	mcpItem      = "mcp_tool_call"
-	subagentItem = "collab_tool_call"
+	commandItem  = "commandExecution"
+	patchItem    = "fileChange"
+	mcpItem      = "mcpToolCall"
+	subagentItem = "collabAgentToolCall"
 )
 
 const maxIDBytes = 256
 
 // item is a step of a turn. Codex reports what a call did, and keeps the model's own arguments only for MCP.
 type item struct {
-	ID      string `json:"id"`
-	Type    string `json:"type"`
-	Status  string `json:"status"`
-	Text    string `json:"text"`
-	Message string `json:"message"`
+	ID      string   `json:"id"`
+	Type    string   `json:"type"`
+	Status  string   `json:"status"`
+	Text    string   `json:"text"`
+	Summary []string `json:"summary"`
 
 	Command  string `json:"command"`
-	Output   string `json:"aggregated_output"`
-	ExitCode int    `json:"exit_code"`
+	Output   string `json:"aggregatedOutput"`
+	ExitCode int    `json:"exitCode"`
 
-	Changes []change `json:"changes"`
+	Changes []struct {
+		Path string `json:"path"`
+		Kind struct {
+			Type string `json:"type"`
+		} `json:"kind"`
+	} `json:"changes"`
 
 	Server    string          `json:"server"`
 	Tool      string          `json:"tool"`
@@ -48,11 +54,11 @@ type item struct {
 	} `json:"result"`
 
 	Prompt    string   `json:"prompt"`
-	Receivers []string `json:"receiver_thread_ids"`
+	Receivers []string `json:"receiverThreadIds"`
 	Agents    map[string]struct {
 		Status  string `json:"status"`
 		Message string `json:"message"`
-	} `json:"agents_states"`
+	} `json:"agentsStates"`
 }
 
 type change struct {
@@ -73,6 +79,18 @@ func (in input) encode() json.RawMessage {
 	return data
 }
 
+func (it *item) changes() (changes []change) {
+	for _, c := range it.Changes {
+		changes = append(changes, change{c.Path, c.Kind.Type})
+	}
+	return changes
+}
+
+var capital = regexp.MustCompile(`[A-Z]`)
+
+// snakeCase returns one of the protocol's names as the model knows it.
+func snakeCase(name string) string { return strings.ToLower(capital.ReplaceAllString(name, "_$0")) }
+
 // call returns nil if the item is not a tool call.
 func (it *item) call(servers []driver.Server) *driver.Call {
 	if it.ID == "" || len(it.ID) > maxIDBytes {
@@ -83,12 +101,12 @@ func (it *item) call(servers []driver.Server) *driver.Call {
 	case it.Type == commandItem:
 		call.Name, call.Native, call.Input = "bash", "exec_command", input{Command: script(it.Command)}.encode()
 	case it.Type == patchItem:
-		call.Name, call.Native, call.Input = "write_file", "apply_patch", input{Changes: it.Changes}.encode()
-		if slices.ContainsFunc(it.Changes, func(c change) bool { return c.Kind != "add" }) {
+		call.Name, call.Native, call.Input = "write_file", "apply_patch", input{Changes: it.changes()}.encode()
+		if slices.ContainsFunc(it.changes(), func(c change) bool { return c.Kind != "add" }) {
 			call.Name = "edit_file"
 		}
 	case it.Type == subagentItem && it.Tool != "":
-		call.Native, call.Input = it.Tool, input{Prompt: it.Prompt, Agents: it.Receivers}.encode()
+		call.Native, call.Input = snakeCase(it.Tool), input{Prompt: it.Prompt, Agents: it.Receivers}.encode()
 	case it.Type == mcpItem && it.Tool != "":
 		call.Native, call.Input = it.Tool, json.RawMessage("{}")
 		if bytes.HasPrefix(it.Arguments, []byte("{")) {
@@ -114,7 +132,7 @@ func (it *item) result() *driver.Result {
 	if it.ExitCode != 0 {
 		lines = append(lines, fmt.Sprintf("[exit status %d]", it.ExitCode))
 	}
-	for _, c := range it.Changes {
+	for _, c := range it.changes() {
 		lines = append(lines, c.Kind+" "+c.Path)
 	}
 	for _, block := range it.Result.Content {
@@ -124,7 +142,7 @@ func (it *item) result() *driver.Result {
 		lines = append(lines, block.Text)
 	}
 	for _, id := range slices.Sorted(maps.Keys(it.Agents)) {
-		lines = append(lines, id+": "+cmp.Or(it.Agents[id].Message, it.Agents[id].Status))
+		lines = append(lines, id+": "+cmp.Or(it.Agents[id].Message, snakeCase(it.Agents[id].Status)))
 	}
 	if it.Error.Message != "" {
 		lines = append(lines, it.Error.Message)

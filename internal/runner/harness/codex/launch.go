@@ -1,4 +1,4 @@
-// Package codex drives OpenAI's Codex CLI.
+// Package codex drives OpenAI's Codex CLI, through the JSON-RPC protocol of codex app-server.
 package codex
 
 import (
@@ -27,30 +27,12 @@ func hasShell(run *driver.Run) bool {
 	return run.Unrestricted || run.Gated && slices.Contains(run.Tools, "bash")
 }
 
-// Launch implements driver.Driver.
+// Launch implements driver.Driver. The server speaks only on its standard streams.
 func (Driver) Launch(run *driver.Run) (*driver.Launch, error) {
-	// The sandbox of Codex needs user namespaces, so in a pod it can only refuse. That is its job in a
-	// run with no shell, where it stops apply_patch, the one tool that cannot be taken away.
-	sandbox := "read-only"
-	if hasShell(run) {
-		sandbox = "danger-full-access"
-	}
-	model := run.Model
-	if run.Gated {
-		model = unknownModel
-	}
-	// A stored session overrides config.toml on these, and only the command line overrides the session.
-	// One that names another provider is then refused.
-	args := []string{
-		"exec", "--json", "--strict-config", "--skip-git-repo-check", "--ignore-rules", "--sandbox=" + sandbox,
-		"--model=" + model, "--cd=" + run.Workspace, `--config=model_provider="parley"`, `--config=approval_policy="never"`,
-	}
-	if run.Resume != "" {
-		args = append(args, "resume", "--", run.Resume)
-	}
 	return &driver.Launch{
-		Args: append(args, "-"),
-		Env:  []string{"CODEX_HOME=" + run.State, tokenVariable + "=" + run.Token},
+		Args:   []string{"app-server", "--strict-config", "--listen=stdio://"},
+		Remove: []string{"rules"},
+		Env:    []string{"CODEX_HOME=" + run.State, tokenVariable + "=" + run.Token, "NO_COLOR=1"},
 		Files: map[string]string{
 			"config.toml": config(run),
 			// Codex tells a resumed session of a change to this file, but not of one to developer_instructions.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
 
 	"parley.dev/parley/internal/runner/harness/codex"
 	"parley.dev/parley/internal/runner/harness/driver"
@@ -25,16 +26,24 @@ func TestTheTokenIsOnlyInTheEnvironmentAndTheInstructionsOnlyInAFile(t *testing.
 	assert.Equal(t, "Be \uFFFDkind.", l.Files["AGENTS.override.md"])
 }
 
+// threadRequest returns the request that opens the thread.
+func threadRequest(t *testing.T, run driver.Run) gjson.Result {
+	events := feed(prompted(run), `{"id":"initialize","result":{}}`)
+	require.Len(t, events, 1)
+	return gjson.GetBytes(events[0].Send, "..1")
+}
+
 func TestAnyRestrictedRunIsReadOnlyWithNoShell(t *testing.T) {
-	l := launch(t, driver.Run{Tools: []string{"bash", "write_file"}})
-	assert.Contains(t, l.Args, "--sandbox=read-only")
-	assert.Contains(t, l.Files["config.toml"], "features.shell_tool = false")
+	run := driver.Run{Tools: []string{"bash", "write_file"}}
+	assert.Equal(t, "read-only", threadRequest(t, run).Get("params.sandbox").Str)
+	assert.Contains(t, launch(t, run).Files["config.toml"], "features.shell_tool = false")
 }
 
 func TestNoValueIsTakenForAFlagOrAKey(t *testing.T) {
-	l := launch(t, driver.Run{Model: "--oss", Resume: "--last", Workspace: "/a\"\n\\é"})
-	assert.Contains(t, l.Args, "--model=--oss")
-	assert.Equal(t, []string{"resume", "--", "--last", "-"}, l.Args[len(l.Args)-4:])
+	run := driver.Run{Model: "--oss", Resume: "--last", Workspace: "/a\"\n\\é"}
+	assert.JSONEq(t, `["thread/resume","--oss","--last"]`, threadRequest(t, run).Get("[method,params.model,params.threadId]").Raw)
+	l := launch(t, run)
+	assert.NotRegexp(t, "oss|last", fmt.Sprint(l.Args))
 	assert.Contains(t, l.Files["config.toml"], `projects."/a\u0022\u000A\u005Cé".trust_level = "untrusted"`)
 }
 

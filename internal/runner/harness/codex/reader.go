@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 
 	"parley.dev/parley/internal/runner/harness/driver"
@@ -14,26 +15,26 @@ const maxOpen = 1024
 
 const stillRunning = "The command went on in the background."
 
-// noise lists the text of notices to ignore. Parley chooses the model, so Codex often does not know it.
-var noise = []string{"Model metadata for `", "This session was recorded with model `", "Long threads and multiple compactions"}
-
-// line is one event of `codex exec --json`, which prints none for a subagent.
-type line struct {
-	Type     string  `json:"type"`
-	ThreadID string  `json:"thread_id"`
-	Item     item    `json:"item"`
-	Error    problem `json:"error"`
+// noise lists the text of notices to ignore. Parley chooses the model, so Codex often does not know it. Parley also
+// turns off Codex's own sandbox and the workspace's settings.
+var noise = []string{
+	"Model metadata for `", "This session was recorded with model `", "Long threads and multiple compactions", "bubblewrap",
+	"Project-local config, hooks, and exec policies are disabled",
 }
 
-type problem struct {
-	Message string `json:"message"`
-}
-
+// reader is the client of one server, which has one main thread. Each run is a turn of that thread.
 type reader struct {
-	servers []driver.Server
-	// open has the calls that lack a result, and background the commands that were given one before their end.
+	run *driver.Run
+	// awaited is the id of the request that has no response yet, and prompt waits for the thread.
+	awaited, prompt string
+	// turn is empty until Codex has started the run's turn, and again once it has ended that.
+	thread, turn string
+	prompted     bool
+	// open has the turn's calls that lack a result, and background its commands that were given one before their end.
 	open       []openCall
 	background []string
+	// commands has those of all turns and threads that are running, and subagents the other threads that have work.
+	commands, subagents idSet
 }
 
 type openCall struct {
@@ -41,34 +42,134 @@ type openCall struct {
 	command bool
 }
 
-// NewReader implements driver.Driver.
-func (Driver) NewReader(run *driver.Run) driver.Reader { return &reader{servers: run.Servers} }
+// idSet holds up to maxOpen ids.
+type idSet map[string]bool
 
-// Line ignores a line of the type error, because turn.failed repeats any error that matters.
+func (s idSet) set(id string, member bool) {
+	delete(s, id)
+	if member && len(s) < maxOpen && len(id) <= 2*maxIDBytes {
+		s[id] = true
+	}
+}
+
+// NewReader implements driver.Driver.
+func (Driver) NewReader(run *driver.Run) driver.Reader {
+	return &reader{run: run, commands: idSet{}, subagents: idSet{}}
+}
+
+// Prompt implements driver.Resident.
+func (r *reader) Prompt(text string) []byte {
+	r.prompt, r.prompted, r.open, r.background = text, true, nil, nil
+	if r.thread == "" {
+		r.awaited = initializeID
+		return initialize()
+	}
+	return r.startTurn()
+}
+
+func (r *reader) startTurn() []byte {
+	request := startTurn(r.thread, r.prompt)
+	r.awaited, r.prompt = turnID, ""
+	return request
+}
+
+// Activity implements driver.Resident.
+func (r *reader) Activity() driver.Activity {
+	switch {
+	case len(r.subagents) > 0 || r.turn != "":
+		return driver.Working
+	case len(r.commands) > 0:
+		return driver.Hosting
+	}
+	return driver.Idle
+}
+
+// Line implements driver.Reader.
 func (r *reader) Line(data []byte) []driver.Event {
-	var l line
-	if json.Unmarshal(data, &l) != nil {
+	var m message
+	switch {
+	case json.Unmarshal(data, &m) != nil:
+		return nil
+	case m.Method == "":
+		return r.response(&m)
+	case m.ID != nil:
+		return []driver.Event{{Send: decline(m.ID)}}
+	}
+	r.track(m.Method, &m.Params)
+	return r.notification(m.Method, &m.Params)
+}
+
+func (r *reader) response(m *message) []driver.Event {
+	id := r.awaited
+	if id == "" || string(m.ID) != strconv.Quote(id) {
 		return nil
 	}
-	switch l.Type {
-	case "thread.started":
-		if l.ThreadID != "" {
-			return []driver.Event{{Session: l.ThreadID}}
+	r.awaited = ""
+	switch {
+	case m.Error != nil:
+		return []driver.Event{{Failure: cmp.Or(m.Error.Message, "it refused the request "+id)}}
+	case id == initializeID:
+		r.awaited = threadID
+		return []driver.Event{{Send: openThread(r.run)}}
+	case id == threadID && m.Result.Thread.ID == "":
+		return []driver.Event{{Failure: "it opened no thread"}}
+	case id == threadID:
+		r.thread = m.Result.Thread.ID
+		return []driver.Event{{Session: r.thread}, {Send: r.startTurn()}}
+	}
+	return nil
+}
+
+// track follows the work that can outlast a turn.
+func (r *reader) track(method string, p *params) {
+	switch it := &p.Item; {
+	case it.Type == commandItem:
+		r.commands.set(p.ThreadID+it.ID, method == "item/started")
+	case it.Type == subagentItem && method == "item/completed" && (it.Tool == "spawnAgent" || it.Tool == "sendInput"):
+		// The subagent has work now, though it may not have begun its turn.
+		for _, id := range it.Receivers {
+			r.subagents.set(id, id != r.thread)
 		}
-	case "item.started":
-		return r.start(&l.Item)
-	case "item.completed":
-		return r.complete(&l.Item)
-	case "turn.completed":
+	case p.ThreadID != r.thread && (method == "turn/started" || method == "turn/completed"):
+		r.subagents.set(p.ThreadID, method == "turn/started")
+	}
+}
+
+// notification ignores the method error, because turn/completed repeats any error that matters.
+func (r *reader) notification(method string, p *params) []driver.Event {
+	if p.ThreadID != "" && r.thread != "" && p.ThreadID != r.thread {
+		return nil
+	}
+	switch method {
+	case "warning", "configWarning", "deprecationNotice":
+		text := cmp.Or(p.Message, p.Summary)
+		if text != "" && !slices.ContainsFunc(noise, func(part string) bool { return strings.Contains(text, part) }) {
+			return []driver.Event{{Warning: text}}
+		}
+	case "turn/started":
+		r.turn = p.Turn.ID
+	}
+	// A command of an earlier turn may end in this one.
+	if !r.prompted || r.turn == "" || cmp.Or(p.TurnID, p.Turn.ID) != r.turn {
+		return nil
+	}
+	switch method {
+	case "item/started":
+		return r.start(&p.Item)
+	case "item/completed":
+		return r.complete(&p.Item)
+	case "turn/completed":
+		r.turn, r.prompted = "", false
+		if p.Turn.Status != "completed" {
+			return []driver.Event{{Failure: cmp.Or(p.Turn.Error.Message, "the turn failed")}}
+		}
 		return append(r.leaveRunning(), driver.Event{Done: true})
-	case "turn.failed":
-		return []driver.Event{{Failure: cmp.Or(l.Error.Message, "the turn failed")}}
 	}
 	return nil
 }
 
 func (r *reader) start(it *item) []driver.Event {
-	call := it.call(r.servers)
+	call := it.call(r.run.Servers)
 	if call == nil || r.find(it.ID) >= 0 || len(r.open) == maxOpen {
 		return nil
 	}
@@ -77,16 +178,13 @@ func (r *reader) start(it *item) []driver.Event {
 }
 
 func (r *reader) complete(it *item) (events []driver.Event) {
-	switch {
-	case it.Type == "agent_message" && it.Text != "":
+	if it.Type == "agentMessage" && it.Text != "" {
 		return append(r.leaveRunning(), driver.Event{Text: it.Text})
-	case it.Type == "reasoning" && it.Text != "":
-		return []driver.Event{{Reasoning: it.Text}}
-	case it.Type == "error" && it.Message != "" &&
-		!slices.ContainsFunc(noise, func(part string) bool { return strings.Contains(it.Message, part) }):
-		return []driver.Event{{Warning: it.Message}}
 	}
-	call := it.call(r.servers)
+	if summary := strings.Join(it.Summary, "\n"); it.Type == "reasoning" && summary != "" {
+		return []driver.Event{{Reasoning: summary}}
+	}
+	call := it.call(r.run.Servers)
 	if call == nil {
 		return nil
 	}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,20 +18,35 @@ import (
 	"parley.dev/parley/internal/runner/harness/driver"
 )
 
-// read spoils each line once it has been taken, as a reused buffer would.
-func read(output []byte) (events []driver.Event) {
-	reader := codex.Driver{}.NewReader(&driver.Run{
-		Servers: []driver.Server{{Name: "my-srv", Tools: map[string]string{"look-up": "load_skill"}}},
-	})
-	for line := range bytes.SplitSeq(bytes.Clone(output), []byte("\n")) {
+// opening takes a new reader to the start of the turn "u" of the thread "t".
+const opening = `{"id":"initialize","result":{}}
+{"id":"thread","result":{"thread":{"id":"t"}}}
+{"method":"turn/started","params":{"threadId":"t","turn":{"id":"u"}}}
+`
+
+func prompted(run driver.Run) driver.Resident {
+	reader := codex.Driver{}.NewReader(&run).(driver.Resident)
+	reader.Prompt("Go.")
+	return reader
+}
+
+// feed spoils each line once it has been taken, as a reused buffer would.
+func feed(reader driver.Reader, output string) (events []driver.Event) {
+	for line := range bytes.SplitSeq([]byte(output), []byte("\n")) {
 		events = append(events, reader.Line(line)...)
 		clear(line)
 	}
 	return events
 }
 
+// read returns the events of a whole output, without what is sent back.
+func read(output string) []driver.Event {
+	reader := prompted(driver.Run{Servers: []driver.Server{{Name: "my-srv", Tools: map[string]string{"look-up": "load_skill"}}}})
+	return slices.DeleteFunc(feed(reader, output), func(e driver.Event) bool { return e.Send != nil })
+}
+
 func described(output string) (lines []string) {
-	for _, e := range read([]byte(output)) {
+	for _, e := range read(output) {
 		switch {
 		case e.Call != nil:
 			lines = append(lines, fmt.Sprintf("call %s %s %s", e.Call.Name, e.Call.Native, e.Call.Input))
@@ -60,18 +76,22 @@ func recorded(t testing.TB, name string) string {
 }
 
 func started(members string) string {
-	return `{"type":"item.started","item":{"id":"1",` + members + "}}\n"
+	return `{"method":"item/started","params":{"threadId":"t","turnId":"u","item":{"id":"1",` + members + "}}}\n"
 }
 
 func completed(members string) string {
-	return `{"type":"item.completed","item":{"id":"1",` + members + "}}\n"
+	return strings.Replace(started(members), "item/started", "item/completed", 1)
+}
+
+func ended(status string) string {
+	return `{"method":"turn/completed","params":{"threadId":"t","turn":{"id":"u","status":"` + status + `"}}}` + "\n"
 }
 
 func TestToolsGetCommonNamesAndTheirResultsAsText(t *testing.T) {
 	assert.Equal(t, []string{
 		"reasoning think", "text pre",
-		`call bash exec_command {"command":"echo \"it's $PATH\"; exit 3"}`,
-		"error it's /usr/local/bin:/usr/bin:/bin:/usr/local/games:/usr/games\n[exit status 3]",
+		`call bash exec_command {"command":"echo \"it's $LOGNAME\"; exit 3"}`,
+		"error it's \n[exit status 3]",
 		`call load_skill mcp__my-srv__look-up {"a":1}`, "result found",
 		`call load_skill mcp__my-srv__look-up {"a":"bad"}`, "error found",
 		"call list_mcp_resources list_mcp_resources {}", `result {"resources":[]}`,
@@ -82,46 +102,71 @@ func TestToolsGetCommonNamesAndTheirResultsAsText(t *testing.T) {
 }
 
 func TestASubagentIsACall(t *testing.T) {
-	assert.Equal(t, []string{`call spawn_agent spawn_agent {"prompt":"child"}`, "result 01a2ae45-aff5-7321-8738-d63add7af3de: pending_init"},
+	assert.Equal(t, []string{`call spawn_agent spawn_agent {"prompt":"child"}`, "result 01a2cc75-558f-79a2-99d3-720105cfbcb4: pending_init"},
 		described(recorded(t, "subagent"))[1:3])
 }
 
 func TestAFailureIsSaidOnceAndAnUnknownModelIsNoWarning(t *testing.T) {
 	lines := described(recorded(t, "overflow"))
 	require.Len(t, lines, 2)
-	assert.Equal(t, "session 01a2ae45-be92-7273-bb93-76ca084cf1f5", lines[0])
+	assert.Equal(t, "session 01a2cc75-5654-7291-8ebe-a93e0a2def47", lines[0])
 	assert.Contains(t, lines[1], "failure Codex ran out of room")
 }
 
 func TestUnusualLines(t *testing.T) {
-	const command = `"type":"command_execution","command":"make"`
+	const command = `"type":"commandExecution","command":"make"`
 	for name, c := range map[string]struct {
 		output string
 		want   []string
 	}{
-		"junk":                 {"\nnot JSON\n[1]\nnull\n{\"type\":7}\n" + completed(`"type":"new_kind"`), nil},
-		"a notice":             {completed(`"type":"error","message":"Mind."`), []string{"warning Mind."}},
-		"a failure, no reason": {`{"type":"turn.failed"}`, []string{"failure the turn failed"}},
+		"junk":                 {"\nnot JSON\n[1]\nnull\n{\"type\":7}\n" + completed(`"type":"new_kind"`), []string{}},
+		"a notice":             {`{"method":"warning","params":{"threadId":"t","message":"Mind."}}`, []string{"warning Mind."}},
+		"a failure, no reason": {ended("failed"), []string{"failure the turn failed"}},
 		"a result alone": {
-			completed(`"type":"file_change","status":"failed","changes":[{"path":"a","kind":"update"}]`),
+			completed(`"type":"fileChange","status":"failed","changes":[{"path":"a","kind":{"type":"update"}}]`),
 			[]string{`call edit_file apply_patch {"changes":[{"path":"a","kind":"update"}]}`, "error update a"},
 		},
 		"a server's fault": {
-			completed(`"type":"mcp_tool_call","tool":"x","arguments":null,"status":"failed","error":{"message":"gone"},` +
+			completed(`"type":"mcpToolCall","tool":"x","arguments":null,"status":"failed","error":{"message":"gone"},` +
 				`"result":{"content":[{"type":"image"}]}`),
 			[]string{"call x x {}", "error [image]\ngone"},
 		},
 		"a command that is polled": {
-			started(command) + completed(`"type":"agent_message","text":"Wait."`) +
-				completed(command+`,"status":"completed","aggregated_output":"built"`),
+			started(command) + completed(`"type":"agentMessage","text":"Wait."`) +
+				completed(command+`,"status":"completed","aggregatedOutput":"built"`),
 			[]string{
 				`call bash exec_command {"command":"make"}`, "result The command went on in the background.", "text Wait.",
 				`call bash write_stdin {"command":"make"}`, "result built",
 			},
 		},
 	} {
-		assert.Equal(t, c.want, described(c.output), name)
+		assert.Equal(t, c.want, described(opening + c.output)[1:], name)
 	}
+}
+
+func TestWhatOutlastsATurnIsNoPartOfTheNext(t *testing.T) {
+	const command = `"type":"commandExecution","command":"serve"`
+	reader := prompted(driver.Run{})
+	feed(reader, opening+started(command)+ended("completed"))
+	assert.Equal(t, driver.Hosting, reader.Activity())
+
+	assert.JSONEq(t, `{"id":"turn","method":"turn/start","params":{"threadId":"t","input":[{"type":"text","text":"Next."}]}}`,
+		string(reader.Prompt("Next.")))
+	next := strings.NewReplacer(`"u"`, `"v"`)
+	assert.Empty(t, feed(reader, next.Replace(opening)+completed(command)+ended("completed")))
+	assert.Equal(t, []driver.Event{{Done: true}}, feed(reader, next.Replace(ended("completed"))))
+	assert.Equal(t, driver.Idle, reader.Activity())
+
+	reader = prompted(driver.Run{})
+	feed(reader, recorded(t, "subagent"))
+	assert.Equal(t, driver.Working, reader.Activity())
+}
+
+func TestARefusedRequestFailsTheRunAndOneOfTheServersIsDeclined(t *testing.T) {
+	assert.Equal(t, []string{"failure no rollout"}, described(`{"id":"initialize"}`+"\n"+`{"id":"thread","error":{"message":"no rollout"}}`))
+	events := feed(prompted(driver.Run{}), `{"id":7,"method":"item/tool/requestUserInput","params":{}}`)
+	require.Len(t, events, 1)
+	assert.Regexp(t, `^\{"id":7,"error":`, string(events[0].Send))
 }
 
 func TestACommandIsShownAsTheModelWroteIt(t *testing.T) {
@@ -133,14 +178,14 @@ func TestACommandIsShownAsTheModelWroteIt(t *testing.T) {
 		`/bin/sh -c 'open`:         `/bin/sh -c 'open`,
 		`ls -l x`:                  `ls -l x`,
 	} {
-		events := read([]byte(started(`"type":"command_execution","command":` + quoted(reported))))
+		events := read(opening + started(`"type":"commandExecution","command":`+quoted(reported)))[1:]
 		require.Len(t, events, 1)
 		assert.JSONEq(t, `{"command":`+quoted(want)+"}", string(events[0].Call.Input))
 	}
 }
 
 func TestALongLineIsReadWhole(t *testing.T) {
-	events := read([]byte(completed(`"type":"agent_message","text":"` + strings.Repeat("x", 10<<20) + `"`)))
+	events := read(opening + completed(`"type":"agentMessage","text":"`+strings.Repeat("x", 10<<20)+`"`))[1:]
 	require.Len(t, events, 1)
 	assert.Len(t, events[0].Text, 10<<20)
 }
@@ -149,12 +194,12 @@ func FuzzReader(f *testing.F) {
 	for _, name := range []string{"tools", "subagent", "overflow"} {
 		f.Add([]byte(recorded(f, name)))
 		for line := range strings.Lines(recorded(f, name)) {
-			f.Add([]byte(line))
+			f.Add([]byte(opening + line))
 		}
 	}
 	f.Fuzz(func(t *testing.T, output []byte) {
 		open := map[string]bool{}
-		for _, event := range read(output) {
+		for _, event := range read(string(output)) {
 			set := 0
 			for _, field := range reflect.ValueOf(event).Fields() {
 				if !field.IsZero() {

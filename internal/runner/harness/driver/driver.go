@@ -11,9 +11,10 @@ import (
 
 // Driver is one CLI.
 type Driver interface {
-	// Launch returns how to start one run, which takes its prompt on standard input.
+	// Launch returns how to start the program.
 	Launch(*Run) (*Launch, error)
-	// NewReader returns a reader of one run's standard output.
+	// NewReader returns a reader of one process's standard output. If that is a Resident, the process serves run after run.
+	// Any other process takes one prompt as its standard input, and then exits.
 	NewReader(*Run) Reader
 	Traits() Traits
 	// Origin reads the header of a model request. hasTools is false if the request offers none of the run's tools.
@@ -80,8 +81,11 @@ type Server struct {
 type Launch struct {
 	// Args follow the program's name. Env holds NAME=VALUE entries, which override the sandbox's own.
 	Args, Env []string
-	// Files are written before the start, by their paths below State.
+	// Files are written before each run, by their paths below State. A CLI may read them again at any time, and the last
+	// run's commands may have changed them.
 	Files map[string]string
+	// Remove names the paths below State that are removed before the start.
+	Remove []string
 }
 
 // Reader turns lines into events. It must take any bytes: the CLI shares a sandbox with the model's commands.
@@ -89,6 +93,27 @@ type Reader interface {
 	// Line takes one line without its end, and must not keep it.
 	Line([]byte) []Event
 }
+
+// Resident is the Reader of a CLI that stays up between runs. It is also given the lines that come between them.
+type Resident interface {
+	Reader
+	// Prompt begins a run, and returns what to write to standard input. The run ends with an event that has Done or Failure.
+	Prompt(text string) []byte
+	// Activity is asked between runs.
+	Activity() Activity
+}
+
+// Activity is what a CLI does outside a run.
+type Activity int
+
+const (
+	// Idle means that nothing is lost if the CLI is stopped.
+	Idle Activity = iota
+	// Hosting means that a command which the model left running would end with the CLI.
+	Hosting
+	// Working means that a conversation goes on, such as a subagent's. It must not reach the next run.
+	Working
+)
 
 // Event is one item of a CLI's output. One of its fields is set. The output of a CLI's own subagents produces no events.
 type Event struct {
@@ -103,6 +128,8 @@ type Event struct {
 	// Done says that the CLI has finished the turn, and Failure why it gave up.
 	Done    bool
 	Failure string
+	// Send is to be written to a Resident's standard input.
+	Send []byte
 }
 
 // Call is a tool call.

@@ -17,6 +17,7 @@ import (
 	"parley.dev/parley/internal/protocol/link"
 	"parley.dev/parley/internal/runner/harness/claudecode"
 	"parley.dev/parley/internal/runner/harness/codex"
+	"parley.dev/parley/internal/runner/harness/external"
 	"parley.dev/parley/internal/runner/harness/harnesstest"
 	"parley.dev/parley/test/model"
 )
@@ -201,6 +202,38 @@ func TestAskSetInATurnHoldsAndARequestTimesOut(t *testing.T) {
 	assert.Equal(t, "Done.", s.Finished().Output)
 	assert.False(t, exists(s, "made"))
 	assert.Contains(t, told(s)[0], "nobody answered")
+}
+
+func TestARunEndsWhenNobodyDecidesAndTheDecisionResumesIt(t *testing.T) {
+	external.Shorten(t, external.Linger)
+	s := harnesstest.Start(t, catalog.Codex, codex.Driver{})
+	s.Want.Permissions = link.Ask
+	s.Script("Go.", model.Bash("echo a >>log"), model.Reply{Text: "Done."})
+	s.Send("Go.")
+	request := s.Pending()
+	s.Await("the end of the run", func(o *link.Observed) bool { return !o.Busy })
+	assert.Equal(t, request, s.Pending())
+	s.Decide(request, allow)
+
+	assert.Equal(t, "Done.", s.Finished().Output)
+	assert.Equal(t, "a\n", s.Box.Read("log"))
+	assert.Len(t, s.Model.Requests(""), 2)
+	assert.Equal(t, "uct", shape(s))
+}
+
+func TestATurnDoesNotTimeOutWhileItsCLIWaitsForADecision(t *testing.T) {
+	s := claude(t)
+	s.Want.Permissions = link.Ask
+	s.Script("Go.", model.Bash("touch made"), model.Reply{Text: "Done."})
+	s.Send("Go.")
+	request := s.Pending()
+	s.Want.Limits.Timeout = time.Nanosecond
+	s.Apply()
+	s.Want.Limits.Timeout = 0
+	s.Decide(request, allow)
+
+	assert.Equal(t, "Done.", s.Finished().Output)
+	assert.True(t, exists(s, "made"))
 }
 
 func TestASummaryBetweenTwoCallsIsGivenNeitherAndAskReadsOnlyTheWorkspace(t *testing.T) {

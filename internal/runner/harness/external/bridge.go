@@ -29,7 +29,7 @@ const ownServer = "parley"
 var wholeResults = sdk.Meta{"anthropic/maxResultSizeChars": 500000}
 
 // bridge offers the CLI, over MCP, every tool that it does not bring itself. Their secrets stay in the
-// runner, and their calls pass the gate as the native loop's do.
+// runner, and their calls pass the gate as the native loop's do. Each server's URL is only its path.
 func (r *run) bridge(mux *http.ServeMux) (servers []driver.Server) {
 	byName, names := map[string]*sdk.Server{}, map[string]map[string]string{}
 	// A command can read the token too, and its calls are in no reply.
@@ -63,7 +63,7 @@ func (r *run) bridge(mux *http.ServeMux) (servers []driver.Server) {
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		options := &sdk.StreamableHTTPOptions{Stateless: true, JSONResponse: true}
 		mux.Handle("/mcp/"+name, sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return byName[name] }, options))
-		servers = append(servers, driver.Server{Name: name, URL: r.endpoint.url + "/mcp/" + name, Tools: names[name]})
+		servers = append(servers, driver.Server{Name: name, URL: "/mcp/" + name, Tools: names[name]})
 	}
 	return servers
 }

@@ -16,12 +16,11 @@ import (
 	"parley.dev/parley/internal/runner/tools/tool"
 )
 
-const (
-	// linger is how long the CLI stays up for a decision. After that its run is ended, so that the session can sleep.
-	linger = 20 * time.Second
-	// maxConcurrent is fewer calls than any CLI starts at once.
-	maxConcurrent = 8
-)
+// maxConcurrent is fewer calls than any CLI starts at once.
+const maxConcurrent = 8
+
+// linger is how long a run waits for a decision. After that it is ended, so that the session can sleep.
+var linger = 20 * time.Second
 
 // errWindDown means that the CLI is to be given an answer that ends its run.
 var errWindDown = errors.New("the run is winding down")

@@ -2,10 +2,8 @@ package external
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/subtle"
 	"encoding/json"
-	"fmt"
 	"net"
 	"net/http"
 	"strings"
@@ -16,8 +14,6 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"parley.dev/parley/internal/protocol/link"
-	"parley.dev/parley/internal/protocol/sandbox"
-	"parley.dev/parley/internal/runner/harness/driver"
 )
 
 const (
@@ -32,14 +28,14 @@ var paths = map[link.API]string{
 	link.ChatCompletions: "/v1/chat/completions", link.Responses: "/v1/responses", link.Messages: "/v1/messages",
 }
 
-// endpoint is all of the runner that a CLI can reach. It and its token last for one run.
+// endpoint is all of the runner that a CLI can reach. It lasts for one run.
 type endpoint struct {
-	url, token string
-	servers    []driver.Server
+	token string
 	// overflowed is true while the last model request was too long.
 	overflowed atomic.Bool
 
 	server *http.Server
+	lease  *lease
 	// serving is held by every handler, and calling by every tool call, so that none writes to a turn that has ended.
 	serving, calling sync.RWMutex
 	closed           bool
@@ -47,18 +43,13 @@ type endpoint struct {
 	atEnd func(func()) func() bool
 }
 
-func (r *run) serve(ctx context.Context, place *sandbox.Place) error {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-	if err != nil {
-		return fmt.Errorf("opening the model endpoint: %w", err)
-	}
+// serve answers the connections that come to a port from now until the endpoint is closed. mux has the bridge's routes.
+func (r *run) serve(ctx context.Context, at *port, mux *http.ServeMux) {
 	e := &r.endpoint
-	e.url, e.token = "http://"+listener.Addr().String(), "parley-"+rand.Text()
+	e.token, e.lease = at.token, at.lend()
 	e.atEnd = func(then func()) func() bool { return context.AfterFunc(ctx, then) }
-	mux, memory := http.NewServeMux(), semaphore.NewWeighted(maxRequestBytes)
+	memory := semaphore.NewWeighted(maxRequestBytes)
 	mux.HandleFunc("POST "+paths[r.Chain.Clients[0].API], r.relay)
-	e.servers = r.bridge(mux)
-	r.described = r.describe(place)
 	e.server = &http.Server{
 		ReadHeaderTimeout: time.Minute, MaxHeaderBytes: 64 << 10, BaseContext: func(net.Listener) context.Context { return ctx },
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
@@ -81,8 +72,9 @@ func (r *run) serve(ctx context.Context, place *sandbox.Place) error {
 			mux.ServeHTTP(w, request)
 		}),
 	}
-	go func() { _ = e.server.Serve(listener) }() // close ends it
-	return nil
+	// A CLI that kept a connection for its next run would find it closed.
+	e.server.SetKeepAlivesEnabled(false)
+	go func() { _ = e.server.Serve(e.lease) }() // close ends it
 }
 
 func (e *endpoint) admits(request *http.Request) bool {
@@ -92,6 +84,7 @@ func (e *endpoint) admits(request *http.Request) bool {
 
 // close must follow the end of the run's context.
 func (e *endpoint) close() {
+	e.lease.end()
 	_ = e.server.Close() // nothing can be done about it
 	e.serving.Lock()
 	defer e.serving.Unlock()

@@ -3,6 +3,9 @@
 // Each run of the CLI gets an endpoint of its own on loopback, which holds the keys, the chain and the
 // limits. It also decides when the CLI gets each call of a reply, which is how approvals and steering work. What the
 // CLI prints is trusted for no decision.
+//
+// A run is one prompt and the CLI's work on it. A CLI that can stay up serves the next run with the same process, if that
+// run would start it in the same way.
 package external
 
 import (
@@ -52,10 +55,13 @@ type Harness struct {
 	LeftOut []string
 
 	chains chainPool
+	// process is that of the last run. It may have ended.
+	process *process
 }
 
 // Close implements harness.Harness.
 func (h *Harness) Close() {
+	h.process.close()
 	h.chains.close()
 	h.Source.Close()
 }

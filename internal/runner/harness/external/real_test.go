@@ -70,6 +70,7 @@ func TestATurnIsEventsFilesAndUsageAndTheNextResumesItOrCarriesItOver(t *testing
 		assert.Equal(t, "Again.", strings.TrimSpace(s.LastRequest().Prompt()))
 		assert.Contains(t, string(s.LastRequest().Body), "heron")
 
+		s.Stop()
 		require.NoError(t, os.RemoveAll(s.State()))
 		assert.Contains(t, strings.Join(s.Answer("Once more.").Warnings, ""), "could not resume")
 		assert.Regexp(t, `(?s)heron.*printed.*It is all done.*Again.*Once more`, s.LastRequest().Prompt())

@@ -1,17 +1,13 @@
 package external
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io"
+	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"parley.dev/parley/internal/protocol/catalog"
 	"parley.dev/parley/internal/protocol/conversation"
@@ -22,21 +18,14 @@ import (
 	"parley.dev/parley/internal/runner/harness/driver"
 	"parley.dev/parley/internal/runner/journal"
 	"parley.dev/parley/internal/runner/sandboxclient"
-	"parley.dev/parley/internal/runner/secrets"
 	"parley.dev/parley/internal/runner/tools/tool"
 	"parley.dev/parley/internal/runner/tools/toolkit"
 )
 
-const (
-	// maxLineBytes is the longest line of output that is read. A longer one is passed over.
-	maxLineBytes = 32 << 20
-	// exitTimeout is how long a CLI that has finished its turn may take to save its state and go.
-	exitTimeout = 10 * time.Second
-	// maxFailureBytes leaves room in a turn's message for the end of standard error.
-	maxFailureBytes = 1024
-)
+// maxFailureBytes leaves room in a turn's message for the end of standard error.
+const maxFailureBytes = 1024
 
-// run is one process of the CLI.
+// run is one prompt to the CLI, and its work on that.
 type run struct {
 	*Harness
 	harness.Turn
@@ -94,14 +83,27 @@ func (r *run) do(ctx context.Context, prompt prompt) error {
 	}
 	ctx, r.stop = context.WithCancelCause(ctx)
 	defer r.stop(nil)
-	if err := r.serve(ctx, place); err != nil {
-		return err
+	mux := http.NewServeMux()
+	r.described = r.describe(place, r.bridge(mux))
+	p, reused, err := r.acquire(ctx, place, prompt.text)
+	if err != nil {
+		return r.conclude(prompt, cmp.Or(context.Cause(ctx), err), "")
 	}
-	end := r.execute(ctx, place, prompt.text)
+	r.serve(ctx, p.port, mux)
+	end := r.execute(ctx, p, prompt.text)
 	cause := context.Cause(ctx)
 	r.stop(nil)
 	r.endpoint.close()
-	return r.conclude(prompt, cause, end)
+	if reused && end != "" && !r.asked.Load() && (cause == nil || errors.Is(cause, errSandboxLost)) {
+		// The process broke while it was idle, which says nothing about its session or this turn.
+		return errRestart
+	}
+	p.session = r.record.known.Session
+	err = r.conclude(prompt, cause, end)
+	if err != nil {
+		p.close()
+	}
+	return err
 }
 
 // needsGate reports whether a call may need a decision that the CLI cannot make.
@@ -127,12 +129,13 @@ func (r *run) prepare(ctx context.Context) (*sandbox.Place, error) {
 	return place, r.Record(r.record.checkpoint())
 }
 
-func (r *run) describe(place *sandbox.Place) *driver.Run {
+// describe leaves out what only a process has: its endpoint, and the session that it starts on.
+func (r *run) describe(place *sandbox.Place, servers []driver.Server) *driver.Run {
 	primary := r.Chain.Clients[0]
 	run := &driver.Run{
-		State: place.State, Workspace: place.Workspace, Endpoint: r.endpoint.url, Token: r.endpoint.token, Model: primary.Model,
-		Instructions: strings.TrimSpace(r.kit.Instructions + "\n\n" + r.Fitter.Memory.Prompt()), Resume: r.known.Session,
-		ReadOnly: r.mode == link.ReadOnly, Servers: r.endpoint.servers, Options: r.Options,
+		State: place.State, Workspace: place.Workspace, Model: primary.Model,
+		Instructions: strings.TrimSpace(r.kit.Instructions + "\n\n" + r.Fitter.Memory.Prompt()),
+		ReadOnly:     r.mode == link.ReadOnly, Servers: servers, Options: r.Options,
 		Gated: r.gated, Confined: r.mode == link.Ask, Attachments: r.Attachments.Dir,
 		ContextWindow: primary.ContextWindow, MaxOutputTokens: int(primary.MaxOutputTokens),
 	}
@@ -152,71 +155,24 @@ func (r *run) builtIn() (names []string, unrestricted bool) {
 	return names, len(names) == len(catalog.WorkspaceTools()) && len(r.Gate().Agent.Allowed) == 0
 }
 
-// execute runs the program to its end, and says how it ended.
-func (r *run) execute(ctx context.Context, place *sandbox.Place, prompt string) string {
-	launch, err := r.Driver.Launch(r.described)
-	if err != nil {
-		r.stop(err)
+// execute has the process work on a prompt. Unless the process stays up, it waits for its end, and says how it ended.
+func (r *run) execute(ctx context.Context, p *process, prompt string) string {
+	defer context.AfterFunc(ctx, p.stop)()
+	staysUp := p.work(prompt, func(event driver.Event) (done bool) {
+		// A CLI that is being stopped gets an empty reply, which it may take for the end of its work.
+		if event.Done && ctx.Err() != nil {
+			return false
+		}
+		if err := r.record.take(event); err != nil {
+			r.stop(err)
+		}
+		return r.record.done
+	})
+	if staysUp {
 		return ""
 	}
-	loopback := strings.TrimLeft(place.NoProxy+",127.0.0.1,localhost", ",")
-	program, err := r.Sandbox.Spawn(ctx, sandbox.Spawn{
-		Command: append([]string{place.Program}, launch.Args...), Agent: r.Agent, InWorkspace: true, Files: launch.Files, Input: &prompt,
-		// The variables of the runner's proxy, if there are any, override these.
-		Env: slices.Concat([]string{"NO_PROXY=" + loopback, "no_proxy=" + loopback}, r.Env, launch.Env),
-	})
-	if err != nil {
-		r.stop(fmt.Errorf("%s did not start: %w", r.Binary, err))
-		return ""
-	}
-	defer program.Close()
-	defer context.AfterFunc(ctx, program.Stop)()
-	var exitTimer *time.Timer
-	reader := r.Driver.NewReader(r.described)
-	end := readLines(program, func(line []byte) {
-		for _, event := range reader.Line(line) {
-			// A CLI that is being stopped gets an empty reply, which it may take for the end of its work.
-			if event.Done && ctx.Err() != nil {
-				continue
-			}
-			if err := r.record.take(event); err != nil {
-				r.stop(err)
-			}
-		}
-		if exitTimer == nil && r.record.done {
-			exitTimer = time.AfterFunc(exitTimeout, program.Stop)
-		}
-	})
-	if exitTimer != nil {
-		exitTimer.Stop()
-	} else if errors.Is(end, sandboxclient.ErrStopped) {
+	if !r.record.done && errors.Is(p.end, sandboxclient.ErrStopped) {
 		r.stop(errSandboxLost)
 	}
-	if stderr := secrets.Redact(program.Stderr(), []string{r.endpoint.token}); stderr != "" {
-		return fmt.Sprintf("%v. Its standard error ends: %s", end, strings.ToValidUTF8(stderr, "?"))
-	}
-	return end.Error() + "."
-}
-
-// readLines returns the error that ends the output.
-func readLines(output io.Reader, take func([]byte)) error {
-	reader := bufio.NewReaderSize(output, 64<<10)
-	var line []byte
-	for length := 0; ; {
-		piece, err := reader.ReadSlice('\n')
-		length += len(piece)
-		if length <= maxLineBytes {
-			line = append(line, piece...)
-		}
-		if errors.Is(err, bufio.ErrBufferFull) {
-			continue
-		}
-		if length > 0 && length <= maxLineBytes {
-			take(bytes.TrimRight(line, "\r\n"))
-		}
-		line, length = nil, 0
-		if err != nil {
-			return err
-		}
-	}
+	return p.describeEnd()
 }

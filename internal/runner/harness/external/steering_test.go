@@ -7,7 +7,9 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"parley.dev/parley/api/live"
+	"parley.dev/parley/internal/protocol/catalog"
 	"parley.dev/parley/internal/protocol/link"
+	"parley.dev/parley/internal/runner/harness/codex"
 	"parley.dev/parley/internal/runner/harness/harnesstest"
 	"parley.dev/parley/test/model"
 )
@@ -64,6 +66,23 @@ func TestAReplyThatComesBehindASteerDoesNotRunAndTheSteerArrivesOnceThroughACras
 		assert.Equal(t, 1, strings.Count(string(request.Body), "Clean up."))
 		assert.Contains(t, string(request.Body), notBegun)
 	}
+}
+
+func TestASteerBringsItsAttachment(t *testing.T) {
+	t.Parallel()
+	s := harnesstest.Start(t, catalog.Codex, codex.Driver{})
+	s.Want.Permissions = link.ReadOnly
+	shot := attach(s, "shot.png", picture(t, 60))
+	s.Script("Fix it.", model.Reply{Calls: []model.Call{reading(s, "other")}, Gate: "reply"})
+	s.Script("See this.", model.Reply{Calls: []model.Call{reading(s, s.Attachments.Path(shot))}}, model.Reply{Text: "Seen."})
+	s.Send("Fix it.")
+	s.Eventually("the request", func() bool { return len(s.Model.Requests("")) == 1 })
+	s.Steer("See this.", shot)
+	s.Model.Open("reply")
+
+	assert.Equal(t, "Seen.", s.Finished().Output)
+	assert.Contains(t, s.Model.Requests("")[1].Prompt(), s.Attachments.Path(shot))
+	assert.Equal(t, []int{60}, widths(s.LastRequest()))
 }
 
 func TestASteerReachesAParkedTurn(t *testing.T) {

@@ -28,6 +28,7 @@ const (
 type config struct {
 	// EnabledProviders is empty until the plugin fills it, so no model is called without the plugin's guard.
 	EnabledProviders []string             `json:"enabled_providers"`
+	Model            string               `json:"model"`
 	Provider         map[string]provider  `json:"provider"`
 	Plugin           []pluginEntry        `json:"plugin"`
 	Instructions     []string             `json:"instructions"`
@@ -96,6 +97,8 @@ type pluginEntry struct {
 
 type pluginOptions struct {
 	Workspace string `json:"workspace"`
+	// Session is empty for a new one.
+	Session string `json:"session,omitempty"`
 	// Tools are the built-in tools of Parley's that a restricted run may use.
 	Restricted bool     `json:"restricted"`
 	Tools      []string `json:"tools"`
@@ -122,7 +125,7 @@ func (p pluginEntry) MarshalJSON() ([]byte, error) {
 
 func configure(run *driver.Run, env []string) *config {
 	options := pluginOptions{
-		Workspace: run.Workspace, Restricted: restricted(run), Tools: granted(run),
+		Workspace: run.Workspace, Session: run.Resume, Restricted: restricted(run), Tools: granted(run),
 		Confined: restricted(run) || run.Confined, Attachments: run.Attachments,
 		Hidden: []string{configVariable}, MaxOutputTokens: run.MaxOutputTokens,
 	}
@@ -138,6 +141,7 @@ func configure(run *driver.Run, env []string) *config {
 	}
 	return &config{
 		EnabledProviders: []string{},
+		Model:            providerKey + "/" + modelKey,
 		Provider: map[string]provider{providerKey: {
 			NPM:     "@ai-sdk/openai-compatible",
 			Options: providerOptions{BaseURL: run.Endpoint + "/v1", APIKey: run.Token},

@@ -37,10 +37,11 @@ func TestTokenIsOnlyInTheEnvironmentAndInstructionsOnlyInAFile(t *testing.T) {
 
 func TestOnlyANewSessionEmptiesTheDatabase(t *testing.T) {
 	fresh, _ := launch(t, driver.Run{})
-	assert.Contains(t, fresh.Files, "opencode.db")
-	resumed, _ := launch(t, driver.Run{Resume: "ses_1"})
+	assert.Contains(t, fresh.Remove, "opencode.db")
+	resumed, config := launch(t, driver.Run{Resume: "ses_1"})
 	assert.NotContains(t, resumed.Files, "opencode.db")
-	assert.Contains(t, resumed.Args, "--session=ses_1")
+	assert.Empty(t, resumed.Remove)
+	assert.Equal(t, "ses_1", config.Get("plugin.0.1.session").Str)
 }
 
 func TestNoValueIsTakenForAFileOrAVariable(t *testing.T) {

@@ -2,6 +2,9 @@
 //
 // OpenCode takes plugins and references from the folder that it runs in, whatever it is told. So it runs
 // in a folder that the agent cannot write, and plugin.js, which it loads, points its tools at the workspace.
+//
+// The plugin also takes the prompts of opencode run, one after another. So OpenCode stays up without opencode serve, whose
+// port the model's commands could reach.
 package opencode
 
 import (
@@ -51,7 +54,7 @@ func (Driver) Launch(run *driver.Run) (*driver.Launch, error) {
 		return nil, fmt.Errorf("encoding OpenCode's configuration: %w", err)
 	}
 	launch := &driver.Launch{
-		Args: []string{"run", "--format=json", "--log-level=ERROR", "--dir=" + projectDir, "--model=" + providerKey + "/" + modelKey},
+		Args: []string{"run", "--log-level=ERROR", "--dir=" + projectDir},
 		Env:  append(env, configVariable+"="+content),
 		Files: map[string]string{
 			instructionsFile: run.Instructions,
@@ -61,20 +64,12 @@ func (Driver) Launch(run *driver.Run) (*driver.Launch, error) {
 		},
 	}
 	if run.Resume == "" {
-		begin(launch)
+		// A corrupt database would stop a new session too.
+		launch.Remove = []string{databaseFile, databaseFile + "-wal", databaseFile + "-shm"}
 	} else {
 		resume(launch, run)
 	}
 	return launch, nil
-}
-
-// begin empties the database, since a corrupt one would stop a new session too.
-func begin(launch *driver.Launch) {
-	for _, suffix := range []string{"", "-wal", "-shm"} {
-		launch.Files[databaseFile+suffix] = ""
-	}
-	// A session without a title costs a model request to make one.
-	launch.Args = append(launch.Args, "--title=Parley")
 }
 
 // resume has the binary act as the Bun that it is built on, to run resume.js, which then becomes OpenCode.
@@ -83,7 +78,7 @@ func resume(launch *driver.Launch, run *driver.Run) {
 	launch.Env = append(launch.Env, "BUN_BE_BUN=1")
 	// Bun would read bunfig.toml and .env from the workspace.
 	bun := []string{"--cwd=" + projectDir, "--no-env-file", "--no-install", path.Join(run.State, resumeFile), projectDir}
-	launch.Args = slices.Concat(bun, launch.Args, []string{"--session=" + run.Resume})
+	launch.Args = slices.Concat(bun, launch.Args)
 }
 
 // environment leaves logs and caches at their usual places in the agent's home, outside State.

@@ -1,7 +1,8 @@
 // Parley's plugin for OpenCode. It points the tools at the workspace, keeps a restricted run to its tools
-// and inside the workspace, and reports what `opencode run` does not: a call's start and the turn's end.
+// and inside the workspace, gives OpenCode each prompt, and reports the work on it.
 import fs from "node:fs"
 import path from "node:path"
+import readline from "node:readline"
 
 const pathArguments = { read: "filePath", write: "filePath", edit: "filePath", glob: "path", grep: "path", bash: "workdir" }
 const patchPath = /^(\*\*\* (?:Add File|Delete File|Update File|Move to):)(.*)$/gm
@@ -57,9 +58,12 @@ function describe(workspace, system) {
   )
 }
 
-// reporter prints the events of the first session that is prompted. Any other is a subagent's.
-function reporter() {
+// conversation prompts one session with each line of standard input, and prints its events. Any other session is a subagent's.
+function conversation(client, resumed) {
   let sessionID
+  // Events come behind the work that they tell of, so a run ends only once the last status says so too.
+  let idle = false
+  let whenIdle
   const summaries = new Set()
   const running = new Set()
   const say = (type, fields) => process.stdout.write(JSON.stringify({ type: `parley.${type}`, sessionID, ...fields }) + "\n")
@@ -75,21 +79,43 @@ function reporter() {
     if (part.type !== "text" || part.time) say("part", { part })
   }
 
-  return {
-    "chat.message": async (input) => {
-      if (sessionID) return
-      sessionID = input.sessionID
-      say("session")
-    },
-    event: async ({ event: { type, properties } }) => {
-      if (!sessionID) return
-      if (type === "message.part.updated") sayPart(properties.part)
-      if (type === "message.updated" && properties.info.summary === true) summaries.add(properties.info.id)
-      if (properties?.sessionID !== sessionID) return
-      if (type === "session.error") say("error", { error: properties.error })
-      if (type === "session.status" && properties.status.type === "idle") say("idle")
-    },
+  async function prompt(text) {
+    idle = false
+    running.clear()
+    const { error } = await client.session.prompt({ path: { id: sessionID }, body: { parts: [{ type: "text", text }] } })
+    if (error) say("error", { error })
+    else if (!idle) await new Promise((resolve) => (whenIdle = resolve))
+    say("idle")
   }
+
+  async function serve() {
+    // A session without a title costs a model request to make one.
+    const { data, error } = await (resumed ? client.session.get({ path: { id: resumed } }) : client.session.create({ body: { title: "Parley" } }))
+    if (!data) throw new Error(`The session cannot be opened: ${error?.data?.message ?? JSON.stringify(error)}`)
+    sessionID = data.id
+    say("session")
+    for await (const line of readline.createInterface({ input: process.stdin })) await prompt(JSON.parse(line))
+    process.exit(0)
+  }
+
+  async function event({ event: { type, properties } }) {
+    if (!sessionID) return
+    if (type === "message.part.updated") sayPart(properties.part)
+    if (type === "message.updated" && properties.info.summary === true) summaries.add(properties.info.id)
+    // Nobody is there to answer. The runner has its own gate.
+    if (type === "permission.asked") {
+      const path = { id: properties.sessionID, permissionID: properties.id }
+      await client.postSessionIdPermissionsPermissionId({ path, body: { response: "reject" } })
+    }
+    if (properties?.sessionID !== sessionID) return
+    if (type === "session.error") say("error", { error: properties.error })
+    if (type === "session.status") {
+      idle = properties.status.type === "idle"
+      if (idle) whenIdle?.()
+    }
+  }
+
+  return { serve, event }
 }
 
 // patient wraps fetch for an endpoint that may wait for hours, and then sends a whole reply.
@@ -119,11 +145,14 @@ function writeAll(chunk, ...rest) {
   return true
 }
 
-async function server(_, options) {
+async function server({ client }, options) {
   globalThis.fetch = Object.assign(patient(globalThis.fetch), globalThis.fetch)
   process.stdout.write = writeAll
+  const { serve, event } = conversation(client, options.session)
+  // `opencode run` asks for its one prompt when it is ready. It never gets that, and so it stays up.
+  Bun.stdin.text = serve
   return {
-    ...reporter(),
+    event,
     config: async (config) => {
       config.enabled_providers = Object.keys(config.provider)
     },

@@ -12,7 +12,7 @@ import (
 // overflow is the one error that OpenCode goes on from, by compacting.
 const overflow = "ContextOverflowError"
 
-// line is the plugin's, if its type begins with "parley.", or else OpenCode's own.
+// line is one that the plugin prints.
 type line struct {
 	Type      string  `json:"type"`
 	SessionID string  `json:"sessionID"`
@@ -71,9 +71,11 @@ type reader struct {
 	writing bool
 	held    []driver.Event
 	running map[string]bool
-	// answered is true while the last step was a final one, and failure is an error that no step has followed.
+	// answered is true while the last step was a final one, and failure is an overflow that no step has followed.
 	answered, ended bool
 	failure         string
+	// fatal is the run's first error of any other kind.
+	fatal string
 }
 
 // NewReader implements driver.Driver.
@@ -81,7 +83,17 @@ func (Driver) NewReader(run *driver.Run) driver.Reader {
 	return &reader{serverTools: serverTools(run.Servers), running: map[string]bool{}}
 }
 
-// Line implements driver.Reader. Of OpenCode's own lines it needs only errors: the plugin's say the rest.
+// Prompt implements driver.Resident. The plugin reads a JSON string from each line.
+func (r *reader) Prompt(text string) []byte {
+	*r = reader{serverTools: r.serverTools, session: r.session, running: map[string]bool{}}
+	encoded, _ := json.Marshal(text) // it is a string
+	return append(encoded, '\n')
+}
+
+// Activity implements driver.Resident. OpenCode waits for its subagents, and what a command leaves running outlives it.
+func (r *reader) Activity() driver.Activity { return driver.Idle }
+
+// Line implements driver.Reader.
 func (r *reader) Line(raw []byte) (events []driver.Event) {
 	var l line
 	if r.ended || json.Unmarshal(raw, &l) != nil || l.SessionID == "" {
@@ -98,14 +110,14 @@ func (r *reader) Line(raw []byte) (events []driver.Event) {
 		return append(events, r.take(&l.Part)...)
 	case "parley.error":
 		r.failure = l.Error.text()
-	case "parley.idle":
-		if r.failure != "" || r.answered {
-			return append(events, r.end(r.failure)...)
-		}
-	case "error":
 		if l.Error.Name != overflow {
-			return append(events, r.end(cmp.Or(r.failure, l.Error.text()))...)
+			r.fatal = cmp.Or(r.fatal, r.failure)
 		}
+	case "parley.idle":
+		if !r.answered {
+			r.failure = cmp.Or(r.failure, "it stopped before it answered")
+		}
+		return append(events, r.end(cmp.Or(r.fatal, r.failure))...)
 	}
 	return events
 }

@@ -81,18 +81,19 @@ func toolLine(tool, state string) string {
 
 func TestReaderTellsEachKindOfLine(t *testing.T) {
 	const idle = `{"type":"parley.idle","sessionID":"s"}`
+	unanswered := []string{"failure: it stopped before it answered"}
 	stop := partLine(`{"type":"step-finish","reason":"stop"}`)
 	for name, c := range map[string]struct{ lines, want []string }{
 		"noise":            {[]string{"", "Migrating...", "[]", "null", `{"type":"parley.idle"}`, strings.Repeat("x", 10<<20)}, nil},
-		"another session":  {[]string{strings.Replace(stop, `"s"`, `"child"`, 1), idle}, nil},
+		"another session":  {[]string{strings.Replace(stop, `"s"`, `"child"`, 1), idle}, unanswered},
 		"a stop is no end": {[]string{stop}, nil},
-		"idle in mid-step": {[]string{stop, partLine(`{"type":"step-start"}`), idle}, nil},
+		"idle in mid-step": {[]string{stop, partLine(`{"type":"step-start"}`), idle}, unanswered},
 		"one end":          {[]string{stop, idle, idle}, []string{"done"}},
 		"error after reply": {
 			[]string{stop, `{"type":"parley.error","sessionID":"s","error":{"name":"Filtered"}}`, idle}, []string{"failure: Filtered"},
 		},
-		"the CLI's error": {
-			[]string{`{"type":"error","sessionID":"s","error":{"data":{"message":"no model"}}}`}, []string{"failure: no model"},
+		"error before reply": {
+			[]string{`{"type":"parley.error","sessionID":"s","error":{"data":{"message":"no model"}}}`, stop, idle}, []string{"failure: no model"},
 		},
 		"a running call": {[]string{toolLine("bash", `{"status":"running"}`)}, []string{"call: bash as bash"}},
 		"a killed command": {

@@ -43,6 +43,7 @@ type server struct {
 	processes                     *processes
 	tracker                       *changes.Tracker
 	rest                          *idle.Rest
+	harness                       harnessSlot
 }
 
 // call is one run of a tool.
@@ -137,6 +138,8 @@ func (s *server) answer(ctx context.Context, request sandbox.Request, send func(
 	switch request.Op {
 	case sandbox.OpLocate:
 		return (&call{server: s, agent: request.Agent}).locate(request.Tool)
+	case sandbox.OpConfigure:
+		err = (&call{server: s, agent: request.Agent}).configure(request.Tool, nil, request.Files)
 	case sandbox.OpReset:
 		err = s.processes.killAll(ctx)
 	case sandbox.OpConfine:

@@ -21,6 +21,8 @@ import (
 
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/controllers/agent"
+	"parley.dev/parley/controllers/budget"
+	"parley.dev/parley/controllers/ledger"
 	"parley.dev/parley/controllers/linkca"
 	"parley.dev/parley/controllers/pool"
 	"parley.dev/parley/controllers/session"
@@ -49,6 +51,8 @@ type Options struct {
 	HostNetwork, OpenShift bool
 	LeaderElect            bool
 	Workers                int
+	// Usage bounds the ledger.
+	Usage ledger.Retention
 }
 
 // NewScheme returns the kinds that the manager works with.
@@ -99,7 +103,16 @@ func NewManager(cluster *rest.Config, options Options) (ctrl.Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := session.Add(manager, platform, links, allocator, telemetry, options.Workers); err != nil {
+	usage, err := ledger.Add(manager, options.Namespaces, options.Usage)
+	if err != nil {
+		return nil, fmt.Errorf("adding the ledger: %w", err)
+	}
+	budgets, err := budget.Add(manager, usage)
+	if err != nil {
+		return nil, fmt.Errorf("adding the budget controller: %w", err)
+	}
+	services := session.Services{Links: links, Allocator: allocator, Ledger: usage.Ledger, Budgets: budgets, Telemetry: telemetry}
+	if err := session.Add(manager, platform, services, options.Workers); err != nil {
 		return nil, fmt.Errorf("adding the session controller: %w", err)
 	}
 	if err := addLiveAPI(manager, options.LiveAddress, links); err != nil {

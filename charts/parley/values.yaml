@@ -17,6 +17,11 @@ liveAPI:
   # Without it sessions still run, but nothing streams, and no log, transcript or file can be read.
   enabled: true
 
+# Bounds the ledger of each namespace. The records of the last 33 days are always kept, because budgets need them.
+usage:
+  days: 400
+  records: 10000
+
 manager:
   replicas: 2
   # For a cluster whose API server cannot reach pods. Each replica then takes these ports on a node of its own.

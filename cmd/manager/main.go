@@ -11,6 +11,8 @@ import (
 	"os"
 	"runtime/debug"
 	"strings"
+	// The image has no files of time zones, which budgets need.
+	_ "time/tzdata"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -18,6 +20,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"parley.dev/parley/controllers"
+	"parley.dev/parley/controllers/ledger"
 	"parley.dev/parley/internal/version"
 )
 
@@ -71,6 +74,9 @@ func run() error {
 	flag.BoolVar(&options.OpenShift, "openshift", false, "the cluster's DNS is OpenShift's, which a session's NetworkPolicy must allow")
 	flag.BoolVar(&options.LeaderElect, "leader-elect", true, "act only while holding the lease")
 	flag.IntVar(&options.Workers, "workers", 16, "how many sessions to reconcile at once, from 1 to 1024")
+	flag.IntVar(&options.Usage.Days, "usage-days", 400, "how many `days` an AgentUsage is kept, from 33 to 3660")
+	flag.IntVar(&options.Usage.Records, "usage-records", 10_000,
+		"how many AgentUsages a namespace keeps, from 1 to 1000000; those of the last 33 days are kept all the same")
 	showVersion := flag.Bool("version", false, "print the version, and exit")
 	flag.Parse()
 	switch {
@@ -83,6 +89,10 @@ func run() error {
 		return errors.New("-runner-image is required")
 	case options.Workers < 1 || options.Workers > 1024:
 		return errors.New("-workers must be from 1 to 1024")
+	case options.Usage.Days < ledger.MinDays || options.Usage.Days > 3660:
+		return fmt.Errorf("-usage-days must be from %d, which a month's budget needs, to 3660", ledger.MinDays)
+	case options.Usage.Records < 1 || options.Usage.Records > 1_000_000:
+		return errors.New("-usage-records must be from 1 to 1000000")
 	}
 
 	slog.Info("the manager is starting", "version", version.String(), "runnerImage", options.RunnerImage)

@@ -37,20 +37,28 @@ rules:
 - apiGroups:
   - parley.dev
   resources:
+  - agentbudgets
+  - agents
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - parley.dev
+  resources:
+  - agentbudgets/status
+  - agentsessions/finalizers
+  verbs:
+  - update
+- apiGroups:
+  - parley.dev
+  resources:
   - agentmemories
   verbs:
   - create
   - get
   - list
   - update
-  - watch
-- apiGroups:
-  - parley.dev
-  resources:
-  - agents
-  verbs:
-  - get
-  - list
   - watch
 - apiGroups:
   - parley.dev
@@ -72,6 +80,10 @@ rules:
 - apiGroups:
   - parley.dev
   resources:
-  - agentsessions/finalizers
+  - agentusages
   verbs:
+  - create
+  - delete
+  - get
+  - list
   - update

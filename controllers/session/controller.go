@@ -19,6 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/controllers/budget"
+	"parley.dev/parley/controllers/ledger"
 	"parley.dev/parley/controllers/pool"
 	"parley.dev/parley/controllers/session/children"
 	"parley.dev/parley/controllers/session/stores"
@@ -46,6 +48,8 @@ type reconciler struct {
 	links     *dialer.Dialer
 	stores    *stores.Keeper
 	allocator *pool.Allocator
+	ledger    *ledger.Ledger
+	budgets   *budget.Broker
 	platform  children.Platform
 	ca        *latest.Value[*authority.Authority]
 	now       func() time.Time
@@ -60,24 +64,28 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if r.written.pending(request.NamespacedName, session.ResourceVersion, r.now()) {
 		return ctrl.Result{RequeueAfter: time.Second}, nil
 	}
-	if apierrors.IsNotFound(err) || err == nil && session.DeletionTimestamp != nil {
+	if client.IgnoreNotFound(err) != nil {
+		return ctrl.Result{}, err
+	}
+	current := session.UID
+	if session.DeletionTimestamp != nil {
+		current = ""
+	}
+	if current == "" {
 		// The garbage collector removes the children.
 		r.allocator.Release(request.NamespacedName)
 		r.knocks.target(request.NamespacedName, nil)
-		if left := r.drainMetrics(request.NamespacedName); left > 0 {
-			return ctrl.Result{RequeueAfter: left}, nil
-		}
-		r.links.Drop(request.NamespacedName)
-		return ctrl.Result{}, nil
-	} else if err != nil {
+	}
+	if left, err := r.drainDeleted(ctx, request.NamespacedName, current); err != nil {
 		return ctrl.Result{}, err
+	} else if left > 0 || current == "" {
+		return ctrl.Result{RequeueAfter: left}, nil
 	}
 	ca, _ := r.ca.Get()
 	if ca == nil {
 		return ctrl.Result{RequeueAfter: 100 * time.Millisecond}, nil
 	}
 
-	r.closeMeter(&session)
 	recheck, err := r.reconcile(ctx, &session, ca.CA)
 	if apierrors.IsConflict(err) {
 		return ctrl.Result{RequeueAfter: conflictPause}, nil

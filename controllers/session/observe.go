@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/controllers/ledger"
 	"parley.dev/parley/controllers/session/binding"
 	"parley.dev/parley/controllers/session/children"
 	"parley.dev/parley/controllers/session/stores"
@@ -37,6 +38,8 @@ type observation struct {
 	// stores has the AgentMemories that a runner may be told of, and receipt what became of its outbox.
 	stores  map[string]storeContents
 	receipt receipt
+	// budgets has all of the namespace, each with its answer to the runner.
+	budgets []link.Budget
 	findings
 }
 
@@ -83,6 +86,8 @@ func (r *reconciler) observe(ctx context.Context, stored *v1alpha1.AgentSession,
 	seen.summary, seen.stall = journalToFollow(stored, seen.report)
 	if seen.summary != nil {
 		absorb(&session.Status, seen.summary)
+		calls := link.MeasuresAfter(seen.summary.Measures, stored.Status.JournalSequence)
+		session.Status.RecentUsage = ledger.Accrue(session.Status.RecentUsage, calls, seen.now)
 		seen.receipt = r.storeWrites(ctx, session, seen.summary)
 		session.Status.Memory = seen.receipt.status
 		seen.recheckIn(seen.receipt.retry)
@@ -90,6 +95,14 @@ func (r *reconciler) observe(ctx context.Context, stored *v1alpha1.AgentSession,
 	tidyTurns(session)
 	markAnswered(session, &stored.Status, seen.now)
 
+	// Only the session's own journal can give back a grant.
+	followed := seen.report
+	if seen.summary == nil {
+		followed = nil
+	}
+	if seen.budgets, err = r.budgets.Exchange(ctx, client.ObjectKeyFromObject(session), session.UID, followed); err != nil {
+		return seen, err
+	}
 	if seen.claim, err = r.findClaim(ctx, session); err != nil {
 		return seen, fmt.Errorf("reading the claim: %w", err)
 	}

@@ -124,7 +124,7 @@ func publicStoreError(session *v1alpha1.AgentSession, err error) string {
 // publicNotices are the reasons for which a runner's notice is made only of names and numbers.
 var publicNotices = []string{
 	"AgentBound", "AgentSwitched", "ModelSwitched", "ProviderRestored", "BreakerOpened", "BreakerReset", "CheckedOut",
-	"TurnSteered", "TurnResumed", "TurnCompleted", "TurnCancelled", "ContextCompacted", "MemoryFull",
+	"TurnSteered", "TurnResumed", "TurnCompleted", "TurnCancelled", "ContextCompacted", "MemoryFull", "BudgetWait",
 }
 
 // publicNotice returns a runner's notice as an Event may show it.

@@ -47,8 +47,12 @@ func (r *reconciler) writeStatus(ctx context.Context, c *conclusion) error {
 	fitStatus(c.session)
 	notices := c.notices()
 
-	// A longer journal alone is no transition.
+	// A longer journal alone is no transition. Nor is usage that the ledger has, while a pod means that another write will come.
 	unchanged := c.session.Status
+	c.session.Status.RecentUsage = r.ledger.Unfinished(c.session)
+	if unchanged.PodName == "" {
+		unchanged.RecentUsage = c.session.Status.RecentUsage
+	}
 	unchanged.JournalSequence = c.seen.stored.Status.JournalSequence
 	if len(notices) == 0 && equality.Semantic.DeepEqual(unchanged, c.seen.stored.Status) {
 		return nil

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -21,6 +22,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/controllers/budget"
+	"parley.dev/parley/controllers/ledger"
 	"parley.dev/parley/controllers/pool"
 	"parley.dev/parley/controllers/session/children"
 	"parley.dev/parley/controllers/session/stores"
@@ -36,15 +39,23 @@ const (
 
 type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
 
+// Services are the other parts of the manager that sessions use.
+type Services struct {
+	Links     *dialer.Dialer
+	Allocator *pool.Allocator
+	Ledger    *ledger.Ledger
+	Budgets   *budget.Broker
+	Telemetry Telemetry
+}
+
 // Add adds the session controller to a manager.
-func Add(
-	manager ctrl.Manager, platform children.Platform, links *dialer.Dialer, allocator *pool.Allocator, telemetry Telemetry, workers int,
-) error {
+func Add(manager ctrl.Manager, platform children.Platform, services Services, workers int) error {
 	r := &reconciler{
 		client: manager.GetClient(), live: manager.GetAPIReader(), recorder: manager.GetEventRecorder("parley-manager"),
-		platform: platform, links: links, allocator: allocator, ca: links.Authority, now: time.Now,
+		platform: platform, links: services.Links, allocator: services.Allocator, ca: services.Links.Authority, now: time.Now,
+		ledger: services.Ledger, budgets: services.Budgets,
 		stores: stores.NewKeeper(manager.GetClient(), manager.GetAPIReader()),
-		meters: meters{Telemetry: telemetry, open: map[types.NamespacedName]*meter{}},
+		meters: meters{Telemetry: services.Telemetry, open: map[types.NamespacedName]*meter{}},
 	}
 	if err := manager.Add(r.links); err != nil {
 		return err
@@ -63,11 +74,13 @@ func Add(
 	return ctrl.NewControllerManagedBy(manager).
 		For(&v1alpha1.AgentSession{}).
 		Watches(&v1alpha1.Agent{}, handler.EnqueueRequestsFromMapFunc(r.sessionsOfAgent), builder.WithPredicates(edited)).
+		Watches(&v1alpha1.AgentBudget{}, handler.EnqueueRequestsFromMapFunc(r.sessionsOfBudget), builder.WithPredicates(edited)).
 		Watches(&corev1.Pod{}, byLabel).
 		Watches(&corev1.PersistentVolumeClaim{}, byLabel).
 		Watches(&networkingv1.NetworkPolicy{}, byLabel).
 		Watches(&v1alpha1.AgentSession{}, handler.Funcs{CreateFunc: hurryUnseen}).
 		WatchesRawSource(source.Func(r.watchLinks)).
+		WatchesRawSource(source.Func(r.watchSpend)).
 		WatchesRawSource(source.Func(r.watchKnocks)).
 		WatchesRawSource(r.watchStores(manager.GetCache())).
 		WithOptions(controller.Options{
@@ -153,15 +166,32 @@ func (r *reconciler) watchStores(informers cache.Cache) source.Func {
 func (r *reconciler) watchLinks(ctx context.Context, queue queue) error {
 	r.links.Changed = func(session types.NamespacedName) { queue.Add(ctrl.Request{NamespacedName: session}) }
 	go r.ca.OnChange(ctx, func() {
-		var pods corev1.PodList
-		if err := r.client.List(ctx, &pods, client.UnsafeDisableDeepCopy); err != nil {
-			ctrl.LoggerFrom(ctx).Error(err, "listing the pods that need the new CA")
-		}
-		for i := range pods.Items {
-			for _, request := range sessionOf(ctx, &pods.Items[i]) {
-				queue.Add(request)
-			}
+		for _, request := range r.sessionsWithPods(ctx, metav1.NamespaceAll) {
+			queue.Add(request)
 		}
 	})
 	return nil
+}
+
+// watchSpend enqueues a session when its runner has a new grant, and when the ledger has its usage.
+func (r *reconciler) watchSpend(_ context.Context, queue queue) error {
+	enqueue := func(session types.NamespacedName) { queue.Add(ctrl.Request{NamespacedName: session}) }
+	r.budgets.Answered.Add(enqueue)
+	r.ledger.Recorded.Add(enqueue)
+	return nil
+}
+
+func (r *reconciler) sessionsOfBudget(ctx context.Context, changed client.Object) []ctrl.Request {
+	return r.sessionsWithPods(ctx, changed.GetNamespace())
+}
+
+func (r *reconciler) sessionsWithPods(ctx context.Context, namespace string) (requests []ctrl.Request) {
+	var pods corev1.PodList
+	if err := r.client.List(ctx, &pods, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "listing the pods whose runners a change concerns")
+	}
+	for i := range pods.Items {
+		requests = append(requests, sessionOf(ctx, &pods.Items[i])...)
+	}
+	return requests
 }

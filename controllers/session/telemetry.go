@@ -15,12 +15,8 @@ import (
 	"parley.dev/parley/internal/protocol/link"
 )
 
-const (
-	// tracePoll is how often a pod that is about to go looks at whether its traces have been read.
-	tracePoll = 20 * time.Millisecond
-	// drainGracePeriod is how long the runner of a deleted session is still heard.
-	drainGracePeriod = time.Second
-)
+// tracePoll is how often a pod that is about to go looks at whether its traces have been read.
+const tracePoll = 20 * time.Millisecond
 
 // Telemetry is where a runner's measures go. Either part is nil while it is off.
 type Telemetry struct {
@@ -40,8 +36,6 @@ type meters struct {
 type meter struct {
 	source          tracing.Source
 	counted, traced int64
-	// deleted is when the session was found to be gone.
-	deleted time.Time
 }
 
 func (m *meters) get(session types.NamespacedName) *meter {
@@ -60,32 +54,22 @@ func (m *meters) set(session types.NamespacedName, to *meter) {
 	}
 }
 
-// drainMetrics deals with the reports of a session that is gone, which no status will show. A program may well
-// delete its session on the answer, which it can have before the manager does. It returns how much
-// longer the link is needed.
-func (r *reconciler) drainMetrics(session types.NamespacedName) time.Duration {
+// countDeleted deals with a report of a session that is gone.
+func (r *reconciler) countDeleted(session types.NamespacedName, last *link.Summary) {
 	m := r.meters.get(session)
 	if m == nil {
-		return 0
+		return
 	}
-	m.source.Gone, m.deleted = true, cmp.Or(m.deleted, r.now())
-	last := cmp.Or(cmp.Or(r.links.Last(session, m.source.Runner.PodUID), &link.Observed{}).Journal, &link.Summary{})
+	m.source.Gone = true
 	r.meters.Traces.Add(m.source, link.MeasuresAfter(last.Measures, m.traced))
 	r.meters.Metrics.Count(session.Namespace, link.MeasuresAfter(last.Measures, m.counted))
 	m.counted, m.traced = max(m.counted, last.Seq), max(m.traced, last.Seq)
-	left := drainGracePeriod - r.now().Sub(m.deleted)
-	if left <= 0 {
-		r.meters.set(session, nil)
-	}
-	return left
 }
 
-// closeMeter ends the meter of an earlier session of the same name, before that one's link is dropped.
-func (r *reconciler) closeMeter(session *v1alpha1.AgentSession) {
-	key := client.ObjectKeyFromObject(session)
-	if m := r.meters.get(key); m != nil && m.source.UID != session.UID {
-		r.drainMetrics(key)
-		r.meters.set(key, nil)
+// closeMeter ends the meter of a session that no longer has its name.
+func (r *reconciler) closeMeter(session types.NamespacedName, current types.UID) {
+	if m := r.meters.get(session); m != nil && m.source.UID != current {
+		r.meters.set(session, nil)
 	}
 }
 

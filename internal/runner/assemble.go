@@ -55,7 +55,7 @@ func (r *Runner) assemble(want *link.Binding) (_ *binding, err error) {
 		return nil, errors.New("it has no provider")
 	}
 	source := &toolkit.Source{Toolkit: want.Toolkit, Mounts: r.mounts(), Instructions: want.Instructions, Attachments: r.Attachments}
-	caller := &sidecall.Caller{Journal: r.journal, Chain: &chain.Chain{Jitter: rand.Float64}}
+	caller := &sidecall.Caller{Journal: r.journal, Chain: &chain.Chain{Jitter: rand.Float64, Admitter: r.allowance}}
 	b := &binding{Binding: want, memory: r.newKeeper(want, caller, source), proxy: r.Proxy}
 	defer func() {
 		if err != nil {

@@ -106,6 +106,7 @@ func (r *Runner) flushing(desired *link.Desired) (bool, error) {
 		return false, nil
 	}
 	k := r.binding.memory
+	r.beginSpending()
 	r.flush = &flush{before: before, task: r.tasks.start(func(ctx context.Context) error { return k.Flush(ctx, "", before) })}
 	return true, nil
 }

@@ -15,6 +15,9 @@ import (
 
 // holdReport returns how much longer a report may wait for work that has just begun, and often ends at once.
 func (r *Runner) holdReport() time.Duration {
+	if request := r.allowance.Request(); request != nil && request.Shortfall != nil {
+		return 0
+	}
 	if r.awaited != nil {
 		return quickBinding - time.Since(r.awaited.startedAt)
 	}
@@ -32,6 +35,7 @@ func (r *Runner) holdReport() time.Duration {
 func (r *Runner) report(desired *link.Desired, problem *link.Problem) {
 	r.heldAt = time.Time{}
 	observed := &link.Observed{Stamp: desired.Stamp, Busy: r.busy(problem), Problem: problem, Progress: r.progress()}
+	observed.GrantRequest = r.grantRequest()
 	if r.Readable() != nil {
 		if err := r.recall(desired.Turns); err != nil && problem == nil {
 			observed.Problem = r.problemOf(err)
@@ -53,6 +57,19 @@ func (r *Runner) report(desired *link.Desired, problem *link.Problem) {
 	if !reflect.DeepEqual(last, observed) {
 		r.Observed.Set(observed)
 	}
+}
+
+// reportLast reports what the stop has cut short. If the session was deleted, no later runner will.
+// It keeps the last stamp, because nothing that was asked since has been done.
+func (r *Runner) reportLast() {
+	last, _ := r.Observed.Get()
+	desired, _ := r.Desired.Get()
+	if last == nil || last.Journal == nil {
+		return
+	}
+	answered := *desired
+	answered.Stamp, r.flush = last.Stamp, nil
+	r.report(&answered, last.Problem)
 }
 
 // logStall leaves out the message, which may quote a server or the sandbox. The session's status has it.

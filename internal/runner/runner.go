@@ -18,6 +18,7 @@ import (
 	"parley.dev/parley/internal/latest"
 	"parley.dev/parley/internal/protocol/link"
 	"parley.dev/parley/internal/runner/activity"
+	"parley.dev/parley/internal/runner/allowance"
 	"parley.dev/parley/internal/runner/attachment"
 	"parley.dev/parley/internal/runner/harness/driver"
 	"parley.dev/parley/internal/runner/journal"
@@ -63,6 +64,7 @@ type Runner struct {
 	startedAt, heldAt time.Time
 	journal           *journal.Journal
 	activity          activity.Feed
+	allowance         *allowance.Allowance
 	// unreadable is a problem with the journal that only a new pod looks at again.
 	unreadable *link.Problem
 	// readable holds the journal while it is known to be the session's.
@@ -91,6 +93,7 @@ type Runner struct {
 func (r *Runner) Run(ctx context.Context) error {
 	r.startedAt, r.nudges = time.Now(), map[string]chan struct{}{}
 	r.tasks = tasks{ctx: ctx, news: make(chan struct{}, 1)}
+	r.allowance = r.newAllowance()
 	if r.Proxy != nil {
 		r.tasks.start(r.recordHosts)
 	}
@@ -267,6 +270,7 @@ func (r *Runner) shutDown() error {
 			slog.Error("recording the turn's pause", "cause", err)
 		}
 	}
+	r.reportLast()
 	if r.preparation != nil {
 		r.preparation.result.close()
 	}

@@ -119,6 +119,7 @@ func (r *Runner) launch(turn *journal.Turn, desired *link.Desired) {
 	}
 	active.limit(granted.Meet(desired.Limits).Timeout)
 	r.active, r.binding.flushLost = active, false
+	r.beginSpending()
 
 	run, policy := r.binding.harness.Run, r.binding.Policy
 	work := harness.Turn{

@@ -204,6 +204,8 @@ func effects() map[string]effect {
 		"metrics.dashboard.labels":       {`{"a":"b"}`, dashboard, "    a: b"},
 		"tracing.endpoint":               {`"https://other:4317"`, manager, "value: https://other:4317"},
 		"tracing.protocol":               {`"grpc"`, manager, "value: grpc"},
+		"usage.days":                     {`90`, manager, "-usage-days=90"},
+		"usage.records":                  {`1000000`, manager, "-usage-records=1000000"},
 		"tracing.content":                {`true`, manager, "-trace-content"},
 		"liveAPI.enabled":                {`false`, manager, "-live-address=0"},
 		"metrics.enabled":                {`false`, manager, "-metrics-address=0"},

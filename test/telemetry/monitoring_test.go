@@ -105,6 +105,7 @@ func TestPromtoolParsesTheDashboardsQueries(t *testing.T) {
 func everything(c *scenario.Case) samples {
 	c.Agent("a", scenario.NoWorkspace, scenario.Warm(1))
 	c.Script("a", model.Reply{Text: "One."}, model.Reply{Status: http.StatusRequestEntityTooLarge}, c.Held("never"))
+	c.Create(&v1alpha1.AgentBudget{ObjectMeta: c.Meta("b"), Spec: v1alpha1.AgentBudgetSpec{Cost: "0", Agents: []string{"other"}}})
 	c.Session("lost", "absent")
 	s := c.Session("s", "a")
 	s.Answer("One.")
@@ -114,6 +115,7 @@ func everything(c *scenario.Case) samples {
 	s.Edit(scenario.Cancel(turn))
 	awaitSums(c, cluster.Manager, sums{
 		"parley_turns_total": 3, "parley_sessions_stalled": 1, "parley_warm_pool_size": 1, "parley_warm_pool_ready": 1,
+		"parley_budget_used_ratio": 1,
 	})
 	return scrape(c, cluster.Manager)
 }

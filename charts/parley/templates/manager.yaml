@@ -43,6 +43,12 @@ spec:
         {{- if ne (int $ports.probes) 8081 }}
         - -probe-address=:{{ $ports.probes }}
         {{- end }}
+        {{- if ne (int .Values.usage.days) 400 }}
+        - -usage-days={{ int .Values.usage.days }}
+        {{- end }}
+        {{- if ne (int .Values.usage.records) 10000 }}
+        - -usage-records={{ int .Values.usage.records }}
+        {{- end }}
         {{- if .Values.tracing.content }}
         - -trace-content
         {{- end }}

@@ -81,6 +81,9 @@ type connection struct {
 	latest *link.Desired
 	state  State
 	frozen bool
+	// lastReport outlasts its connection. stoppedAt is zero until the session is deleted.
+	lastReport *link.Observed
+	stoppedAt  time.Time
 }
 
 // Ask opens a link to the target if there is none, sends the desired state if that has changed, and returns at once.
@@ -116,7 +119,8 @@ func (d *Dialer) Ask(ctx context.Context, session types.NamespacedName, target T
 		next.Serial = rand.Int64()
 		c.send()
 		c.observe(c.state.Observed)
-	case !reflect.DeepEqual(last.Memory, next.Memory), last.JournalSeq != next.JournalSeq && c.measures() > idleMeasures:
+	case !reflect.DeepEqual(last.Memory, next.Memory), !reflect.DeepEqual(last.Budgets, next.Budgets),
+		last.JournalSeq != next.JournalSeq && c.measures() > idleMeasures:
 		// This update needs no acknowledgement. If it did, a memory that other sessions keep writing to would keep this
 		// session's report from ever being current.
 		c.send()
@@ -189,7 +193,7 @@ func (d *Dialer) keep(ctx context.Context, session types.NamespacedName, c *conn
 			reported = true
 			d.mu.Lock()
 			c.observe(observed)
-			c.state.Err = nil
+			c.lastReport, c.state.Err = observed, nil
 			d.mu.Unlock()
 			d.Changed(session)
 		})

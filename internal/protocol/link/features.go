@@ -25,12 +25,15 @@ type Features struct {
 	// HarnessGate is what only the runner can enforce for a CLI: approvals, and the tool filter and Edit of Codex.
 	// It leaves out a plugin's blockedTools, which only the pod can read. A runner without it refuses those for Codex by itself.
 	HarnessGate bool `json:"harnessGate,omitempty"`
+	// Budgets is asking for a grant before a model call.
+	Budgets bool `json:"budgets,omitempty"`
 }
 
 // AllFeatures returns the features of this release's runner.
 func AllFeatures() Features {
 	return Features{
 		HTTPProxy: true, Confinement: true, NetworkRules: true, ReadOnlyMemory: true, Setup: true, RichTurns: true, HarnessGate: true,
+		Budgets: true,
 	}
 }
 
@@ -39,6 +42,7 @@ func (d *Desired) Needs() Features {
 	needs := d.bindingNeeds()
 	needs.HTTPProxy = needs.HTTPProxy || slices.ContainsFunc(d.Memory.Webhooks, Webhook.proxied)
 	needs.RichTurns = slices.ContainsFunc(d.Turns, Turn.rich)
+	needs.Budgets = len(d.Budgets) > 0
 	return needs
 }
 
@@ -48,6 +52,10 @@ func (f Features) Restrict(d *Desired) *Desired {
 	restricted := *d
 	if len(f.ignored(d.bindingNeeds())) > 0 {
 		restricted.Binding = nil
+	}
+	if len(d.Budgets) > 0 && !f.Budgets {
+		// A turn that is running needs no binding, and a limit is the one thing that stops it before its next model call.
+		restricted.Binding, restricted.Limits.Tokens = nil, 1
 	}
 	if !f.HTTPProxy {
 		restricted.Memory.Webhooks = slices.DeleteFunc(slices.Clone(d.Memory.Webhooks), Webhook.proxied)
@@ -99,6 +107,9 @@ func (f Features) ignored(needs Features) (fields []string) {
 	}
 	if needs.HarnessGate && !f.HarnessGate {
 		fields = append(fields, "the approvals, the tool filter or the permissions Edit of a CLI harness")
+	}
+	if needs.Budgets && !f.Budgets {
+		fields = append(fields, "the namespace's AgentBudgets")
 	}
 	return fields
 }

@@ -17,11 +17,14 @@ const (
 	OfFallback MeasureKind = "fallback"
 )
 
-// Measure is an event that the manager's metrics count: the end of a turn, a model call or a fallback.
+// Measure is an event that the manager's metrics and its ledger count: the end of a turn, a model call or a fallback.
 type Measure struct {
 	Seq   int64       `json:"seq"`
 	Kind  MeasureKind `json:"kind"`
 	Agent string      `json:"agent,omitempty"`
+	// By is the author of the last turn that started. A runner of an earlier release gives neither it nor Time.
+	By   string    `json:"by,omitempty"`
+	Time time.Time `json:"time,omitzero"`
 	// Turn is empty for a call between turns.
 	Turn string `json:"turn,omitempty"`
 	// Provider and Model are those that were called, or that a fallback left.

@@ -17,6 +17,8 @@ type Observed struct {
 	Problem *Problem `json:"problem,omitempty"`
 	// Progress is nil unless a binding is being prepared. It is no fault, and passes by itself.
 	Progress *Problem `json:"progress,omitempty"`
+	// GrantRequest is nil unless the runner holds a grant of a budget, or waits for one.
+	GrantRequest *GrantRequest `json:"grantRequest,omitempty"`
 	// Journal is nil while the journal cannot be read, or is not the session's.
 	Journal *Summary `json:"journal,omitempty"`
 }

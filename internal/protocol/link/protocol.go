@@ -99,6 +99,8 @@ type Desired struct {
 	// Leaving is empty unless the pod is to be removed once it is quiet.
 	Leaving Departure `json:"leaving,omitempty"`
 	Memory  Memory    `json:"memory,omitzero"`
+	// Budgets are those that cover the journal's agent or the binding's.
+	Budgets []Budget `json:"budgets,omitempty"`
 }
 
 // Approval is a person's decision.

@@ -14,6 +14,8 @@ type Feed struct {
 	mu       sync.Mutex
 	notices  []link.Notice
 	measures []link.Measure
+	// author is that of the last turn that started.
+	author string
 }
 
 // Observe is a journal.Observer. A journal starts with an Attached event, which empties the feed.
@@ -29,6 +31,13 @@ func (f *Feed) Notices() []link.Notice {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return slices.Clone(f.notices)
+}
+
+// Author returns whom a model call is charged to now, which is empty if that is not known.
+func (f *Feed) Author() string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.author
 }
 
 // Measures returns those that follow an event, and drops the others, which the manager has counted.

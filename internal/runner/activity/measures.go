@@ -8,10 +8,10 @@ import (
 // maxMeasures is how many measures wait for a manager that is away. Past that, the oldest are lost.
 const maxMeasures = 10_000
 
-// measure notes the events that metrics count.
+// measure notes the events that the metrics and the ledger count.
 func (f *Feed) measure(s *journal.State, e *journal.Event) {
 	add := func(m link.Measure) {
-		m.Seq, m.Turn = e.Seq, e.Turn
+		m.Seq, m.Turn, m.By, m.Time = e.Seq, e.Turn, f.author, e.Time
 		if s.Binding != nil {
 			m.Agent = s.Binding.Agent
 		}
@@ -25,7 +25,9 @@ func (f *Feed) measure(s *journal.State, e *journal.Event) {
 	switch body := e.Body.(type) {
 	case *journal.Attached:
 		// What an earlier session did was counted as that one's.
-		f.measures = nil
+		f.measures, f.author = nil, ""
+	case *journal.TurnStarted:
+		f.author = s.Turn(e.Turn).By
 	case *journal.ChainChanged:
 		if body.Chain.Active > s.Chain.Active {
 			left := body.Chain.Providers[s.Chain.Active]

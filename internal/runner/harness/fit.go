@@ -76,6 +76,10 @@ func (f *Fitter) compact(ctx context.Context, t Turn, step *compaction.Step, tri
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+	// A budget that refuses the summary refuses the next call too, and a digest would cost the history for nothing.
+	if stop, refused := errors.AsType[*conversation.StopError](err); refused {
+		return stop
+	}
 	compacted := &journal.Compacted{Provider: answer.Provider, Summary: step.Fit(strings.TrimSpace(answer.Message.Text)), Trial: trial}
 	compacted.Lineages, compacted.Revision = compaction.Lineages(step.Middle)
 	if err != nil {

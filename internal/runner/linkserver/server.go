@@ -34,9 +34,11 @@ type Server struct {
 	mu sync.Mutex
 	// hangUp ends the connection in use. A new leader takes the link from an old one.
 	hangUp context.CancelFunc
+	// closed is closed when that connection has ended.
+	closed chan struct{}
 }
 
-// Serve accepts connections until the context ends.
+// Serve accepts connections until the context ends. It returns once the last report has been sent.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	certificate, err := throwawayCertificate()
 	if err != nil {
@@ -56,6 +58,12 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 				slog.Info("link closed", "peer", conn.RemoteAddr().String(), "cause", err)
 			}
 		}()
+	}
+	s.mu.Lock()
+	closed := s.closed
+	s.mu.Unlock()
+	if closed != nil {
+		<-closed
 	}
 	return nil
 }
@@ -93,11 +101,13 @@ func (s *Server) serve(ctx context.Context, raw net.Conn, certificate tls.Certif
 
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
+	closed := make(chan struct{})
+	defer close(closed)
 	s.mu.Lock()
 	if s.hangUp != nil {
 		s.hangUp()
 	}
-	s.hangUp = hangUp
+	s.hangUp, s.closed = hangUp, closed
 	s.mu.Unlock()
 	return frame.Exchange(ctx, conn, frame.NewReader(conn, 0), s.Observed, func(desired *link.Desired) { s.receive(ctx, desired) })
 }

@@ -184,3 +184,32 @@ tests:
       exp_annotations:
         summary: Spans keep being lost at the step export.
         description: Turns are not affected. The manager's log has the cause.
+
+- name: a budget is an alert from 80% until it resets
+  interval: 1m
+  input_series:
+  - {series: 'parley_budget_used_ratio{namespace="team",budget="monthly"}', values: 0.79x9 0.8x9 0x9}
+  alert_rule_test:
+  - {alertname: ParleyBudgetNearlySpent, eval_time: 5m}
+  - {alertname: ParleyBudgetNearlySpent, eval_time: 25m}
+  - alertname: ParleyBudgetNearlySpent
+    eval_time: 15m
+    exp_alerts:
+    - exp_labels: {namespace: team, budget: monthly, severity: warning}
+      exp_annotations:
+        summary: AgentBudget team/monthly is 80% used.
+        description: At 100% its turns end BudgetExceeded. Its status says who spent it, and when it resets.
+
+- name: one failed write of the ledger is no alert
+  interval: 1m
+  input_series:
+  - {series: parley_ledger_failures_total, values: 0x4 1x25 2+6x30}
+  alert_rule_test:
+  - {alertname: ParleyLedgerFailing, eval_time: 25m}
+  - alertname: ParleyLedgerFailing
+    eval_time: 55m
+    exp_alerts:
+    - exp_labels: {severity: warning}
+      exp_annotations:
+        summary: The manager keeps failing to write AgentUsages.
+        description: Budgets still hold, and the usage waits in the sessions. The manager's log has the cause.

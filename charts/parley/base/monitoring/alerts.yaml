@@ -81,6 +81,21 @@ groups:
       summary: '{{ $labels.namespace }}/{{ $labels.agent }} used over ten million tokens in an hour, at five times its usual rate.'
       description: The column TOKENS of kubectl get agentsessions shows who. The Agent's limits.session bounds each session.
 
+  - alert: ParleyBudgetNearlySpent
+    expr: max by (namespace, budget) (parley_budget_used_ratio) >= 0.8
+    labels: {severity: warning}
+    annotations:
+      summary: AgentBudget {{ $labels.namespace }}/{{ $labels.budget }} is {{ $value | humanizePercentage }} used.
+      description: At 100% its turns end BudgetExceeded. Its status says who spent it, and when it resets.
+
+  - alert: ParleyLedgerFailing
+    expr: sum(increase(parley_ledger_failures_total[5m])) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: The manager keeps failing to write AgentUsages.
+      description: Budgets still hold, and the usage waits in the sessions. The manager's log has the cause.
+
   - alert: ParleyWarmPoolEmpty
     expr: sum by (namespace, agent) (parley_warm_pool_ready) == 0
     for: 15m

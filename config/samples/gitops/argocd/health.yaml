@@ -28,7 +28,7 @@ data:
       return {status = "Progressing", message = succeeded.message}
     end
     return {status = "Healthy", message = succeeded.message}
-  resource.customizations.health.parley.dev_Agent: |
+  resource.customizations.health.parley.dev_Agent: &ready |
     local status = obj.status
     if status ~= nil and status.observedGeneration == obj.metadata.generation then
       for _, condition in ipairs(status.conditions or {}) do
@@ -39,3 +39,4 @@ data:
       end
     end
     return {status = "Progressing", message = "The manager has yet to see this spec."}
+  resource.customizations.health.parley.dev_AgentBudget: *ready

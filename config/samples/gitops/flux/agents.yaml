@@ -38,3 +38,7 @@ spec:
     kind: Agent
     failed: status.conditions.exists(c, c.type == 'Ready' && c.status == 'False')
     current: status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')
+  - apiVersion: parley.dev/v1alpha1
+    kind: AgentBudget
+    failed: status.conditions.exists(c, c.type == 'Ready' && c.status == 'False')
+    current: status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')

@@ -23,11 +23,20 @@ type Session interface {
 	UpdateChain(change func(State) State) (State, error)
 }
 
+// Admitter decides when a model may be called.
+type Admitter interface {
+	// Admit waits until the request may be sent. It may wrap the request's BeforeSend, which must be set.
+	// done must be called with what the call used.
+	Admit(ctx context.Context, to *link.Provider, request *provider.Request) (done func(conversation.Usage), err error)
+}
+
 // Chain is the providers of one binding, in order.
 type Chain struct {
 	Clients []*provider.Client
 	// Jitter returns a random number in [0, 1).
 	Jitter func() float64
+	// Admitter is nil if every call may be made.
+	Admitter Admitter
 }
 
 // Answer is a reply, and who gave it.
@@ -38,7 +47,7 @@ type Answer struct {
 
 // Twin returns a second chain of the same providers, for calls that run in parallel with this one's.
 func (c *Chain) Twin() *Chain {
-	twin := &Chain{Jitter: c.Jitter}
+	twin := &Chain{Jitter: c.Jitter, Admitter: c.Admitter}
 	for _, client := range c.Clients {
 		twin.Clients = append(twin.Clients, client.Twin())
 	}
@@ -69,7 +78,10 @@ func (c *Chain) Call(ctx context.Context, session Session) (Answer, error) {
 		if err != nil {
 			return Answer{}, err
 		}
-		reply, err := client.Call(ctx, request, session)
+		reply, err := c.Send(ctx, client, request, session)
+		if reply.Attempt == nil {
+			return Answer{}, err
+		}
 		answer := Answer{Reply: reply, Provider: client.Name}
 		failure, failed := errors.AsType[*provider.Error](err)
 		if !failed {
@@ -85,6 +97,20 @@ func (c *Chain) Call(ctx context.Context, session Session) (Answer, error) {
 			return Answer{}, err
 		}
 	}
+}
+
+// Send makes one attempt with any client, once it is admitted. If it is not, the reply has no Attempt.
+func (c *Chain) Send(ctx context.Context, client *provider.Client, request provider.Request, to provider.Observer) (provider.Reply, error) {
+	if c.Admitter == nil {
+		return client.Call(ctx, request, to)
+	}
+	done, err := c.Admitter.Admit(ctx, client.Effective(), &request)
+	if err != nil {
+		return provider.Reply{}, err
+	}
+	reply, err := client.Call(ctx, request, to)
+	done(reply.Usage)
+	return reply, err
 }
 
 // recover prepares the next attempt after a failed one, and returns its number.

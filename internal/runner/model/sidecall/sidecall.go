@@ -106,7 +106,10 @@ func (c *Caller) call(ctx context.Context, job *Job, client *provider.Client) (r
 	for halvings := 0; ; halvings++ {
 		request := job.Request(room)
 		request.BeforeSend = func(intent provider.Intent) error { return c.record(job, &journal.ModelCallStarted{Intent: intent}) }
-		reply, err = client.Call(ctx, request, warner{caller: c, job: job})
+		reply, err = c.Chain.Send(ctx, client, request, warner{caller: c, job: job})
+		if reply.Attempt == nil {
+			return reply, err
+		}
 		if err := c.record(job, &journal.Spent{
 			Provider: client.Name, Usage: reply.Usage, Attempt: reply.Attempt, Purpose: job.Name,
 		}); err != nil {

@@ -3,7 +3,9 @@
 package linkca
 
 import (
+	"bytes"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"time"
 
@@ -27,6 +29,9 @@ const SecretName = "parley-link-ca"
 
 const (
 	caKey, servingCertificateKey, servingKeyKey = "ca.crt", "serving.crt", "serving.key"
+	digestSecretKey                             = "digest.key"
+	// minDigestSecretBytes is the length below which a stored digest secret is replaced.
+	minDigestSecretBytes = 16
 	// serviceName is the Service of the live API.
 	serviceName = "parley-live"
 )
@@ -62,8 +67,10 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		CA: secret.Data[caKey], Certificate: secret.Data[corev1.TLSCertKey], Key: secret.Data[corev1.TLSPrivateKeyKey],
 		ServingCertificate: secret.Data[servingCertificateKey], ServingKey: secret.Data[servingKeyKey],
 	}, now)
-	if err == nil && now.Before(stored.RenewAt()) {
-		if published, _ := r.current.Get(); published == nil || published.CA != stored.CA {
+	usable, digestSecret := err == nil && now.Before(stored.RenewAt()), r.digestSecret(secret)
+	if usable && bytes.Equal(digestSecret, secret.Data[digestSecretKey]) {
+		stored.DigestSecret = digestSecret
+		if published, _ := r.current.Get(); published == nil || published.CA != stored.CA || !bytes.Equal(published.DigestSecret, digestSecret) {
 			r.current.Set(stored)
 		}
 		if err := r.keepBundle(ctx, stored.CA); err != nil {
@@ -73,14 +80,17 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	}
 
 	// The new CA is published when the watch brings it back, so that only a stored one is ever used.
-	files, err := authority.Generate(now, serviceName+"."+request.Namespace+".svc")
-	if err != nil {
-		return ctrl.Result{}, fmt.Errorf("making a CA: %w", err)
+	if !usable {
+		files, err := authority.Generate(now, serviceName+"."+request.Namespace+".svc")
+		if err != nil {
+			return ctrl.Result{}, fmt.Errorf("making a CA: %w", err)
+		}
+		secret.Data = map[string][]byte{
+			caKey: files.CA, corev1.TLSCertKey: files.Certificate, corev1.TLSPrivateKeyKey: files.Key,
+			servingCertificateKey: files.ServingCertificate, servingKeyKey: files.ServingKey,
+		}
 	}
-	secret.Data = map[string][]byte{
-		caKey: files.CA, corev1.TLSCertKey: files.Certificate, corev1.TLSPrivateKeyKey: files.Key,
-		servingCertificateKey: files.ServingCertificate, servingKeyKey: files.ServingKey,
-	}
+	secret.Data[digestSecretKey] = digestSecret
 	if secret.ResourceVersion == "" {
 		err = r.client.Create(ctx, secret)
 	} else {
@@ -90,4 +100,15 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return ctrl.Result{}, fmt.Errorf("storing the CA: %w", err)
 	}
 	return ctrl.Result{}, nil
+}
+
+// digestSecret prefers the stored secret, and then the one in use, so that rotating the CA does not change users' digest keys.
+func (r *reconciler) digestSecret(secret *corev1.Secret) []byte {
+	if stored := secret.Data[digestSecretKey]; len(stored) >= minDigestSecretBytes {
+		return stored
+	}
+	if published, _ := r.current.Get(); published != nil {
+		return published.DigestSecret
+	}
+	return []byte(rand.Text())
 }

@@ -31,6 +31,8 @@ type Files struct{ CA, Certificate, Key, ServingCertificate, ServingKey []byte }
 type Authority struct {
 	CA              string
 	Client, Serving tls.Certificate
+	// DigestSecret is what each user's digest key is derived from. It is kept when the CA is replaced.
+	DigestSecret []byte
 }
 
 // Generate makes a new authority, which serves under these names.

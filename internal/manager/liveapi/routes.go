@@ -87,6 +87,7 @@ func (s *Server) routes() http.Handler {
 			return s.handleMemories(w, r, caller, route)
 		})
 	}
+	mux.HandleFunc(digestKeyPattern, func(w http.ResponseWriter, r *http.Request) { fail(w, s.serveDigestKey(w, r)) })
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		fail(w, refusal(http.StatusNotFound, "the live API has no %s of this path. Below a session it has log, transcript, summary, "+
 			"approvals, stall, turns/TURN, files/PATH, proxy/files/PATH, proxy/export and proxy/attachments/DIGEST, "+

@@ -18,19 +18,24 @@ const maxUserNameCharacters = 512
 
 // WhoAmI returns the name that the API server knows the caller by. It is the value for the owner of a private session.
 func (c *Client) WhoAmI(ctx context.Context) (string, error) {
+	user, err := c.userInfo(ctx)
+	return user.Username, err
+}
+
+func (c *Client) userInfo(ctx context.Context) (user authenticationv1.UserInfo, err error) {
 	const ask = `{"apiVersion":"authentication.k8s.io/v1","kind":"SelfSubjectReview"}`
 	result := c.rest.Post().AbsPath("/apis/authentication.k8s.io/v1/selfsubjectreviews").SetHeader("Content-Type",
 		"application/json").Body([]byte(ask)).Do(ctx)
 	if err := result.Error(); err != nil {
-		return "", fmt.Errorf("looking up the caller's user name: %w", classify(err))
+		return user, fmt.Errorf("looking up the caller's user name: %w", classify(err))
 	}
 	answer, _ := result.Raw() // its error is the one above
 	var review authenticationv1.SelfSubjectReview
 	if err := json.Unmarshal(answer, &review); err != nil {
-		return "", failure(ErrInvalid, "reading the caller's user name: %w", err)
+		return user, failure(ErrInvalid, "reading the caller's user name: %w", err)
 	}
 	c.user.Store(&review.Status.UserInfo.Username)
-	return review.Status.UserInfo.Username, nil
+	return review.Status.UserInfo, nil
 }
 
 // userName is WhoAmI, but asks only once in the client's life.

@@ -51,6 +51,8 @@ gateway:
   hosts: []
   # Origins of other sites whose pages may call it, such as https://chat.example.com
   origins: []
+  # New sessions belong to their namespace, and are not private to their caller.
+  shared: false
   # A Secret of type kubernetes.io/tls. With it the Service's port is 443, and without it 80.
   tlsSecretName: ""
   service:

@@ -42,6 +42,7 @@ func run() (err error) {
 	flag.Func("hosts", "a comma-separated `list` of the names that the gateway is reached by, besides localhost", appendTo(&options.Hosts))
 	flag.Func("origins", "a comma-separated `list` of the other origins whose pages may call it, such as https://chat.example.com",
 		appendTo(&options.Origins))
+	flag.BoolVar(&options.Shared, "shared", false, "make new sessions belong to their namespace, and not be private to their caller")
 	certFile := flag.String("tls-cert-file", "",
 		"the `file` of the certificate to serve, read again when it changes (default none: plain HTTP)")
 	keyFile := flag.String("tls-key-file", "", "the `file` of that certificate's key")

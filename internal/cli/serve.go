@@ -46,11 +46,12 @@ func (a *app) serving(cmd *cobra.Command, defaultPort uint16, started func(serve
 	port := cmd.Flags().Uint16("port", defaultPort, "the port to listen on, or 0 for a free one")
 	// This hides kubectl's flag of the same name.
 	token := cmd.Flags().String("token", "", "the token that callers must send (default: $"+tokenVariable+", or else a random one)")
+	shared := cmd.Flags().Bool("shared", false, "make new sessions belong to the namespace, and not be private to you")
 	return a.verb(a.printing(cmd), func(ctx context.Context, c *client.Client, _ []string) error {
 		if !cmd.Flags().Changed("token") {
 			*token = cmp.Or(os.Getenv(tokenVariable), rand.Text())
 		}
-		handler, err := a.gateway(c.Namespace(), *token)
+		handler, err := a.gateway(gateway.Options{Namespace: c.Namespace(), Shared: *shared}, *token)
 		if err != nil {
 			return err
 		}
@@ -75,16 +76,16 @@ func (a *app) serving(cmd *cobra.Command, defaultPort uint16, started func(serve
 	})
 }
 
-func (a *app) gateway(namespace, token string) (http.Handler, error) {
+func (a *app) gateway(options gateway.Options, token string) (http.Handler, error) {
 	config, err := a.config()
 	if err != nil {
 		return nil, err
 	}
-	callers, err := gateway.SharedToken(config, token)
+	options.Callers, err = gateway.SharedToken(config, token)
 	if errors.Is(err, gateway.ErrBadToken) {
 		return nil, usageError{err}
 	} else if err != nil {
 		return nil, err
 	}
-	return gateway.New(gateway.Options{Callers: callers, Namespace: namespace})
+	return gateway.New(options)
 }

@@ -34,6 +34,8 @@ type Options struct {
 	Hosts []string
 	// Origins are those whose pages may call it, besides its own.
 	Origins []string
+	// Shared gives new sessions no owner, unless a request asks for one. Otherwise each is private to its caller.
+	Shared bool
 }
 
 type gateway struct {
@@ -44,10 +46,10 @@ type gateway struct {
 }
 
 // routes are the operations that need a caller.
-func routes() []exchange.Route {
+func routes(shared bool) []exchange.Route {
 	return slices.Concat(
-		rest.Routes(),
-		openai.Routes(),
+		rest.Routes(shared),
+		openai.Routes(shared),
 	)
 }
 
@@ -66,7 +68,7 @@ func New(options Options) (http.Handler, error) {
 	g.api.HandleFunc("GET /v1/openapi.json", func(w http.ResponseWriter, _ *http.Request) {
 		_ = exchange.Reply(w, http.StatusOK, json.RawMessage(document)) // it is JSON already
 	})
-	for _, route := range routes() {
+	for _, route := range routes(options.Shared) {
 		g.api.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) {
 			if err := g.serveRoute(w, r, route); err != nil {
 				exchange.Fail(w, err)

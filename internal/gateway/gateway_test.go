@@ -91,7 +91,7 @@ func (g *rig) refuses(r *http.Request, status int, code string) exchange.Failure
 
 func TestEveryRouteNeedsABearerToken(t *testing.T) {
 	g := newRig(t, Options{})
-	for _, route := range routes() {
+	for _, route := range routes(false) {
 		g.refuses(request(regexp.MustCompile(`{.*?}`).ReplaceAllString(route.Pattern, "x"), nil, "Authorization: "), 401, "invalid_api_key")
 	}
 	for _, header := range []string{"Bearer", "Bearer  ", "Bearer a b", "Basic dTpw", "theirs"} {

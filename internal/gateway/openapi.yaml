@@ -119,6 +119,17 @@ components:
       required:
       - data
       type: object
+    Amount:
+      description: A cost and a number of tokens. A limit, and what is left of it,
+        has only those that the budget caps.
+      properties:
+        cost:
+          $ref: '#/components/schemas/Cost'
+        tokens:
+          format: int64
+          minimum: 0
+          type: integer
+      type: object
     AnswerFormat:
       additionalProperties: true
       description: A JSON Schema is in schema for a response, and in json_schema.schema
@@ -197,12 +208,93 @@ components:
       - agent_id
       - session_id
       type: object
+    Budget:
+      description: An AgentBudget, and what has been spent of it in its present period.
+      properties:
+        accounts:
+          description: For a budget per User or per Agent, the 100 that have used
+            most of their limit, in that order. The budget's own spent and left are
+            then those of the first.
+          items:
+            properties:
+              left:
+                $ref: '#/components/schemas/Amount'
+              name:
+                description: A user or an agent, or "" for the turns with no known
+                  author.
+                type: string
+              spent:
+                $ref: '#/components/schemas/Amount'
+            required:
+            - left
+            - name
+            - spent
+            type: object
+          type: array
+        agents:
+          description: The budget covers only these agents. Without any, it covers
+            all.
+          items:
+            type: string
+          type: array
+        id:
+          type: string
+        left:
+          $ref: '#/components/schemas/Amount'
+        limit:
+          $ref: '#/components/schemas/Amount'
+        per:
+          description: BudgetScope says who has a cap of their own.
+          enum:
+          - Namespace
+          - User
+          - Agent
+          type: string
+        period:
+          description: BudgetPeriod is how often a budget starts again.
+          enum:
+          - Day
+          - Week
+          - Month
+          type: string
+        problem:
+          description: Why the budget's spec cannot be used.
+          type: string
+        resets_at:
+          format: date-time
+          type: string
+        spent:
+          $ref: '#/components/schemas/Amount'
+        time_zone:
+          type: string
+      required:
+      - id
+      - left
+      - limit
+      - per
+      - period
+      - spent
+      - time_zone
+      type: object
+    BudgetList:
+      properties:
+        data:
+          items:
+            $ref: '#/components/schemas/Budget'
+          type: array
+      required:
+      - data
+      type: object
     Caller:
       description: The user that the API server takes the caller for, and the namespace
         of the request.
       properties:
         namespace:
           type: string
+        shared_by_default:
+          description: The gateway was started with --shared, so a new session has
+            no owner unless its request asks for one.
+          type: boolean
         user:
           type: string
       required:
@@ -851,6 +943,63 @@ components:
         type: object
       minItems: 1
       type: array
+    LockedSession:
+      description: Another user's private session, which is not shared with the caller.
+      properties:
+        id:
+          $ref: '#/components/schemas/Name'
+        locked:
+          description: Always true. A session that the caller may open has no such
+            member.
+          enum:
+          - true
+          type: boolean
+        owner:
+          type: string
+        phase:
+          description: SessionPhase sums up a session.
+          enum:
+          - Pending
+          - Running
+          - AwaitingApproval
+          - Idle
+          - Suspended
+          - Closed
+          type: string
+        usage:
+          properties:
+            cost:
+              $ref: '#/components/schemas/Cost'
+            input_tokens:
+              format: int64
+              minimum: 0
+              type: integer
+            model_calls:
+              format: int64
+              minimum: 0
+              type: integer
+            output_tokens:
+              format: int64
+              minimum: 0
+              type: integer
+            total_tokens:
+              format: int64
+              minimum: 0
+              type: integer
+          required:
+          - cost
+          - input_tokens
+          - model_calls
+          - output_tokens
+          - total_tokens
+          type: object
+      required:
+      - id
+      - locked
+      - owner
+      - phase
+      - usage
+      type: object
     Message:
       description: Message is one entry of a transcript.
       properties:
@@ -1027,7 +1176,8 @@ components:
           type: string
         input_truncated:
           description: The input was cut or left out. The event approval_requested
-            has all of it.
+            has all of it. So has the list of a private session's approvals, whose
+            inputs are in no list of sessions.
           type: boolean
         tool:
           type: string
@@ -1250,7 +1400,7 @@ components:
           nullable: true
           type: boolean
         conversation:
-          description: Any session.
+          description: Any session that is open to the caller.
           nullable: true
           oneOf:
           - type: string
@@ -1300,10 +1450,20 @@ components:
       description: What the caller may do to a session, of the things that have a
         right of their own.
       properties:
+        approve:
+          description: The caller may decide on the calls that wait, even if the session
+            is locked.
+          type: boolean
+        share:
+          description: The session is private, and the caller is its owner or administers
+            it.
+          type: boolean
         upload:
           description: The caller may copy files into the workspace.
           type: boolean
       required:
+      - approve
+      - share
       - upload
       type: object
     Session:
@@ -1339,6 +1499,13 @@ components:
           type: object
         last_active_at:
           format: date-time
+          type: string
+        memory_scope:
+          description: Whose memory the session shares.
+          type: string
+        owner:
+          description: The user whose private session this is. Without one, it belongs
+            to its namespace.
           type: string
         pending_approvals:
           items:
@@ -1381,6 +1548,16 @@ components:
         requested_agent_id:
           description: It differs from agent_id during a switch.
           type: string
+        shared_with:
+          description: Names of users or groups, as kubectl auth whoami shows them.
+          items:
+            description: UserName is a name by which the API server knows a user,
+              as kubectl auth whoami shows it.
+            maxLength: 512
+            minLength: 1
+            type: string
+          maxItems: 256
+          type: array
         stalled:
           description: Someone must act. The message gives the cause and the fix.
           properties:
@@ -1450,7 +1627,7 @@ components:
       properties:
         data:
           items:
-            $ref: '#/components/schemas/Session'
+            $ref: '#/components/schemas/VisibleSession'
           type: array
       required:
       - data
@@ -1478,8 +1655,8 @@ components:
           maxProperties: 64
           type: object
         memory_scope:
-          description: Whose memory the session shares. By default the caller's, and
-            with "" nobody's.
+          description: Whose memory the session shares, and with "" nobody's. By default
+            a private session has the caller's, and a shared one none.
           maxLength: 253
           type: string
         permissions:
@@ -1489,6 +1666,11 @@ components:
         revision:
           description: The branch, tag or commit to check out of the agent's repository.
           type: string
+        shared:
+          description: With true the session belongs to its namespace, and with false
+            it is private to the caller. By default it is private, unless the gateway
+            was started with --shared.
+          type: boolean
         storage_size:
           description: The size of the session's volume, from 16Mi to 64Ti. By default
             it is from the agent's sessionDefaults, or else 1Gi.
@@ -1502,6 +1684,55 @@ components:
           type: string
       required:
       - agent_id
+      type: object
+    ShareRequest:
+      properties:
+        add:
+          description: Names of users or groups, as kubectl auth whoami shows them.
+          items:
+            description: UserName is a name by which the API server knows a user,
+              as kubectl auth whoami shows it.
+            maxLength: 512
+            minLength: 1
+            type: string
+          maxItems: 256
+          type: array
+        keep_memory_scope:
+          default: false
+          description: Keep the owner's personal memory scope, which adding a name
+            otherwise removes. The others can then read the session, and cannot send
+            to it.
+          type: boolean
+        remove:
+          description: Names of users or groups, as kubectl auth whoami shows them.
+          items:
+            description: UserName is a name by which the API server knows a user,
+              as kubectl auth whoami shows it.
+            maxLength: 512
+            minLength: 1
+            type: string
+          maxItems: 256
+          type: array
+      type: object
+    Sharing:
+      description: Who a session is shared with, after a change.
+      properties:
+        removed_memory_scope:
+          description: The owner's personal memory scope, if this request removed
+            it from the session.
+          type: string
+        shared_with:
+          description: Names of users or groups, as kubectl auth whoami shows them.
+          items:
+            description: UserName is a name by which the API server knows a user,
+              as kubectl auth whoami shows it.
+            maxLength: 512
+            minLength: 1
+            type: string
+          maxItems: 256
+          type: array
+      required:
+      - shared_with
       type: object
     Summary:
       description: Summary counts what a session's journal holds.
@@ -1863,6 +2094,67 @@ components:
       format: int64
       minimum: 1
       type: integer
+    UsageList:
+      properties:
+        data:
+          items:
+            $ref: '#/components/schemas/UsageRecord'
+          type: array
+      required:
+      - data
+      type: object
+    UsageRecord:
+      description: What one user spent with one agent and one model on one day.
+      properties:
+        agent_id:
+          type: string
+        day:
+          description: The date in UTC.
+          format: date
+          type: string
+        model:
+          type: string
+        usage:
+          properties:
+            cost:
+              $ref: '#/components/schemas/Cost'
+            input_tokens:
+              format: int64
+              minimum: 0
+              type: integer
+            model_calls:
+              format: int64
+              minimum: 0
+              type: integer
+            output_tokens:
+              format: int64
+              minimum: 0
+              type: integer
+            total_tokens:
+              format: int64
+              minimum: 0
+              type: integer
+          required:
+          - cost
+          - input_tokens
+          - model_calls
+          - output_tokens
+          - total_tokens
+          type: object
+        user:
+          description: The author of the turns, or "" for those with no known author.
+          type: string
+      required:
+      - agent_id
+      - day
+      - model
+      - usage
+      - user
+      type: object
+    VisibleSession:
+      oneOf:
+      - $ref: '#/components/schemas/Session'
+      - $ref: '#/components/schemas/LockedSession'
   securitySchemes:
     bearer:
       description: The token that kubectl parley serve printed, or in a cluster one
@@ -1924,6 +2216,21 @@ paths:
     parameters:
     - $ref: '#/components/parameters/Namespace'
     - $ref: '#/components/parameters/ID'
+  /v1/budgets:
+    get:
+      operationId: listBudgets
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BudgetList'
+          description: All of them.
+        default:
+          $ref: '#/components/responses/Error'
+      summary: List the budgets, with what is spent and left
+    parameters:
+    - $ref: '#/components/parameters/Namespace'
   /v1/chat/completions:
     parameters:
     - $ref: '#/components/parameters/Namespace'
@@ -2015,7 +2322,7 @@ paths:
           description: The conversation.
         default:
           $ref: '#/components/responses/Error'
-      summary: Get any session, as a conversation
+      summary: Get any session that is open to the caller, as a conversation
     parameters:
     - $ref: '#/components/parameters/Namespace'
     - $ref: '#/components/parameters/ID'
@@ -2191,7 +2498,7 @@ paths:
               schema:
                 anyOf:
                 - $ref: '#/components/schemas/SessionList'
-                - $ref: '#/components/schemas/Session'
+                - $ref: '#/components/schemas/VisibleSession'
                 - $ref: '#/components/schemas/DeletedSession'
                 - $ref: '#/components/schemas/Error'
           description: All of them, in order of id.
@@ -2220,7 +2527,7 @@ paths:
               $ref: '#/components/headers/Location'
         default:
           $ref: '#/components/responses/Error'
-      summary: Create a session
+      summary: Create a session, which is private to the caller by default
   /v1/sessions/{id}:
     delete:
       operationId: deleteSession
@@ -2234,7 +2541,12 @@ paths:
       operationId: getSession
       responses:
         "200":
-          $ref: '#/components/responses/Session'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/VisibleSession'
+          description: The session, which is locked if it is private and the caller
+            is no member.
         default:
           $ref: '#/components/responses/Error'
       summary: Get a session
@@ -2259,6 +2571,8 @@ paths:
     - $ref: '#/components/parameters/ID'
   /v1/sessions/{id}/approvals:
     get:
+      description: A holder of the verb "approve" may read those of a locked session
+        too.
       operationId: listApprovals
       responses:
         "200":
@@ -2556,10 +2870,35 @@ paths:
           description: The rights.
         default:
           $ref: '#/components/responses/Error'
-      summary: Say whether the caller may copy files into the workspace
+      summary: Say whether the caller may copy files into the workspace, decide on
+        calls and share the session
     parameters:
     - $ref: '#/components/parameters/Namespace'
     - $ref: '#/components/parameters/ID'
+  /v1/sessions/{id}/share:
+    parameters:
+    - $ref: '#/components/parameters/Namespace'
+    - $ref: '#/components/parameters/ID'
+    post:
+      description: A session with no owner is 400. Removing a name that is not listed
+        is 404, and changes nothing.
+      operationId: shareSession
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ShareRequest'
+        required: true
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Sharing'
+          description: The change is made.
+        default:
+          $ref: '#/components/responses/Error'
+      summary: Change who a private session is shared with, as its owner or an administrator
   /v1/sessions/{id}/summary:
     get:
       operationId: getSummary
@@ -2651,6 +2990,7 @@ paths:
       parameters:
       - description: For the session's whole life, the same key and prompt give the
           same turn. With another prompt, output schema or attachments it is 409.
+          In a private session each user has keys of their own.
         in: header
         name: Idempotency-Key
         schema:
@@ -2726,5 +3066,28 @@ paths:
         default:
           $ref: '#/components/responses/Error'
       summary: Stop a turn. One that has finished is left as it is.
+  /v1/usage:
+    get:
+      operationId: listUsage
+      parameters:
+      - description: The first day, in UTC. By default the list has 30 days, with
+          today.
+        in: query
+        name: since
+        schema:
+          format: date
+          type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/UsageList'
+          description: The records, oldest day first.
+        default:
+          $ref: '#/components/responses/Error'
+      summary: List the ledger's records, one for each day, user, agent and model
+    parameters:
+    - $ref: '#/components/parameters/Namespace'
 security:
 - bearer: []

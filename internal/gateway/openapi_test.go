@@ -28,7 +28,7 @@ func TestTheServedDocumentHasEveryRouteAndNoOther(t *testing.T) {
 	served, err := conform.Load(newRig(t, Options{}).get("/v1/openapi.json").Body.Bytes())
 	require.NoError(t, err)
 	patterns := []string{"GET /healthz", "GET /v1/openapi.json"}
-	for _, route := range routes() {
+	for _, route := range routes(false) {
 		patterns = append(patterns, route.Pattern)
 	}
 	assert.ElementsMatch(t, patterns, slices.Collect(maps.Keys(served.Routes)))

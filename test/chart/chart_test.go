@@ -192,6 +192,7 @@ func effects() map[string]effect {
 		"image.pullSecrets": {`[{"name":"login"}]`, gateway, "imagePullSecrets:\n      - name: login"},
 		"namespaces":        {`["default","b"]`, manager, "-namespaces=default,b"},
 		"gateway.namespace": {`"b"`, gateway, "-namespace=b"},
+		"gateway.shared":    {`true`, gateway, "- -shared\n"},
 		"gateway.hosts":     {`["agents.example.com"]`, gateway, ".local,agents.example.com\n"},
 		"gateway.origins": {
 			`["https://a.example.com","https://b.example.com"]`, gateway, "-origins=https://a.example.com,https://b.example.com",

@@ -60,7 +60,7 @@ func (r *pluginRun) finds(stream *growing, pattern string) string {
 
 func TestTheDeployedGatewayHasOnlyEachCallersRights(t *testing.T) {
 	c := suite.Parallel(t)
-	run, address := deployedGateway(c, "-hosts=parley.example, other.example", "-origins=https://chat.example")
+	run, address := deployedGateway(c, "-shared", "-hosts=parley.example, other.example", "-origins=https://chat.example")
 	proxy, prefix := c.Conforming("http://"+address), "system:serviceaccount:"+c.Namespace+":"
 	account := func(role string) restCaller {
 		c.MustKubectl("", "create", "serviceaccount", role)
@@ -73,9 +73,10 @@ func TestTheDeployedGatewayHasOnlyEachCallersRights(t *testing.T) {
 
 	assert.Equal(t, prefix+"viewer", viewer.with("Impersonate-User", "admin").get("/v1/me").Get("user").Str)
 	viewer.refuses(403, "forbidden", "POST /v1/sessions", `{"agent_id":"a"}`)
-	user.gives(201, "POST /v1/sessions", `{"agent_id":"a","id":"s"}`)
+	assert.Equal(t, fmt.Sprintf(`[%q,%[1]q]`, prefix+"user"),
+		user.gives(201, "POST /v1/sessions", `{"agent_id":"a","shared":false}`).picks("owner,memory_scope"))
+	assert.Equal(t, `["s"]`, user.gives(201, "POST /v1/sessions", `{"agent_id":"a","id":"s"}`).picks("id,owner,memory_scope"))
 	s := &scenario.Session{Case: c, Name: "s"}
-	assert.Equal(t, prefix+"user", s.Get().Spec.MemoryScope)
 	viewer.refuses(403, "forbidden", "POST /v1/sessions/s/turns", `{"prompt":"Go."}`)
 	user.with("Parley-Namespace", "default").refuses(403, "forbidden", "GET /v1/sessions?watch=true", "")
 	for _, token := range []string{"", "not-a-token"} {

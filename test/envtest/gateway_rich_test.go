@@ -44,7 +44,7 @@ func TestRESTAttachesAndCopiesFilesIn(t *testing.T) {
 
 	c.MustKubectl("", "create", "rolebinding", "viewer", "--clusterrole=parley-viewer", "--user=viewer")
 	g.url, g.token = c.GatewayAs("viewer")
-	assert.JSONEq(t, `{"upload":false}`, g.get("/v1/sessions/s/rights").body)
+	assert.JSONEq(t, `{"upload":false,"approve":false,"share":false}`, g.get("/v1/sessions/s/rights").body)
 	g.refuses(403, "forbidden", "POST /v1/sessions/s/files/a", "text")
 }
 

@@ -31,11 +31,11 @@ type hangUp struct {
 }
 
 func writesTheTurn(request *http.Request) bool {
-	return strings.HasPrefix(request.URL.Query().Get("fieldManager"), "parley-client/turn/")
+	return strings.HasPrefix(request.URL.Query().Get("fieldManager"), "parley-client/turn/") || strings.HasSuffix(request.URL.Path, "/turns")
 }
 
 func readsTheTurn(request *http.Request) bool {
-	// A REST caller's turn is detached with a read of the session.
+	// A REST caller's turn is found, and then detached, with a read of the session.
 	return strings.HasSuffix(request.URL.Path, "/log") || strings.HasSuffix(request.URL.Path, "/agentsessions/rest")
 }
 

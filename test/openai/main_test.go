@@ -52,10 +52,14 @@ func newRig(t *testing.T, changes ...func(*v1alpha1.AgentSpec)) *rig {
 // as gives a user a role, and returns the options that send a request with their rights.
 func (r *rig) as(user, role string) []option.RequestOption {
 	r.MustKubectl("", "create", "rolebinding", user, role, "--user="+user)
-	url, token := r.GatewayAs(user)
-	options := []option.RequestOption{option.WithBaseURL(url + "/v1"), option.WithAPIKey(token)}
+	options := through(r.GatewayAs(user))
 	r.Until("the role to take effect", func() bool { _, err := r.sdk.Models.List(r.Context(), options...); return err == nil })
 	return options
+}
+
+// through returns the options that send a request to another gateway.
+func through(url, token string) []option.RequestOption {
+	return []option.RequestOption{option.WithBaseURL(url + "/v1"), option.WithAPIKey(token)}
 }
 
 func (r *rig) sessions() []v1alpha1.AgentSession {

@@ -251,6 +251,7 @@ func TestHangingUpCancelsTheTurn(t *testing.T) {
 	r.AwaitRequest("a", 2)
 	hangUp()
 	require.ErrorIs(t, group.Wait(), context.Canceled)
+	r.session(s.last.Conversation.ID).Await("the second turn", func(status *v1alpha1.AgentSessionStatus) bool { return status.TurnCount > 1 })
 	assert.EqualValues(t, 2, r.lastTurn(s.last.Conversation.ID, v1alpha1.TurnCancelled).TurnCount)
 }
 

@@ -79,6 +79,8 @@ rules:
 - {apiGroups: [parley.dev], resources: [agentsessions], verbs: [get, list, watch, create, delete]}
 `, "apply", "-f", "-")
 	message := refused(t, r.respondErr(ask("a", "Hi."), r.as("ada", "--role=no-patch")...), http.StatusForbidden, "forbidden", "")
+	assert.Contains(t, message, "--shared")
+	message = refused(t, r.respondErr(ask("a", "Hi."), through(r.SharedGatewayAs("ada"))...), http.StatusForbidden, "forbidden", "")
 	assert.Contains(t, message, "cannot patch")
 	assert.Empty(t, r.sessions())
 }
@@ -92,6 +94,7 @@ metadata: {name: no-log}
 rules:
 - {apiGroups: [parley.dev], resources: [agents], verbs: [list, use]}
 - {apiGroups: [parley.dev], resources: [agentsessions], verbs: [get, list, watch, create, patch]}
+- {apiGroups: [live.parley.dev], resources: [agentsessions/turns], verbs: [create]}
 `, "apply", "-f", "-")
 	ada := r.as("ada", "--role=no-log")
 	refused(t, r.sdk.Responses.NewStreaming(r.Context(), ask("a", "Hi."), ada...).Err(), http.StatusForbidden, "forbidden", "")

@@ -21,12 +21,17 @@ var openAPI = sync.OnceValues(func() (*conform.Document, error) { return conform
 func (c *Case) Gateway() (url, token string) { return c.GatewayAs("") }
 
 // GatewayAs is Gateway, with the rights of a user.
-func (c *Case) GatewayAs(user string) (url, token string) {
+func (c *Case) GatewayAs(user string) (url, token string) { return c.gateway(user, false) }
+
+// SharedGatewayAs is GatewayAs for a gateway whose new sessions have no owner.
+func (c *Case) SharedGatewayAs(user string) (url, token string) { return c.gateway(user, true) }
+
+func (c *Case) gateway(user string, shared bool) (url, token string) {
 	c.T.Helper()
 	token = rand.Text()
 	callers, err := gateway.SharedToken(c.As(user), token)
 	require.NoError(c.T, err)
-	handler, err := gateway.New(gateway.Options{Callers: callers, Namespace: c.Namespace})
+	handler, err := gateway.New(gateway.Options{Callers: callers, Namespace: c.Namespace, Shared: shared})
 	require.NoError(c.T, err)
 	return c.conforming(handler), token
 }

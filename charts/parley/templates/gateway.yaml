@@ -22,6 +22,9 @@ spec:
         {{- with $gateway.origins }}
         - {{ join "," . | print "-origins=" | quote }}
         {{- end }}
+        {{- if $gateway.shared }}
+        - -shared
+        {{- end }}
         {{- if $gateway.tlsSecretName }}
         - -tls-cert-file=/tls/tls.crt
         - -tls-key-file=/tls/tls.key

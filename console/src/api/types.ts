@@ -17,3 +17,11 @@ export type Rights = Schemas["Rights"];
 export type Failure = Schemas["Error"];
 export type Approval = NonNullable<Event["approval"]>;
 export type Provider = NonNullable<Event["provider"]>;
+export type LockedSession = Schemas["LockedSession"];
+export type PendingApproval = Schemas["PendingApproval"];
+export type UsageRecord = Schemas["UsageRecord"];
+export type Budget = Schemas["Budget"];
+export type Amount = Schemas["Amount"];
+export type ListedSession = Session | LockedSession;
+
+export const isLocked = (session: ListedSession): session is LockedSession => "locked" in session;

@@ -20,6 +20,7 @@ export interface Turn {
   seq: number;
   name: string;
   prompt: string;
+  by?: string;
   attachments?: Attachment[];
   /** It will join the running turn, if there is one. */
   steer?: boolean;
@@ -36,6 +37,7 @@ export interface Steer {
   seq: number;
   name: string;
   prompt: string;
+  by?: string;
   attachments?: Attachment[];
 }
 

@@ -29,8 +29,8 @@ export function reduce(before: Log, events: LogEvent[]): Log {
     if (event.seq <= log.seq) continue;
     log.seq = event.seq;
     if (event.turn && event.type === "turn_accepted") {
-      const { seq, turn: name, text: prompt = "", attachments } = event;
-      log.queued.push({ kind: "turn", seq, name, prompt, attachments, steer: event.steer !== undefined, items: [] });
+      const { seq, turn: name, text: prompt = "", by, attachments } = event;
+      log.queued.push({ kind: "turn", seq, name, prompt, by, attachments, steer: event.steer !== undefined, items: [] });
       continue;
     }
     // The event that shows a steer in the running turn also takes it from the queue, so it is always in one place.
@@ -85,7 +85,14 @@ function advance(turn: Turn, event: LogEvent) {
       }
       break;
     case "steered":
-      items.push({ kind: "steer", seq: event.seq, name: event.steer?.name ?? "", prompt: text, attachments: event.attachments });
+      items.push({
+        kind: "steer",
+        seq: event.seq,
+        name: event.steer?.name ?? "",
+        prompt: text,
+        by: event.by,
+        attachments: event.attachments,
+      });
       break;
     case "files_changed":
       items.push({ kind: "changes", seq: event.seq, files: event.files ?? [] });

@@ -8,6 +8,8 @@ export interface Route {
   files?: string;
   /** Set on the form for a new session, where a phone would show the list. */
   new?: string;
+  /** Set on the usage page. */
+  usage?: string;
 }
 
 export const namespacePattern = "[a-z0-9]([a-z0-9\\-]{0,61}[a-z0-9])?";
@@ -15,8 +17,8 @@ export const namespacePattern = "[a-z0-9]([a-z0-9\\-]{0,61}[a-z0-9])?";
 export const fragment = (): URLSearchParams => new URLSearchParams(location.hash.slice(1));
 
 function read(): Route {
-  const { namespace = "", session, files, new: isNew } = Object.fromEntries(fragment());
-  return { namespace: new RegExp(`^${namespacePattern}$`).test(namespace) ? namespace : undefined, session, files, new: isNew };
+  const { namespace = "", session, files, new: isNew, usage } = Object.fromEntries(fragment());
+  return { namespace: new RegExp(`^${namespacePattern}$`).test(namespace) ? namespace : undefined, session, files, new: isNew, usage };
 }
 
 export const route = new Cell(read());

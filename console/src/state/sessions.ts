@@ -1,29 +1,37 @@
 import { useEffect, useState } from "preact/hooks";
 import { type Api, type ApiError, sessionPath } from "../api/client";
 import { follow } from "../api/follow";
-import type { Session } from "../api/types";
+import { isLocked, type ListedSession, type Session } from "../api/types";
 import { type Loaded, throttled } from "./load";
 
-export const waits = (session: Session): boolean => session.pending_approvals.length > 0;
+/** A locked session does not count, since most users cannot decide on its calls. */
+export const waits = (session: ListedSession): boolean => !isLocked(session) && session.pending_approvals.length > 0;
 
 export const lastActive = (session: Session): string => session.last_active_at ?? session.created_at;
 
-const rank = (session: Session) => (waits(session) ? 0 : session.phase === "Running" ? 1 : 2);
-
-function sorted(sessions: Iterable<Session>): Session[] {
-  return Array.from(sessions, (session) => ({ session, rank: rank(session), time: Date.parse(lastActive(session)) }))
-    .sort((a, b) => a.rank - b.rank || b.time - a.time || (a.session.id < b.session.id ? -1 : 1))
+function sorted(sessions: Iterable<ListedSession>, user: string): ListedSession[] {
+  const keyed = Array.from(sessions, (session) => ({
+    session,
+    group: isLocked(session) ? 2 : session.owner === user ? 0 : 1,
+    rank: waits(session) || session.phase === "AwaitingApproval" ? 0 : session.phase === "Running" ? 1 : 2,
+    time: isLocked(session) ? 0 : Date.parse(lastActive(session)),
+  }));
+  return keyed
+    .sort((a, b) => a.group - b.group || a.rank - b.rank || b.time - a.time || (a.session.id < b.session.id ? -1 : 1))
     .map(({ session }) => session);
 }
 
-/** The namespace's sessions as they change: those that wait for approval, those that run, and then the latest. */
-export function useSessions(api: Api): Loaded<Session[]> {
-  const [state, setState] = useState<Loaded<Session[]>>({});
+/**
+ * The namespace's sessions as they change: the user's own, then the others that they may open, and then the locked ones.
+ * Each group has first those that wait for approval, then those that run, and then the latest.
+ */
+export function useSessions(api: Api, user: string): Loaded<ListedSession[]> {
+  const [state, setState] = useState<Loaded<ListedSession[]>>({});
   useEffect(() => {
-    let byId: Map<string, Session> | undefined;
+    let byId: Map<string, ListedSession> | undefined;
     let error: ApiError | undefined;
-    const show = throttled(100, () => setState({ value: byId && sorted(byId.values()), error }));
-    function take({ data }: { data: Session[] }) {
+    const show = throttled(100, () => setState({ value: byId && sorted(byId.values(), user), error }));
+    function take({ data }: { data: ListedSession[] }) {
       byId = new Map(data.map((session) => [session.id, session]));
       error = undefined;
       show();
@@ -47,14 +55,14 @@ export function useSessions(api: Api): Loaded<Session[]> {
         show();
       },
     });
-  }, [api]);
+  }, [api, user]);
   return state;
 }
 
 /** One session. If the list lacks it, it is asked for by name: a user may have rights to that one alone. */
-export function useSession(api: Api, id: string, list: Loaded<Session[]>): Loaded<Session> {
+export function useSession(api: Api, id: string, list: Loaded<ListedSession[]>): Loaded<ListedSession> {
   const listed = list.value?.find((session) => session.id === id);
-  const [own, setOwn] = useState<Loaded<Session>>({});
+  const [own, setOwn] = useState<Loaded<ListedSession>>({});
   const unlisted = !listed;
   useEffect(() => {
     if (!unlisted) return setOwn({});

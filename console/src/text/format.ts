@@ -30,3 +30,10 @@ export function age(time: string, now: number): string {
 }
 
 export const moment = (time: string): string => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+/** A cost or a number of tokens, in full. */
+export const figure = (n: number, measure: "cost" | "tokens"): string => (measure === "cost" ? cost(String(n)) : n.toLocaleString("en"));
+
+/** Takes a date such as 2026-01-31. */
+export const calendarDay = (date: string): string =>
+  new Date(date).toLocaleDateString(undefined, { day: "numeric", month: "short", timeZone: "UTC" });

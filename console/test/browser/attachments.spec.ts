@@ -58,7 +58,7 @@ test("files are attached by a button, a paste and a drop, and only a raster imag
   await page.reload();
   expect((await resent).ok()).toBe(true);
   await expect(page.getByRole("article")).toHaveCount(2);
-  await expect(page.getByRole("article").last().getByRole("listitem")).toHaveText(["Download notes.txt 9 B"]);
+  await expect(page.getByRole("article").last().getByLabel("Attachments").getByRole("listitem")).toHaveText(["Download notes.txt 9 B"]);
 });
 
 test("files and folders are copied into the workspace, and a tool's image is shown", async ({ page, cluster, gateway }, info) => {

@@ -54,7 +54,7 @@ test("a call waits for a person, a child's too, and a turn can be stopped or dro
   await expectAccessible(page);
   await page.getByLabel("Reason").fill("Not today.");
   await button(page, "Deny").click();
-  await expect(button(page, "Denied bash echo denied")).toBeVisible();
+  await expect(button(page, /^Denied bash echo denied by \S+$/)).toBeVisible();
   await expect(conversation(page)).toContainText(/was denied by .*Not today\./);
 
   await expect(page.locator(".child").getByRole("region", { name: "Approval" })).toContainText("echo built");

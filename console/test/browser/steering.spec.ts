@@ -9,7 +9,7 @@ test("a steer waits and then shows once, and a call can be allowed for the sessi
   await button(page, "Allow for this session").click();
   await expect(conversation(page)).toContainText("I will delete it all.");
   await expect(button(page, /^bash echo listed/)).toHaveCount(2);
-  await button(page, "bash echo listed Allowed for this session").click();
+  await button(page, /^bash echo listed Allowed for this session by \S+$/).click();
   await expect(conversation(page)).toContainText(/Allowed for this session by \S+/);
 
   await expect(page.getByRole("radio", { name: "Queue" })).toBeChecked();

@@ -59,6 +59,11 @@ export class Cluster {
     return resource("AgentSession", name, { agentRef: { name: agent }, ...spec });
   }
 
+  /** Binds one of Parley's roles to a user. */
+  async grant(role: string, user: string) {
+    await this.kubectl(["create", "rolebinding", `${role}-${user}`, `--clusterrole=${role}`, `--user=${user}`]);
+  }
+
   async idle(session: string) {
     await this.kubectl(["wait", "--for=condition=Idle", "--timeout=5m", `agentsession/${session}`]);
   }

@@ -88,7 +88,7 @@ func TestATurnTakesNoMoreFilesThanItsLimit(t *testing.T) {
 	}
 	messages, err := readParts(parts...)
 	require.NoError(t, err)
-	_, err = new(turnRequest).turn(messages)
+	_, err = new(turnRequest).turn(nil, messages)
 	assert.ErrorContains(t, err, "33 images and files, and a turn may have 32")
 }
 

@@ -7,7 +7,6 @@ import (
 	"net/http"
 
 	"parley.dev/parley/api/live"
-	"parley.dev/parley/client"
 	"parley.dev/parley/internal/gateway/exchange"
 	"parley.dev/parley/internal/sse"
 )
@@ -61,8 +60,8 @@ type chatUsage struct {
 	} `json:"prompt_tokens_details"`
 }
 
-func readChatRequest(body *object, header http.Header, c *client.Client) (*chatRequest, error) {
-	req := &chatRequest{turnRequest: turnRequest{client: c, origin: originChat, param: "messages"}, chat: header.Get("X-OpenWebUI-Chat-Id")}
+func readChatRequest(body *object, header http.Header, c *caller) (*chatRequest, error) {
+	req := &chatRequest{turnRequest: turnRequest{caller: c, origin: originChat, param: "messages"}, chat: header.Get("X-OpenWebUI-Chat-Id")}
 	req.agent = take[string](body, "model")
 	if req.agent == "" {
 		body.require("model")
@@ -80,7 +79,7 @@ func readChatRequest(body *object, header http.Header, c *client.Client) (*chatR
 	return req, *body.firstErr
 }
 
-func (b *bodyReader) completeChat(w http.ResponseWriter, r *http.Request, c *client.Client) error {
+func (b *bodyReader) completeChat(w http.ResponseWriter, r *http.Request, c *caller) error {
 	body, release, err := b.read(w, r, "messages")
 	if err != nil {
 		return err

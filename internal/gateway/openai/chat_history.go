@@ -13,11 +13,12 @@ import (
 
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/client"
+	"parley.dev/parley/internal/gateway/exchange"
 )
 
 // A chat has no id, only its history. So a session gets a label after each answer. Its key is a digest of the
 // history so far, and its value is NUMBER.TURN. Old labels stay, to show that two chats have had the same
-// history even after one of them has continued.
+// history even after one of them has continued. In a private session the digest is keyed with the caller's secret.
 const (
 	historyLabelPrefix = "chat.parley.dev/"
 	// keptHistoryLabels is how many are kept of a session's first turns, where chats are most alike, and of its last.
@@ -25,8 +26,8 @@ const (
 )
 
 // historyLabel ignores blank messages and the white space around the others, which front ends trim.
-func (req *chatRequest) historyLabel(history []message) string {
-	parts := []string{req.caller, req.user, req.chat, req.agent}
+func (req *chatRequest) historyLabel(key exchange.DigestKey, history []message) string {
+	parts := []string{req.scope, req.user, req.chat, req.agent}
 	for _, m := range withoutBlanks(history) {
 		parts = append(parts, m.role, strings.TrimSpace(m.text))
 		// No role has this name, so a file cannot pass for a message.
@@ -34,7 +35,7 @@ func (req *chatRequest) historyLabel(history []message) string {
 			parts = append(parts, "file", f.Digest+f.Name)
 		}
 	}
-	return historyLabelPrefix + digest(parts...)
+	return historyLabelPrefix + digest(key, parts...)
 }
 
 // start continues the chat's session if it has one beyond doubt, and otherwise begins another.
@@ -53,28 +54,35 @@ func (req *chatRequest) start(ctx context.Context) (*run, error) {
 	return req.begin(ctx, req.messages)
 }
 
-var errNoSession = errors.New("no session can continue from this history")
+var errNoSession = errors.New("no session can take this request")
 
 // continueSession sends the fresh messages to the session whose history is the past ones.
 func (req *chatRequest) continueSession(ctx context.Context, past, fresh []message) (*run, error) {
 	if len(past) == 0 {
 		return nil, errNoSession
 	}
-	label := req.historyLabel(past)
-	selector, err := labels.Parse(label)
+	key, err := req.keyForNew(ctx)
 	if err != nil {
 		return nil, err
 	}
-	labelled, err := req.client.SessionsWith(ctx, selector)
+	sessions, err := req.sessionsWith(ctx, key, past)
+	if err == nil && len(sessions) == 0 && !req.shared {
+		// The chat may have begun before the gateway made private sessions.
+		key = nil
+		sessions, err = req.sessionsWith(ctx, key, past)
+	}
 	if err != nil {
 		return nil, err
 	}
-	for i := range labelled.Items {
-		session := &labelled.Items[i]
-		if req.listedTurn(session) == nil && (len(labelled.Items) > 1 || session.Spec.AgentRef.Name != req.agent) {
+	for i := range sessions {
+		session := &sessions[i]
+		if listedTurn(session, req.turnName(key)) == nil && (len(sessions) > 1 || session.Spec.AgentRef.Name != req.agent) {
 			continue
 		}
-		_, turn, _ := strings.Cut(session.Labels[label], ".")
+		_, turn, _ := strings.Cut(session.Labels[req.historyLabel(key, past)], ".")
+		if !session.Private() && !req.shared && !req.hasLastQuestion(ctx, session, turn, past) {
+			continue
+		}
 		sent, err := req.resume(ctx, session, turn, fresh)
 		if !slices.ContainsFunc([]error{errNotLatest, client.ErrClosed, client.ErrNotFound}, func(over error) bool {
 			return errors.Is(err, over)
@@ -85,11 +93,47 @@ func (req *chatRequest) continueSession(ctx context.Context, past, fresh []messa
 	return nil, errNoSession
 }
 
+// sessionsWith lists the sessions that have had this history: the caller's private ones, or with no key those with no owner.
+// Anyone can copy a label, so it counts only on a session that the gateway could have made for this caller.
+func (req *chatRequest) sessionsWith(ctx context.Context, key exchange.DigestKey, history []message) ([]v1alpha1.AgentSession, error) {
+	selector, err := labels.Parse(req.historyLabel(key, history))
+	if err != nil {
+		return nil, err
+	}
+	labelled, err := req.client.SessionsWith(ctx, selector)
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(labelled.Items, func(session v1alpha1.AgentSession) bool {
+		if key != nil {
+			return session.Spec.Owner != req.name
+		}
+		madeShared := req.shared && !session.Private() && session.Spec.MemoryScope == ""
+		return !madeShared && !req.hasOwnScope(&session, req.user)
+	}), nil
+}
+
+// hasLastQuestion reports whether a turn ran with a prompt that has the history's last message from the user. Anyone can label a session
+// that has no owner, and that alone must not draw a private chat into it.
+func (req *chatRequest) hasLastQuestion(ctx context.Context, session *v1alpha1.AgentSession, turn string, history []message) bool {
+	for _, m := range slices.Backward(withoutBlanks(history)) {
+		if m.role == roleUser {
+			result, err := req.client.Session(session.Name).Turn(turn).Result(ctx)
+			return err == nil && !result.StartedAt.IsZero() && strings.Contains(result.Prompt, strings.TrimSpace(m.text))
+		}
+	}
+	return false
+}
+
 // labelSession lets the chat's next request find the session, if that brings this answer back.
 func (req *chatRequest) labelSession(ctx context.Context, r *run, answer []byte) {
 	ctx, done := cleanupContext(ctx)
 	defer done()
-	label := req.historyLabel(append(req.messages, message{role: roleAssistant, text: string(answer)}))
+	key, err := req.digestKey(ctx, r.session.Name(), r.private)
+	if err != nil {
+		return
+	}
+	label := req.historyLabel(key, append(req.messages, message{role: roleAssistant, text: string(answer)}))
 	// Without the label the next request begins another session, which is no reason to hold back this answer.
 	_, _ = r.session.Edit(ctx, func(session *v1alpha1.AgentSession) {
 		count := session.Status.TurnCount

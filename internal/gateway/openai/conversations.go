@@ -2,7 +2,6 @@ package openai
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 
@@ -10,9 +9,6 @@ import (
 	"parley.dev/parley/client"
 	"parley.dev/parley/internal/gateway/exchange"
 )
-
-// annotationMetadata has a conversation's metadata, as JSON.
-const annotationMetadata = "parley.dev/metadata"
 
 var conversationRules = rules{"items": only("give the messages as the input of the first response", "[]")}
 
@@ -36,36 +32,43 @@ func awaitsFirstResponse(session *v1alpha1.AgentSession) bool {
 
 func findConversation(ctx context.Context, c *client.Client, param, name string) (*v1alpha1.AgentSession, error) {
 	if isName(name) {
-		if session, err := c.Session(name).Get(ctx); !errors.Is(err, client.ErrNotFound) {
+		if session, err := openSession(ctx, c, name); !errors.Is(err, client.ErrNotFound) {
 			return session, err
 		}
 	}
 	return nil, refusal(http.StatusNotFound, "not_found", param,
-		"namespace %q has no session %.100q, which is what a conversation is", c.Namespace(), name)
+		"namespace %q has no session %.100q that is open to you, which is what a conversation is", c.Namespace(), name)
 }
 
-func createConversation(w http.ResponseWriter, r *http.Request, c *client.Client) error {
+func createConversation(w http.ResponseWriter, r *http.Request, c *caller) error {
 	body, err := readBody(w, r)
 	if err != nil {
 		return err
 	}
-	metadata, _ := json.Marshal(readMetadata(body)) // strings always have a JSON form
+	metadata := readMetadata(body)
 	body.finish(conversationRules)
 	if *body.firstErr != nil {
 		return *body.firstErr
 	}
-	agents, err := c.Agents(r.Context())
+	if err := c.identify(r.Context()); err != nil {
+		return err
+	}
+	annotations, err := c.metadataAnnotations(r.Context(), metadata)
+	if err != nil {
+		return err
+	}
+	agents, err := c.client.Agents(r.Context())
 	if err != nil {
 		return err
 	}
 	forbidRetries(w)
 	// A session must name an Agent that the caller may use. While it is suspended, it takes nothing of it.
-	err = refusal(http.StatusNotFound, "model_not_found", "", "namespace %q has no Agent to hold a conversation with", c.Namespace())
+	err = refusal(http.StatusNotFound, "model_not_found", "", "namespace %q has no Agent to hold a conversation with", c.client.Namespace())
 	for i := range agents.Items {
-		object := newSession(originConversations, agents.Items[i].Name, "", v1alpha1.SessionDefaults{})
-		object.GenerateName, object.Annotations, object.Spec.Suspend = "conv-", map[string]string{annotationMetadata: string(metadata)}, true
+		object := c.newSession(originConversations, agents.Items[i].Name, v1alpha1.SessionDefaults{})
+		object.GenerateName, object.Annotations, object.Spec.Suspend = "conv-", annotations, true
 		var session *client.Session
-		if session, err = c.Create(r.Context(), object); err == nil {
+		if session, err = c.client.Create(r.Context(), object); err == nil {
 			return replyConversation(w, r, c, session.Name())
 		} else if !errors.Is(err, client.ErrForbidden) {
 			break
@@ -74,17 +77,22 @@ func createConversation(w http.ResponseWriter, r *http.Request, c *client.Client
 	return err
 }
 
-func getConversation(w http.ResponseWriter, r *http.Request, c *client.Client) error {
+func getConversation(w http.ResponseWriter, r *http.Request, c *caller) error {
+	if err := c.identify(r.Context()); err != nil {
+		return err
+	}
 	return replyConversation(w, r, c, r.PathValue("id"))
 }
 
-func replyConversation(w http.ResponseWriter, r *http.Request, c *client.Client, name string) error {
-	session, err := findConversation(r.Context(), c, "", name)
+func replyConversation(w http.ResponseWriter, r *http.Request, c *caller, name string) error {
+	session, err := findConversation(r.Context(), c.client, "", name)
 	if err != nil {
 		return err
 	}
-	out := conversationObject{ID: name, Object: "conversation", CreatedAt: session.CreationTimestamp.Unix(), Metadata: map[string]string{}}
-	_ = json.Unmarshal([]byte(session.Annotations[annotationMetadata]), &out.Metadata) // most sessions have none
+	out := conversationObject{ID: name, Object: "conversation", CreatedAt: session.CreationTimestamp.Unix()}
+	if out.Metadata, err = c.metadataOf(r.Context(), session); err != nil {
+		return err
+	}
 	return exchange.Reply(w, http.StatusOK, out)
 }
 

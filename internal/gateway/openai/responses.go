@@ -19,8 +19,8 @@ type responseRequest struct {
 	echo         response
 }
 
-func readResponseRequest(body *object, c *client.Client) (*responseRequest, error) {
-	req := &responseRequest{turnRequest: turnRequest{client: c, origin: originResponses, param: "input"}}
+func readResponseRequest(body *object, c *caller) (*responseRequest, error) {
+	req := &responseRequest{turnRequest: turnRequest{caller: c, origin: originResponses, param: "input"}}
 	req.echo = response{
 		Store: !body.has("store") || take[bool](body, "store"), Background: take[bool](body, "background"), Text: body.members["text"],
 		Instructions:       take[*string](body, "instructions"),
@@ -99,7 +99,7 @@ func (req *responseRequest) start(ctx context.Context) (*run, error) {
 	return req.begin(ctx, req.messages)
 }
 
-func (b *bodyReader) createResponse(w http.ResponseWriter, r *http.Request, c *client.Client) error {
+func (b *bodyReader) createResponse(w http.ResponseWriter, r *http.Request, c *caller) error {
 	body, release, err := b.read(w, r, "input")
 	if err != nil {
 		return err

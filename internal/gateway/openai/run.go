@@ -18,9 +18,10 @@ const headerSession = "Parley-Session"
 type run struct {
 	answer
 	session *client.Session
-	// uid is the session's.
-	uid  string
-	turn *client.Turn
+	// uid and private are the session's.
+	uid     string
+	private bool
+	turn    *client.Turn
 	// detached is true for a turn that goes on without its caller.
 	detached bool
 }
@@ -28,7 +29,7 @@ type run struct {
 func newRun(c *client.Client, session *v1alpha1.AgentSession, turn *client.Turn, agent string, structured bool) *run {
 	return &run{
 		answer:  answer{agent: cmp.Or(agent, session.Spec.AgentRef.Name), structured: structured},
-		session: c.Session(session.Name), uid: string(session.UID), turn: turn,
+		session: c.Session(session.Name), uid: string(session.UID), private: session.Private(), turn: turn,
 	}
 }
 

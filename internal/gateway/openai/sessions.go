@@ -2,7 +2,6 @@ package openai
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -10,8 +9,6 @@ import (
 
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/client"
-	"parley.dev/parley/internal/bounds"
-	"parley.dev/parley/internal/inbox"
 )
 
 const (
@@ -33,14 +30,21 @@ var routeDefaults = v1alpha1.SessionDefaults{
 	IdleTimeout: &metav1.Duration{Duration: idleTimeout}, TTLAfterIdle: &metav1.Duration{Duration: initialTTL},
 }
 
-func newSession(origin, agent, memoryScope string, defaults v1alpha1.SessionDefaults) *v1alpha1.AgentSession {
+func (c *caller) newSession(origin, agent string, defaults v1alpha1.SessionDefaults) *v1alpha1.AgentSession {
 	session := &v1alpha1.AgentSession{
 		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{labelOrigin: origin}},
-		Spec:       v1alpha1.AgentSessionSpec{AgentRef: v1alpha1.AgentRef{Name: agent}, MemoryScope: memoryScope},
+		Spec:       v1alpha1.AgentSessionSpec{AgentRef: v1alpha1.AgentRef{Name: agent}, Owner: c.owner()},
 	}
 	client.ApplyDefaults(&session.Spec, defaults)
 	client.ApplyDefaults(&session.Spec, routeDefaults)
 	return session
+}
+
+// setMemoryScope gives a session the scope of an end user, or of the caller, if nobody else can use the session.
+func (c *caller) setMemoryScope(session *v1alpha1.AgentSession, user string) {
+	if spec := &session.Spec; spec.Owner == c.name && len(spec.SharedWith) == 0 {
+		spec.MemoryScope = c.scopeOf(user)
+	}
 }
 
 // hasInitialTTL reports whether a session of these routes has the TTL of routeDefaults.
@@ -65,52 +69,4 @@ func adoptDefaults(session *v1alpha1.AgentSession, defaults v1alpha1.SessionDefa
 	if spec.IdleTimeout.Duration == idleTimeout {
 		spec.IdleTimeout = cmp.Or(defaults.IdleTimeout, spec.IdleTimeout)
 	}
-}
-
-// scopeOf keeps apart the memories of the people for whom one caller acts.
-func scopeOf(caller, user string) string {
-	if user == "" {
-		return caller
-	}
-	scope := caller + "/" + user
-	if !bounds.FitsMemoryScope(scope) {
-		return digest(caller, user)
-	}
-	return scope
-}
-
-// turnsOf returns the turns that a session lists, oldest first, with those that it has yet to accept.
-// One that is being cancelled counts as cancelled. A steer that has joined a turn is a part of that one, and is left out.
-func turnsOf(session *v1alpha1.AgentSession) []v1alpha1.TurnStatus {
-	turns := slices.Clone(session.Status.Turns)
-	for _, entry := range session.Spec.Turns {
-		at := slices.IndexFunc(turns, func(turn v1alpha1.TurnStatus) bool { return turn.Name == entry.Name })
-		if at < 0 {
-			at, turns = len(turns), append(turns, v1alpha1.TurnStatus{Name: entry.Name, PromptDigest: digestOf(&entry), Agent: entry.Agent})
-		}
-		if entry.Cancel && !turns[at].Phase.Finished() {
-			turns[at].Phase = v1alpha1.TurnCancelled
-		}
-	}
-	return slices.DeleteFunc(turns, func(turn v1alpha1.TurnStatus) bool { return turn.Joined != "" })
-}
-
-func digestOf(turn *v1alpha1.Turn) string {
-	return inbox.Digest(turn)
-}
-
-// endsWith reports whether a turn is the last of a session's history, for the purpose of sending next.
-// Turns that never ran do not count, nor do attempts at that same prompt which failed or were cancelled.
-func endsWith(session *v1alpha1.AgentSession, name string, next *v1alpha1.Turn) bool {
-	prompt := digestOf(next)
-	for _, turn := range slices.Backward(turnsOf(session)) {
-		if turn.Name == name {
-			return true
-		}
-		unanswered := turn.Phase == v1alpha1.TurnFailed || turn.Phase == v1alpha1.TurnCancelled
-		if !unanswered || turn.StartedAt != nil && turn.PromptDigest != prompt {
-			return false
-		}
-	}
-	return false
 }

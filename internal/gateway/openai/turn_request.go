@@ -9,17 +9,15 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"parley.dev/parley/api/live"
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/client"
 	"parley.dev/parley/internal/bounds"
+	"parley.dev/parley/internal/gateway/exchange"
 )
-
-// labelRequest is a digest of the request that made a session.
-const labelRequest = "parley.dev/request"
 
 // switchGracePeriod is how long the switch of a request with an idempotency key outlasts its caller.
 const switchGracePeriod = 10 * time.Minute
@@ -35,7 +33,7 @@ var (
 
 // turnRequest is what a request wants of an agent, whichever API it came by.
 type turnRequest struct {
-	client *client.Client
+	*caller
 	// origin is the API, and param the member of its request that has the messages.
 	origin, param string
 	// agent is empty for whichever the session has.
@@ -45,9 +43,7 @@ type turnRequest struct {
 	// releaseBody frees the memory of the request's files. Other requests wait for it, and a send may take hours.
 	releaseBody func()
 
-	caller string
-	// name is the turn's if the request has an idempotency key, and then also that of a new session.
-	name string
+	idempotencyKey string
 	// resent is true for a request that an SDK repeats by itself, with no such key.
 	resent bool
 	// unstored is true for a request whose session must not outlast it.
@@ -56,30 +52,43 @@ type turnRequest struct {
 
 // keyed reports whether the request has an idempotency key. Its turn then belongs to every request with that
 // key, so none of them cancels it by failing or hanging up.
-func (a *turnRequest) keyed() bool { return a.name != "" }
+func (a *turnRequest) keyed() bool { return a.idempotencyKey != "" }
+
+// turnName is empty unless the request has an idempotency key. It is then also the name of a new session.
+func (a *turnRequest) turnName(key exchange.DigestKey) string {
+	if !a.keyed() {
+		return ""
+	}
+	return "key-" + digest(key, a.scope, a.user, a.idempotencyKey)
+}
 
 // prepare makes the checks that change nothing, so an SDK may retry after any error from it.
-func (a *turnRequest) prepare(w http.ResponseWriter, r *http.Request) (err error) {
-	if a.agent != "" {
-		// A caller may have the right to use an Agent, and none to read it.
-		if _, err := findAgent(r.Context(), a.client, a.agent); err != nil && !errors.Is(err, client.ErrForbidden) {
-			return err
-		}
-	}
-	if a.caller, err = a.client.OwnMemoryScope(r.Context()); err != nil {
+func (a *turnRequest) prepare(w http.ResponseWriter, r *http.Request) error {
+	var lookups errgroup.Group
+	lookups.Go(func() error { return a.checkAgent(r.Context()) })
+	lookups.Go(func() error { return a.identify(r.Context()) })
+	if err := lookups.Wait(); err != nil {
 		return err
 	}
-	if key := r.Header.Get("Idempotency-Key"); key != "" {
-		a.name = "key-" + digest(a.caller, a.user, key)
-	} else {
-		a.resent = cmp.Or(r.Header.Get("X-Stainless-Retry-Count"), "0") != "0"
-	}
+	a.idempotencyKey = r.Header.Get("Idempotency-Key")
+	a.resent = !a.keyed() && cmp.Or(r.Header.Get("X-Stainless-Retry-Count"), "0") != "0"
 	forbidRetries(w)
 	return nil
 }
 
-func (a *turnRequest) turn(messages []message) (*v1alpha1.Turn, error) {
-	turn := &v1alpha1.Turn{Name: a.name, Prompt: promptOf(messages), Agent: a.agent}
+func (a *turnRequest) checkAgent(ctx context.Context) error {
+	if a.agent == "" {
+		return nil
+	}
+	// A caller may have the right to use an Agent, and none to read it.
+	if _, err := findAgent(ctx, a.client, a.agent); !errors.Is(err, client.ErrForbidden) {
+		return err
+	}
+	return nil
+}
+
+func (a *turnRequest) turn(key exchange.DigestKey, messages []message) (*v1alpha1.Turn, error) {
+	turn := &v1alpha1.Turn{Name: a.turnName(key), Prompt: promptOf(messages), Agent: a.agent}
 	if err := bounds.CheckPromptSize(turn.Prompt); err != nil {
 		return nil, refusal(http.StatusBadRequest, "context_length_exceeded", a.param,
 			"the messages that the session does not have make a prompt that %v", err)
@@ -98,26 +107,26 @@ func (a *turnRequest) turn(messages []message) (*v1alpha1.Turn, error) {
 	return turn, nil
 }
 
-// listedTurn returns the turn that a session has for this request's idempotency key, or nil.
-func (a *turnRequest) listedTurn(session *v1alpha1.AgentSession) *v1alpha1.TurnStatus {
+// listedTurn returns the turn of this name that a session lists, or nil.
+func listedTurn(session *v1alpha1.AgentSession, name string) *v1alpha1.TurnStatus {
 	turns := turnsOf(session)
-	if at := slices.IndexFunc(turns, func(turn v1alpha1.TurnStatus) bool { return turn.Name == a.name }); at >= 0 {
+	if at := slices.IndexFunc(turns, func(turn v1alpha1.TurnStatus) bool { return turn.Name == name }); at >= 0 {
 		return &turns[at]
 	}
 	return nil
 }
 
 // findTurn is listedTurn for any turn of the session's life. The log has those that status no longer lists.
-func (a *turnRequest) findTurn(ctx context.Context, session *v1alpha1.AgentSession) (*v1alpha1.TurnStatus, error) {
-	listed := a.listedTurn(session)
+func (a *turnRequest) findTurn(ctx context.Context, session *v1alpha1.AgentSession, name string) (*v1alpha1.TurnStatus, error) {
+	listed := listedTurn(session, name)
 	forgotten := listed == nil && a.keyed() && session.Status.TurnCount > int64(len(session.Status.Turns))
 	// Status shows a refusal in place of the turn while another request tries the key with another prompt.
 	hidden := listed != nil && listed.StopReason == v1alpha1.StopRejected && listed.FinishedAt == nil
 	if !forgotten && !hidden || session.Spec.Suspend || session.Spec.Closed {
 		return listed, nil
 	}
-	turn := &v1alpha1.TurnStatus{Name: a.name}
-	for event, err := range a.client.Session(session.Name).Log(ctx, client.LogOptions{Turn: a.name}) {
+	turn := &v1alpha1.TurnStatus{Name: name}
+	for event, err := range a.client.Session(session.Name).Log(ctx, client.LogOptions{Turn: name}) {
 		if errors.Is(err, client.ErrNotFound) {
 			return nil, nil
 		} else if err != nil {
@@ -131,89 +140,18 @@ func (a *turnRequest) findTurn(ctx context.Context, session *v1alpha1.AgentSessi
 	return turn, nil
 }
 
-// begin sends the messages to a new session.
-func (a *turnRequest) begin(ctx context.Context, messages []message) (*run, error) {
-	turn, err := a.turn(messages)
-	if err != nil {
-		return nil, err
-	}
-	defaults, err := a.client.SessionDefaults(ctx, a.agent)
-	if err != nil {
-		return nil, err
-	}
-	object := newSession(a.origin, a.agent, scopeOf(a.caller, a.user), defaults)
-	object.Name, object.Labels[labelRequest] = a.name, digest(a.caller, a.user, a.agent, digestOf(turn))
-	if a.resent {
-		if made, err := a.client.SessionsWith(ctx, labels.SelectorFromSet(object.Labels)); err != nil {
-			return nil, err
-		} else if len(made.Items) > 0 {
-			return nil, errResent
-		}
-	}
-	// A request that is cut short may still create a session, whose name would then be unknown.
-	creating, done := cleanupContext(ctx)
-	defer done()
-	session, err := a.client.Create(creating, object)
-	created := err == nil
-	if errors.Is(err, client.ErrConflict) && a.keyed() {
-		session = a.client.Session(a.name)
-	} else if err != nil {
-		return nil, err
-	}
-	sent, err := a.sendFirst(ctx, session, turn, messages, object.Labels[labelRequest])
-	if err != nil && created && !a.shouldKeep(ctx, session, err) {
-		discard(ctx, session)
-	}
-	return sent, err
-}
-
-func (a *turnRequest) sendFirst(
-	ctx context.Context, handle *client.Session, turn *v1alpha1.Turn, messages []message, request string,
-) (*run, error) {
-	session, err := handle.Get(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if session.Labels[labelRequest] != request {
-		return nil, errKeyReused
-	}
-	if a.listedTurn(session) == nil {
-		if err := upload(ctx, handle, messages); err != nil {
-			return nil, err
-		}
-	}
-	a.releaseBody()
-	return a.send(ctx, session, turn, nil)
-}
-
-// shouldKeep reports whether a new session stays after its first send has failed. Only the session can tell
-// a retry that its prompt has arrived, and only its log has the prompt of a cancelled turn.
-func (a *turnRequest) shouldKeep(ctx context.Context, handle *client.Session, failure error) bool {
-	if a.unstored {
-		return false
-	}
-	if a.keyed() && !errors.Is(failure, client.ErrInvalid) && !errors.Is(failure, client.ErrForbidden) {
-		// A duplicate may be sending the turn at this moment.
-		return true
-	}
-	ctx, done := cleanupContext(ctx)
-	defer done()
-	session, err := handle.Get(ctx)
-	if err != nil {
-		return true
-	}
-	// A session that cannot start has no log to keep its prompt in.
-	_, stalled := errors.AsType[*client.StalledError](failure)
-	return session.Status.TurnCount > 0 || len(session.Spec.Turns) > 0 && !stalled
-}
-
 // resume sends the messages to a session that exists. If after names a turn, its history must end there.
 func (a *turnRequest) resume(ctx context.Context, session *v1alpha1.AgentSession, after string, messages []message) (*run, error) {
-	turn, err := a.turn(messages)
+	// Only an idempotency key puts a digest in a session that exists.
+	key, err := a.digestKey(ctx, session.Name, session.Private() && a.keyed())
 	if err != nil {
 		return nil, err
 	}
-	switch earlier, err := a.findTurn(ctx, session); {
+	turn, err := a.turn(key, messages)
+	if err != nil {
+		return nil, err
+	}
+	switch earlier, err := a.findTurn(ctx, session, turn.Name); {
 	case err != nil:
 		return nil, err
 	case earlier != nil && earlier.Agent != "" && a.agent != "" && earlier.Agent != a.agent:
@@ -222,13 +160,10 @@ func (a *turnRequest) resume(ctx context.Context, session *v1alpha1.AgentSession
 		return a.send(ctx, session, turn, nil)
 	}
 	admit := func(session *v1alpha1.AgentSession) error {
-		switch turns := turnsOf(session); {
-		case a.resent && len(turns) > 0 && turns[len(turns)-1].Name != after && turns[len(turns)-1].PromptDigest == digestOf(turn):
-			return errResent
-		case after != "" && !endsWith(session, after, turn):
-			return errNotLatest
+		if err := a.checkNotResent(ctx, session, after, turn); err != nil || after == "" {
+			return err
 		}
-		return nil
+		return a.checkEndsWith(ctx, session, after, turn)
 	}
 	// A request that is refused must not have switched the agent.
 	if err := admit(session); err != nil {
@@ -271,7 +206,8 @@ func (a *turnRequest) updateSession(ctx context.Context, session *v1alpha1.Agent
 		extendTTL(session, defaults)
 		if awaitsFirstResponse(session) {
 			adoptDefaults(session, defaults)
-			session.Spec.Suspend, session.Spec.AgentRef.Name, session.Spec.MemoryScope = false, a.agent, scopeOf(a.caller, a.user)
+			a.setMemoryScope(session, a.user)
+			session.Spec.Suspend, session.Spec.AgentRef.Name = false, a.agent
 		}
 	})
 }
@@ -301,7 +237,7 @@ func (a *turnRequest) switchAgent(ctx context.Context, session *v1alpha1.AgentSe
 func (a *turnRequest) send(
 	ctx context.Context, session *v1alpha1.AgentSession, turn *v1alpha1.Turn, admit func(*v1alpha1.AgentSession) error,
 ) (*run, error) {
-	sent, err := a.client.Session(session.Name).SendIf(ctx, *turn, admit)
+	sent, err := exchange.Send(ctx, a.client.Session(session.Name), *turn, admit)
 	if errors.Is(err, client.ErrNameReused) {
 		return nil, errKeyReused
 	} else if err != nil {

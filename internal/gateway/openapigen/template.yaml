@@ -57,6 +57,25 @@ paths:
         "200": {description: The Agent., content: {application/json: {schema: {$ref: "#/components/schemas/Agent"}}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/usage:
+    parameters: [$ref: "#/components/parameters/Namespace"]
+    get:
+      operationId: listUsage
+      summary: List the ledger's records, one for each day, user, agent and model
+      parameters:
+      - {name: since, in: query, description: "The first day, in UTC. By default the list has 30 days, with today.", schema: {type: string, format: date}}
+      responses:
+        "200": {description: "The records, oldest day first.", content: {application/json: {schema: {$ref: "#/components/schemas/UsageList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/budgets:
+    parameters: [$ref: "#/components/parameters/Namespace"]
+    get:
+      operationId: listBudgets
+      summary: List the budgets, with what is spent and left
+      responses:
+        "200": {description: All of them., content: {application/json: {schema: {$ref: "#/components/schemas/BudgetList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/sessions:
     parameters: [$ref: "#/components/parameters/Namespace"]
     get:
@@ -76,13 +95,13 @@ paths:
               schema:
                 anyOf:
                 - $ref: "#/components/schemas/SessionList"
-                - $ref: "#/components/schemas/Session"
+                - $ref: "#/components/schemas/VisibleSession"
                 - $ref: "#/components/schemas/DeletedSession"
                 - $ref: "#/components/schemas/Error"
         default: {$ref: "#/components/responses/Error"}
     post:
       operationId: createSession
-      summary: Create a session
+      summary: Create a session, which is private to the caller by default
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/SessionRequest"}}}}
       responses:
         "201":
@@ -96,7 +115,7 @@ paths:
       operationId: getSession
       summary: Get a session
       responses:
-        "200": {$ref: "#/components/responses/Session"}
+        "200": {description: "The session, which is locked if it is private and the caller is no member.", content: {application/json: {schema: {$ref: "#/components/schemas/VisibleSession"}}}}
         default: {$ref: "#/components/responses/Error"}
     delete:
       operationId: deleteSession
@@ -136,6 +155,16 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Session"}
         default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{id}/share:
+    parameters: [$ref: "#/components/parameters/Namespace", $ref: "#/components/parameters/ID"]
+    post:
+      operationId: shareSession
+      summary: Change who a private session is shared with, as its owner or an administrator
+      description: A session with no owner is 400. Removing a name that is not listed is 404, and changes nothing.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ShareRequest"}}}}
+      responses:
+        "200": {description: The change is made., content: {application/json: {schema: {$ref: "#/components/schemas/Sharing"}}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/sessions/{id}/agent:
     parameters: [$ref: "#/components/parameters/Namespace", $ref: "#/components/parameters/ID"]
     get:
@@ -163,7 +192,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: For the session's whole life, the same key and prompt give the same turn. With another prompt, output schema or attachments it is 409.
+        description: For the session's whole life, the same key and prompt give the same turn. With another prompt, output schema or attachments it is 409. In a private session each user has keys of their own.
         schema: {type: string, minLength: 1, maxLength: 255}
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/TurnRequest"}}}}
       responses:
@@ -208,6 +237,7 @@ paths:
     get:
       operationId: listApprovals
       summary: List the tool calls that wait for a decision
+      description: A holder of the verb "approve" may read those of a locked session too.
       responses:
         "200": {description: All of them., content: {application/json: {schema: {$ref: "#/components/schemas/PendingApprovalList"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -342,7 +372,7 @@ paths:
     parameters: [$ref: "#/components/parameters/Namespace", $ref: "#/components/parameters/ID"]
     get:
       operationId: getRights
-      summary: Say whether the caller may copy files into the workspace
+      summary: Say whether the caller may copy files into the workspace, decide on calls and share the session
       responses:
         "200": {description: The rights., content: {application/json: {schema: {$ref: "#/components/schemas/Rights"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -417,7 +447,7 @@ paths:
     parameters: [$ref: "#/components/parameters/Namespace", $ref: "#/components/parameters/ID"]
     get:
       operationId: getConversation
-      summary: Get any session, as a conversation
+      summary: Get any session that is open to the caller, as a conversation
       responses:
         "200": {description: The conversation., content: {application/json: {schema: {$ref: "#/components/schemas/Conversation"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -485,6 +515,13 @@ components:
     Caller: {x-go-type: rest.caller}
     Agent: {x-go-type: rest.agent}
     Session: {x-go-type: rest.session}
+    LockedSession: {x-go-type: rest.lockedSession, properties: {locked: {enum: [true]}}}
+    VisibleSession: {oneOf: [$ref: "#/components/schemas/Session", $ref: "#/components/schemas/LockedSession"]}
+    ShareRequest: {x-go-type: rest.shareRequest}
+    Sharing: {x-go-type: rest.sharing}
+    UsageRecord: {x-go-type: rest.usageRecord}
+    Budget: {x-go-type: rest.budget}
+    Amount: {x-go-type: rest.amount}
     SessionRequest: {x-go-type: rest.createRequest}
     DeletedSession: {x-go-type: rest.deletion}
     SwitchRequest: {x-go-type: rest.switchRequest}
@@ -497,7 +534,9 @@ components:
     Decision: {x-go-type: rest.decision}
 
     AgentList: {type: object, required: [data], properties: {data: {type: array, items: {$ref: "#/components/schemas/Agent"}}}}
-    SessionList: {type: object, required: [data], properties: {data: {type: array, items: {$ref: "#/components/schemas/Session"}}}}
+    SessionList: {type: object, required: [data], properties: {data: {type: array, items: {$ref: "#/components/schemas/VisibleSession"}}}}
+    UsageList: {type: object, required: [data], properties: {data: {type: array, items: {$ref: "#/components/schemas/UsageRecord"}}}}
+    BudgetList: {type: object, required: [data], properties: {data: {type: array, items: {$ref: "#/components/schemas/Budget"}}}}
     TurnList: {type: object, required: [data], properties: {data: {type: array, items: {$ref: "#/components/schemas/Turn"}}}}
     PendingApprovalList: {type: object, required: [data], properties: {data: {type: array, items: {$ref: "#/components/schemas/PendingApproval"}}}}
 
@@ -595,7 +634,7 @@ components:
         input: {oneOf: [type: string, $ref: "#/components/schemas/InputMessages"]}
         instructions: {type: string, nullable: true}
         previous_response_id: {type: string, nullable: true, description: The latest response of its session.}
-        conversation: {nullable: true, description: Any session., oneOf: [type: string, $ref: "#/components/schemas/ConversationRef"]}
+        conversation: {nullable: true, description: Any session that is open to the caller., oneOf: [type: string, $ref: "#/components/schemas/ConversationRef"]}
         stream: {type: boolean, nullable: true}
         background: {type: boolean, nullable: true}
         store: {type: boolean, nullable: true, default: true}

@@ -63,7 +63,14 @@ type binding struct {
 	Model     string `json:"model,omitempty"`
 }
 
-func getBinding(w http.ResponseWriter, r *http.Request, s *client.Session) error {
+func getBinding(w http.ResponseWriter, r *http.Request, s handle) error {
+	if err := requireMember(r.Context(), s); err != nil {
+		return err
+	}
+	return replyBinding(w, r, s)
+}
+
+func replyBinding(w http.ResponseWriter, r *http.Request, s handle) error {
 	found, err := s.Get(r.Context())
 	if err != nil {
 		return err
@@ -84,12 +91,15 @@ type switchRequest struct {
 	Providers providerChoice `json:"providers,omitempty"`
 }
 
-func switchAgent(w http.ResponseWriter, r *http.Request, s *client.Session) error {
+func switchAgent(w http.ResponseWriter, r *http.Request, s handle) error {
 	request, err := exchange.Decode[switchRequest](w, r)
 	if err != nil {
 		return err
 	}
 	if err := checkName("agent_id", request.AgentID); err != nil {
+		return err
+	}
+	if err := requireMember(r.Context(), s); err != nil {
 		return err
 	}
 	if err := s.Switch(r.Context(), request.AgentID, request.Providers...); err != nil {
@@ -101,5 +111,5 @@ func switchAgent(w http.ResponseWriter, r *http.Request, s *client.Session) erro
 		}
 		return failure
 	}
-	return getBinding(w, r, s)
+	return replyBinding(w, r, s)
 }

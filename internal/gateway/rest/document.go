@@ -11,9 +11,35 @@ import (
 	"parley.dev/parley/client"
 )
 
+// visibleSession is as much of a session as the caller may see: a session or a lockedSession.
+type visibleSession interface{ visible() }
+
+func (session) visible()       {}
+func (lockedSession) visible() {}
+
+// Another user's private session, which is not shared with the caller.
+type lockedSession struct {
+	ID    resourceName `json:"id"`
+	Owner string       `json:"owner"`
+	// Always true. A session that the caller may open has no such member.
+	Locked bool                  `json:"locked"`
+	Phase  v1alpha1.SessionPhase `json:"phase"`
+	Usage  usage                 `json:"usage"`
+}
+
+func lockedSessionOf(s *v1alpha1.AgentSession) lockedSession {
+	whole := sessionOf(s)
+	return lockedSession{ID: whole.ID, Owner: whole.Owner, Locked: true, Phase: whole.Phase, Usage: whole.Usage}
+}
+
 // An AgentSession without its prompts and answers, so that a list of thousands stays small.
 type session struct {
 	ID resourceName `json:"id"`
+	// The user whose private session this is. Without one, it belongs to its namespace.
+	Owner      string      `json:"owner,omitempty"`
+	SharedWith memberNames `json:"shared_with,omitempty"`
+	// Whose memory the session shares.
+	MemoryScope string `json:"memory_scope,omitempty"`
 	// The agent that the session is bound to, or before it has started the one asked for.
 	AgentID string `json:"agent_id"`
 	// It differs from agent_id during a switch.
@@ -52,6 +78,10 @@ type usage struct {
 	Cost         cost  `json:"cost"`
 }
 
+func usageOf(spent *v1alpha1.Usage) usage {
+	return usage{spent.InputTokens, spent.OutputTokens, spent.TotalTokens, spent.ModelCalls, cmp.Or(spent.Cost, "0")}
+}
+
 // Someone must act. The message gives the cause and the fix.
 type stall struct {
 	Reason  string `json:"reason"`
@@ -62,6 +92,7 @@ func sessionOf(s *v1alpha1.AgentSession) session {
 	status := &s.Status
 	document := session{
 		ID: s.Name, AgentID: agentName(s), RequestedAgentID: s.Spec.AgentRef.Name, Providers: append([]string{}, s.Spec.Providers...),
+		Owner: s.Spec.Owner, SharedWith: s.Spec.SharedWith, MemoryScope: s.Spec.MemoryScope,
 		Phase: cmp.Or(status.Phase, v1alpha1.SessionPending), Provider: status.Provider, Breaker: v1alpha1.BreakerClosed,
 		Usage: usage{Cost: "0"}, TurnCount: status.TurnCount, PendingApprovals: approvalsOf(s),
 		Suspended: s.Spec.Suspend, Closed: s.Spec.Closed || status.Phase == v1alpha1.SessionClosed,
@@ -74,8 +105,8 @@ func sessionOf(s *v1alpha1.AgentSession) session {
 	if status.Breaker != nil {
 		document.Breaker = status.Breaker.State
 	}
-	if spent := status.Usage; spent != nil {
-		document.Usage = usage{spent.InputTokens, spent.OutputTokens, spent.TotalTokens, spent.ModelCalls, spent.Cost}
+	if status.Usage != nil {
+		document.Usage = usageOf(status.Usage)
 	}
 	if turns := client.Unfinished(s); len(turns) > 0 {
 		document.ActiveTurn = turns[0]

@@ -19,7 +19,7 @@ import (
 // maxPage is the live API's limit on a page of a transcript.
 const maxPage = 1000
 
-func events(w http.ResponseWriter, r *http.Request, s *client.Session) (err error) {
+func events(w http.ResponseWriter, r *http.Request, s handle) (err error) {
 	options := client.LogOptions{Turn: r.URL.Query().Get("turn")}
 	// A reader that reconnects sends its first URL again, so the header wins.
 	if options.After, err = number("after", cmp.Or(r.Header.Get("Last-Event-ID"), r.URL.Query().Get("after")), 0, math.MaxInt64); err != nil {
@@ -42,7 +42,7 @@ func events(w http.ResponseWriter, r *http.Request, s *client.Session) (err erro
 	})
 }
 
-func transcript(w http.ResponseWriter, r *http.Request, s *client.Session) error {
+func transcript(w http.ResponseWriter, r *http.Request, s handle) error {
 	query := r.URL.Query()
 	after, badAfter := number("after", query.Get("after"), 0, math.MaxInt64)
 	limit, badLimit := number("limit", query.Get("limit"), 1, maxPage)
@@ -62,7 +62,7 @@ func transcript(w http.ResponseWriter, r *http.Request, s *client.Session) error
 	return exchange.Reply(w, http.StatusOK, page)
 }
 
-func summary(w http.ResponseWriter, r *http.Request, s *client.Session) error {
+func summary(w http.ResponseWriter, r *http.Request, s handle) error {
 	counts, err := s.Summary(r.Context())
 	if err != nil {
 		return err
@@ -70,7 +70,7 @@ func summary(w http.ResponseWriter, r *http.Request, s *client.Session) error {
 	return exchange.Reply(w, http.StatusOK, counts)
 }
 
-func files(w http.ResponseWriter, r *http.Request, s *client.Session) error {
+func files(w http.ResponseWriter, r *http.Request, s handle) error {
 	name := r.PathValue("path")
 	folder, err := s.ListFiles(r.Context(), name)
 	if err == nil {

@@ -15,20 +15,29 @@ import (
 	"parley.dev/parley/internal/gateway/exchange"
 )
 
-// Routes returns the operations.
-func Routes() []exchange.Route {
+// defaults are the gateway's settings for new sessions.
+type defaults struct {
+	shared bool
+}
+
+// Routes returns the operations. With shared, a new session has no owner unless its request asks for one.
+func Routes(shared bool) []exchange.Route {
+	d := defaults{shared}
 	return []exchange.Route{
-		{Pattern: "GET /v1/me", Serve: me},
+		{Pattern: "GET /v1/me", Serve: d.me},
 		{Pattern: "GET /v1/agents", Serve: listAgents},
 		{Pattern: "GET /v1/agents/{id}", Serve: getAgent},
+		{Pattern: "GET /v1/usage", Serve: listUsage},
+		{Pattern: "GET /v1/budgets", Serve: listBudgets},
 		{Pattern: "GET /v1/sessions", Serve: listSessions},
-		{Pattern: "POST /v1/sessions", Serve: createSession},
+		{Pattern: "POST /v1/sessions", Serve: d.createSession},
 		ofSession("GET", "", getSession),
 		ofSession("DELETE", "", deleteSession),
 		ofSession("POST", "/suspend", command((*client.Session).Suspend)),
 		ofSession("POST", "/resume", command((*client.Session).Resume)),
 		ofSession("POST", "/close", command((*client.Session).Close)),
 		ofSession("POST", "/reset-breaker", command((*client.Session).ResetBreaker)),
+		ofSession("POST", "/share", share),
 		ofSession("GET", "/agent", getBinding),
 		ofSession("POST", "/switch-agent", switchAgent),
 		ofSession("POST", "/turns", sendTurn),
@@ -55,8 +64,14 @@ func withMaxBody(limit int64, route exchange.Route) exchange.Route {
 	return route
 }
 
+// handle is the session in a request's path, and the caller's client.
+type handle struct {
+	*client.Session
+	client *client.Client
+}
+
 // sessionRoute is a route below one session.
-type sessionRoute func(w http.ResponseWriter, r *http.Request, s *client.Session) error
+type sessionRoute func(w http.ResponseWriter, r *http.Request, s handle) error
 
 func ofSession(method, below string, serve sessionRoute) exchange.Route {
 	pattern := method + " /v1/sessions/{id}" + below
@@ -68,7 +83,7 @@ func ofSession(method, below string, serve sessionRoute) exchange.Route {
 				}
 			}
 		}
-		return serve(w, r, c.Session(r.PathValue("id")))
+		return serve(w, r, handle{c.Session(r.PathValue("id")), c})
 	}}
 }
 
@@ -129,12 +144,14 @@ func number(param, text string, least, most int64) (int64, error) {
 type caller struct {
 	User      string `json:"user"`
 	Namespace string `json:"namespace"`
+	// The gateway was started with --shared, so a new session has no owner unless its request asks for one.
+	SharedByDefault bool `json:"shared_by_default,omitempty"`
 }
 
-func me(w http.ResponseWriter, r *http.Request, c *client.Client) error {
+func (d defaults) me(w http.ResponseWriter, r *http.Request, c *client.Client) error {
 	user, err := c.WhoAmI(r.Context())
 	if err != nil {
 		return err
 	}
-	return exchange.Reply(w, http.StatusOK, caller{user, c.Namespace()})
+	return exchange.Reply(w, http.StatusOK, caller{user, c.Namespace(), d.shared})
 }

@@ -3,14 +3,19 @@ package rest
 import (
 	"context"
 	"net/http"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/client"
 	"parley.dev/parley/internal/gateway/exchange"
 	"parley.dev/parley/internal/sse"
 )
+
+// privateTextTimeout is how long a read of one session waits for the live API.
+const privateTextTimeout = 10 * time.Second
 
 type createRequest struct {
 	AgentID resourceName `json:"agent_id"`
@@ -19,7 +24,10 @@ type createRequest struct {
 	ID          string               `json:"id,omitempty"`
 	Providers   providerChoice       `json:"providers,omitempty"`
 	Permissions v1alpha1.Permissions `json:"permissions,omitempty"`
-	// Whose memory the session shares. By default the caller's, and with "" nobody's.
+	// With true the session belongs to its namespace, and with false it is private to the caller. By default it is private,
+	// unless the gateway was started with --shared.
+	Shared *bool `json:"shared,omitempty"`
+	// Whose memory the session shares, and with "" nobody's. By default a private session has the caller's, and a shared one none.
 	// +kubebuilder:validation:MaxLength=253
 	MemoryScope *string `json:"memory_scope,omitempty"`
 	// The branch, tag or commit to check out of the agent's repository.
@@ -41,7 +49,7 @@ type createRequest struct {
 }
 
 // spec leaves most checks to the API server, which has the rules.
-func (q *createRequest) spec(ctx context.Context, c *client.Client) (spec v1alpha1.AgentSessionSpec, err error) {
+func (q *createRequest) spec(ctx context.Context, c *client.Client, shared bool) (spec v1alpha1.AgentSessionSpec, err error) {
 	spec = v1alpha1.AgentSessionSpec{
 		AgentRef: v1alpha1.AgentRef{Name: q.AgentID}, Providers: q.Providers,
 		Permissions: q.Permissions, Workspace: v1alpha1.SessionWorkspace{Revision: q.Revision},
@@ -58,11 +66,18 @@ func (q *createRequest) spec(ctx context.Context, c *client.Client) (spec v1alph
 	if spec.Storage.Size, err = parseOptional("storage_size", q.StorageSize, client.ParseStorageSize); err != nil {
 		return spec, err
 	}
-	if q.MemoryScope != nil {
-		spec.MemoryScope = *q.MemoryScope
-	} else {
-		spec.MemoryScope, _ = c.OwnMemoryScope(ctx) // a caller who is not known has none, and so shares with nobody
+	if !shared {
+		if err := c.CheckPrivate(ctx, q.ID); err != nil {
+			return spec, exchange.CannotBePrivate(err, `To do without, send "shared": true, or start the gateway with --shared`)
+		}
+		if spec.Owner, err = c.WhoAmI(ctx); err != nil {
+			return spec, err
+		}
+		if spec.MemoryScope, err = c.OwnMemoryScope(ctx); err != nil {
+			return spec, err
+		}
 	}
+	spec.MemoryScope = ptr.Deref(q.MemoryScope, spec.MemoryScope)
 	return spec, nil
 }
 
@@ -78,7 +93,7 @@ func parseOptional[T any](param, text string, parse func(string) (*T, error)) (*
 	return value, nil
 }
 
-func createSession(w http.ResponseWriter, r *http.Request, c *client.Client) error {
+func (d defaults) createSession(w http.ResponseWriter, r *http.Request, c *client.Client) error {
 	request, err := exchange.Decode[createRequest](w, r)
 	if err != nil {
 		return err
@@ -86,7 +101,7 @@ func createSession(w http.ResponseWriter, r *http.Request, c *client.Client) err
 	if err := client.CheckLabels(request.Labels); err != nil {
 		return exchange.Invalid("labels", "%s", err)
 	}
-	spec, err := request.spec(r.Context(), c)
+	spec, err := request.spec(r.Context(), c, ptr.Deref(request.Shared, d.shared))
 	if err != nil {
 		return err
 	}
@@ -96,10 +111,10 @@ func createSession(w http.ResponseWriter, r *http.Request, c *client.Client) err
 		return err
 	}
 	w.Header().Set("Location", "/v1/sessions/"+s.Name())
-	return replySession(w, r, s, http.StatusCreated)
+	return replySession(w, r, handle{s, c}, http.StatusCreated)
 }
 
-func replySession(w http.ResponseWriter, r *http.Request, s *client.Session, status int) error {
+func replySession(w http.ResponseWriter, r *http.Request, s handle, status int) error {
 	found, err := s.Get(r.Context())
 	if err != nil {
 		return err
@@ -107,8 +122,40 @@ func replySession(w http.ResponseWriter, r *http.Request, s *client.Session, sta
 	return exchange.Reply(w, status, sessionOf(found))
 }
 
-func getSession(w http.ResponseWriter, r *http.Request, s *client.Session) error {
-	return replySession(w, r, s, http.StatusOK)
+func getSession(w http.ResponseWriter, r *http.Request, s handle) error {
+	found, err := s.Get(r.Context())
+	if err != nil {
+		return err
+	}
+	switch member, err := s.client.IsMember(r.Context(), found); {
+	case err != nil:
+		return err
+	case !member:
+		return exchange.Reply(w, http.StatusOK, lockedSessionOf(found))
+	}
+	document := sessionOf(found)
+	if found.Private() {
+		document.addPrivateText(r.Context(), s)
+	}
+	return exchange.Reply(w, http.StatusOK, document)
+}
+
+// addPrivateText reads from the live API what a private session's status withholds. If that fails, the document keeps what
+// status has, so that a session can be looked at while the live API is away.
+func (d *session) addPrivateText(ctx context.Context, s handle) {
+	ctx, cancel := context.WithTimeout(ctx, privateTextTimeout)
+	defer cancel()
+	if d.Stalled != nil {
+		if whole, _ := s.Stall(ctx); whole != nil {
+			d.Stalled = &stall{whole.Reason, whole.Message}
+		}
+	}
+	// A read of the calls would give a suspended session a pod.
+	if len(d.PendingApprovals) > 0 && !d.Suspended {
+		if calls, err := pendingCalls(ctx, s); err == nil {
+			d.PendingApprovals = calls
+		}
+	}
 }
 
 // A session that was deleted.
@@ -116,7 +163,7 @@ type deletion struct {
 	ID resourceName `json:"id"`
 }
 
-func deleteSession(w http.ResponseWriter, r *http.Request, s *client.Session) error {
+func deleteSession(w http.ResponseWriter, r *http.Request, s handle) error {
 	if err := s.Delete(r.Context()); err != nil {
 		return err
 	}
@@ -126,38 +173,53 @@ func deleteSession(w http.ResponseWriter, r *http.Request, s *client.Session) er
 
 // command makes a route of a method of a session.
 func command(do func(*client.Session, context.Context) error) sessionRoute {
-	return func(w http.ResponseWriter, r *http.Request, s *client.Session) error {
+	return func(w http.ResponseWriter, r *http.Request, s handle) error {
 		if _, err := exchange.Decode[emptyBody](w, r); err != nil {
 			return err
 		}
-		if err := do(s, r.Context()); err != nil {
+		if err := requireMember(r.Context(), s); err != nil {
 			return err
 		}
-		return getSession(w, r, s)
+		if err := do(s.Session, r.Context()); err != nil {
+			return err
+		}
+		return replySession(w, r, s, http.StatusOK)
 	}
 }
 
 func listSessions(w http.ResponseWriter, r *http.Request, c *client.Client) error {
-	if watch, err := flag(r, "watch"); err != nil {
+	watch, err := flag(r, "watch")
+	if err != nil {
 		return err
-	} else if watch {
-		return streaming(w, r, func(out *sse.Stream) error { return watchSessions(r.Context(), out, c) })
+	}
+	access, err := c.Access(r.Context(), "")
+	if err != nil {
+		return err
+	}
+	show := func(s *v1alpha1.AgentSession) visibleSession {
+		if access.Admits(s) {
+			return sessionOf(s)
+		}
+		return lockedSessionOf(s)
+	}
+	if watch {
+		return streaming(w, r, func(out *sse.Stream) error { return watchSessions(r.Context(), out, c, show) })
 	}
 	sessions, err := c.Sessions(r.Context())
 	if err != nil {
 		return err
 	}
-	return exchange.Reply(w, http.StatusOK, list[session]{each(sessions.Items, sessionOf)})
+	return exchange.Reply(w, http.StatusOK, list[visibleSession]{each(sessions.Items, show)})
 }
 
-func watchSessions(ctx context.Context, out *sse.Stream, c *client.Client) error {
+func watchSessions(ctx context.Context, out *sse.Stream, c *client.Client, show func(*v1alpha1.AgentSession) visibleSession) error {
 	for change, err := range c.WatchSessions(ctx) {
 		switch {
 		case err != nil:
 		case change.All != nil:
-			err = sse.SendJSON(out, "", "sessions", list[session]{each(change.All.Items, sessionOf)})
+			err = sse.SendJSON(out, "", "sessions", list[visibleSession]{each(change.All.Items, show)})
 		case change.Changed != nil:
-			err = sse.SendJSON(out, "", "session", sessionOf(change.Changed))
+			err = sse.SendJSON(out, "", "session", show(change.Changed))
 		default:
 			err = sse.SendJSON(out, "", "deleted", deletion{change.Deleted.Name})
 		}

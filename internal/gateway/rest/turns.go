@@ -2,7 +2,6 @@ package rest
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net/http"
@@ -44,8 +43,8 @@ type turnRequest struct {
 	Wait bool `json:"wait,omitempty"`
 }
 
-// turnName is what makes a key idempotent: a session runs a name at most once. With no key it is "".
-func turnName(r *http.Request) (string, error) {
+// idempotencyKey is "" for a request that has none.
+func idempotencyKey(r *http.Request) (string, error) {
 	keys := r.Header.Values(keyHeader)
 	if len(keys) == 0 {
 		return "", nil
@@ -55,11 +54,30 @@ func turnName(r *http.Request) (string, error) {
 		strings.ContainsFunc(key, unicode.IsControl) {
 		return "", exchange.Invalid(keyHeader, "%s must be given once, with 1 to %d printable characters", keyHeader, keyCharacters)
 	}
-	return fmt.Sprintf("k-%.12x", sha256.Sum256([]byte(key))), nil
+	return key, nil
 }
 
-func sendTurn(w http.ResponseWriter, r *http.Request, s *client.Session) error {
-	name, err := turnName(r)
+// turnName is what makes a key idempotent: a session runs a name at most once. With no key it is "".
+// A caller may make the key from the prompt, so in a private session the name is a keyed digest.
+func turnName(ctx context.Context, s handle, key string) (string, error) {
+	if key == "" {
+		return "", nil
+	}
+	found, err := s.Get(ctx)
+	var secret exchange.DigestKey
+	if err == nil && found.Private() {
+		secret, err = s.DigestKey(ctx)
+	}
+	if err != nil {
+		return "", err
+	}
+	hash := secret.NewHash()
+	hash.Write([]byte(key))
+	return fmt.Sprintf("k-%.12x", hash.Sum(nil)), nil
+}
+
+func sendTurn(w http.ResponseWriter, r *http.Request, s handle) error {
+	key, err := idempotencyKey(r)
 	if err != nil {
 		return err
 	}
@@ -70,10 +88,14 @@ func sendTurn(w http.ResponseWriter, r *http.Request, s *client.Session) error {
 	if request.Prompt == "" && len(request.Attachments) > 0 {
 		request.Prompt = exchange.AttachmentsOnlyPrompt
 	}
-	turn, err := s.Send(r.Context(), v1alpha1.Turn{
+	name, err := turnName(r.Context(), s, key)
+	if err != nil {
+		return err
+	}
+	turn, err := exchange.Send(r.Context(), s.Session, v1alpha1.Turn{
 		Name: name, Prompt: request.Prompt, Attachments: request.Attachments, Steer: request.Steer,
 		OutputSchema: request.OutputSchema, Agent: request.AgentID,
-	})
+	}, nil)
 	if errors.Is(err, client.ErrNameReused) {
 		failure := exchange.Classify(err)
 		failure.Param, failure.Message =
@@ -112,7 +134,7 @@ func outcome(ctx context.Context, turn *client.Turn, wait bool) (*live.Turn, err
 
 func ended(turn *live.Turn) bool { return v1alpha1.TurnPhase(turn.Phase).Finished() }
 
-func getTurn(w http.ResponseWriter, r *http.Request, s *client.Session) error {
+func getTurn(w http.ResponseWriter, r *http.Request, s handle) error {
 	result, err := s.Turn(r.PathValue("turn")).Result(r.Context())
 	if err != nil {
 		return err
@@ -137,8 +159,11 @@ func stopStatus(turns ...*live.Turn) int {
 	return http.StatusOK
 }
 
-func cancelTurn(w http.ResponseWriter, r *http.Request, s *client.Session) error {
+func cancelTurn(w http.ResponseWriter, r *http.Request, s handle) error {
 	if _, err := exchange.Decode[emptyBody](w, r); err != nil {
+		return err
+	}
+	if err := requireMember(r.Context(), s); err != nil {
 		return err
 	}
 	result, err := stop(r.Context(), s.Turn(r.PathValue("turn")))
@@ -148,8 +173,11 @@ func cancelTurn(w http.ResponseWriter, r *http.Request, s *client.Session) error
 	return exchange.Reply(w, stopStatus(result), result)
 }
 
-func cancelAll(w http.ResponseWriter, r *http.Request, s *client.Session) error {
+func cancelAll(w http.ResponseWriter, r *http.Request, s handle) error {
 	if _, err := exchange.Decode[emptyBody](w, r); err != nil {
+		return err
+	}
+	if err := requireMember(r.Context(), s); err != nil {
 		return err
 	}
 	found, err := s.Get(r.Context())

@@ -15,7 +15,7 @@ import (
 // maxCopyBytes has room for the headers of a tar archive.
 const maxCopyBytes = live.MaxCopyBytes + 1<<30
 
-func attach(w http.ResponseWriter, r *http.Request, s *client.Session) error {
+func attach(w http.ResponseWriter, r *http.Request, s handle) error {
 	name := r.URL.Query().Get("name")
 	if name == "" {
 		return exchange.Invalid("name", "name is required: give the file's name in the query")
@@ -35,7 +35,7 @@ func attach(w http.ResponseWriter, r *http.Request, s *client.Session) error {
 	return exchange.Reply(w, http.StatusCreated, stored)
 }
 
-func getAttachment(w http.ResponseWriter, r *http.Request, s *client.Session) error {
+func getAttachment(w http.ResponseWriter, r *http.Request, s handle) error {
 	digest := r.PathValue("digest")
 	if !conversation.ValidDigest(digest) {
 		return exchange.Invalid("digest", `digest must be "sha256:" and 64 lower-case hex digits, not %.80q`, digest)
@@ -49,7 +49,7 @@ func getAttachment(w http.ResponseWriter, r *http.Request, s *client.Session) er
 	return nil
 }
 
-func copyIn(w http.ResponseWriter, r *http.Request, s *client.Session) error {
+func copyIn(w http.ResponseWriter, r *http.Request, s handle) error {
 	unpack, err := flag(r, "unpack")
 	if err != nil {
 		return err
@@ -80,18 +80,4 @@ func copyIn(w http.ResponseWriter, r *http.Request, s *client.Session) error {
 	}
 	w.WriteHeader(http.StatusNoContent)
 	return nil
-}
-
-// What the caller may do to a session, of the things that have a right of their own.
-type rights struct {
-	// The caller may copy files into the workspace.
-	Upload bool `json:"upload"`
-}
-
-func getRights(w http.ResponseWriter, r *http.Request, s *client.Session) error {
-	upload, err := s.MayUpload(r.Context())
-	if err != nil {
-		return err
-	}
-	return exchange.Reply(w, http.StatusOK, rights{Upload: upload})
 }

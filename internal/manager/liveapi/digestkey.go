@@ -6,19 +6,18 @@ import (
 	"encoding/json"
 	"net/http"
 
-	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/apiserver/pkg/authentication/user"
 
 	api "parley.dev/parley/api/live"
 )
 
-// digestKeyPattern is below turns, so the right to post turns covers it. The session need not exist, because its name may
-// be made with the key.
-const digestKeyPattern = "POST /apis/" + groupVersion + "/namespaces/{namespace}/agentsessions/{name}/turns/digest-key"
+// digestKeyPath is below turns, so the right to post turns covers it. The session need not exist, because its name may be
+// made with the key.
+const digestKeyPath = "agentsessions/{name}/turns/digest-key"
 
 // serveDigestKey derives the key from the caller's user name, so it outlasts their tokens and every replica gives the same one.
-func (s *Server) serveDigestKey(w http.ResponseWriter, r *http.Request) error {
-	caller, _ := request.UserFrom(r.Context())
-	if err := s.guard.authorize(r, caller, "turns"); err != nil {
+func (s *Server) serveDigestKey(w http.ResponseWriter, r *http.Request, caller user.Info) error {
+	if err := s.guard.authorize(r, caller, "create", "agentsessions", "turns"); err != nil {
 		return err
 	}
 	// The connection was served with this authority's certificate, so there is one.

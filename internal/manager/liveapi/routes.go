@@ -87,11 +87,11 @@ func (s *Server) routes() http.Handler {
 			return s.handleMemories(w, r, caller, route)
 		})
 	}
-	mux.HandleFunc(digestKeyPattern, func(w http.ResponseWriter, r *http.Request) { fail(w, s.serveDigestKey(w, r)) })
+	add(http.MethodPost, digestKeyPath, s.serveDigestKey)
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		fail(w, refusal(http.StatusNotFound, "the live API has no %s of this path. Below a session it has log, transcript, summary, "+
 			"approvals, stall, turns/TURN, files/PATH, proxy/files/PATH, proxy/export and proxy/attachments/DIGEST, "+
-			"and a POST to turns, approvals, proxy/import, proxy/attachments or proxy/upload/PATH. "+
+			"and a POST to turns, turns/digest-key, approvals, proxy/import, proxy/attachments or proxy/upload/PATH. "+
 			"Below a namespace it has memories, and a DELETE of memories/NAME/entries", r.Method))
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -1,9 +1,10 @@
 import type { ComponentChildren } from "preact";
-import { useCallback, useRef, useState } from "preact/hooks";
-import { asApiError, sessionPath } from "../../api/client";
+import { useRef, useState } from "preact/hooks";
+import { asApiError } from "../../api/client";
 import { writeFile } from "../../api/files";
-import type { Directory, Rights } from "../../api/types";
-import { complaint, useApi, useLoad } from "../../state/load";
+import type { Directory } from "../../api/types";
+import { complaint, useApi } from "../../state/load";
+import { useRights } from "../../state/rights";
 import { count } from "../../text/format";
 import { Dialog } from "../kit/dialog";
 import { Picker } from "../kit/picker";
@@ -25,7 +26,7 @@ interface Props {
 /** Returns the buttons that copy files into a folder, if the user has that right, and the state of the copy. */
 export function useUpload({ session, path, folder, onChange }: Props): [buttons: ComponentChildren, status: ComponentChildren] {
   const api = useApi();
-  const rights = useLoad(useCallback((signal) => api.get<Rights>(sessionPath(session, "rights"), signal), [api, session]));
+  const rights = useRights(session);
   const [asking, ask] = useState<{ files: File[]; taken: string[] }>();
   const [running, setRunning] = useState<{ name: string; done: number; total: number }>();
   const [outcome, setOutcome] = useState("");
@@ -66,7 +67,7 @@ export function useUpload({ session, path, folder, onChange }: Props): [buttons:
     else if (files.length > 0) void copy(files);
   }
 
-  const buttons = folder && rights.value?.upload && (
+  const buttons = folder && rights?.upload && (
     <>
       <Picker icon="upload" label="Upload files" onPick={pick} />
       <Picker icon="uploadFolder" label="Upload a folder" folder onPick={pick} />

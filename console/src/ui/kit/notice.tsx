@@ -1,11 +1,12 @@
 import type { ComponentChildren } from "preact";
 import type { ApiError } from "../../api/client";
-import { Icon, Spinner } from "./icon";
+import { Icon, type IconName, Spinner } from "./icon";
 
 /** Fills a place that has nothing to show, and says what to do about it. */
-export function Empty({ title, children }: { title: string; children?: ComponentChildren }) {
+export function Empty({ title, icon, children }: { title: string; icon?: IconName; children?: ComponentChildren }) {
   return (
     <div class="empty">
+      {icon && <Icon name={icon} />}
       <h2>{title}</h2>
       {children}
     </div>

@@ -1,11 +1,11 @@
-import type { Session } from "../../api/types";
+import { isLocked, type ListedSession } from "../../api/types";
 
-export function phaseOf(session: Session): string {
-  if (session.stalled) return "Stalled";
+export function phaseOf(session: ListedSession): string {
+  if (!isLocked(session) && session.stalled) return "Stalled";
   return session.phase === "AwaitingApproval" ? "Needs approval" : session.phase;
 }
 
-export function Phase({ session }: { session: Session }) {
+export function Phase({ session }: { session: ListedSession }) {
   return (
     <span class="phase" data-phase={phaseOf(session)}>
       {phaseOf(session)}

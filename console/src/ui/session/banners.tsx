@@ -1,4 +1,7 @@
+import { useCallback } from "preact/hooks";
+import { sessionPath } from "../../api/client";
 import type { Session } from "../../api/types";
+import { useApi, useLoad } from "../../state/load";
 import { Banner } from "../kit/notice";
 import { usePost } from "./post";
 
@@ -14,11 +17,7 @@ export function Banners({ session }: { session: Session }) {
   if (session.closed || session.phase === "Closed") return <Banner tone="note">This session is closed, and takes no more turns.</Banner>;
   return (
     <>
-      {stalled && (
-        <Banner tone="warning">
-          <strong>Stalled: {stalled.reason}.</strong> {stalled.message}
-        </Banner>
-      )}
+      {stalled && <Stall key={stalled.reason} session={session} stalled={stalled} />}
       {session.breaker === "Open" && (
         <Banner tone="warning" action={button("Reset the breaker", "reset the breaker", "reset-breaker")}>
           <strong>The breaker is open.</strong> The providers stopped answering, so turns fail at once. Reset it, or switch to another
@@ -37,5 +36,20 @@ export function Banners({ session }: { session: Session }) {
         </Banner>
       )}
     </>
+  );
+}
+
+/** A list has only general words for a private session's stall. The session's own route has the cause. */
+function Stall({ session: { id, owner }, stalled }: { session: Session; stalled: NonNullable<Session["stalled"]> }) {
+  const api = useApi();
+  const load = useCallback(
+    async (signal: AbortSignal) => (owner ? api.get<Session>(sessionPath(id), signal) : undefined),
+    [api, id, owner],
+  );
+  const { reason, message } = useLoad(load).value?.stalled ?? stalled;
+  return (
+    <Banner tone="warning">
+      <strong>Stalled: {reason}.</strong> {message}
+    </Banner>
   );
 }

@@ -1,29 +1,45 @@
 import { useRef, useState } from "preact/hooks";
 import { sessionPath } from "../../api/client";
-import type { Session } from "../../api/types";
+import type { ListedSession, Session } from "../../api/types";
 import { useApi, useCommand } from "../../state/load";
+import { useRights } from "../../state/rights";
 import { go, href } from "../../state/route";
 import { cost, tokens } from "../../text/format";
 import { Dialog } from "../kit/dialog";
 import { Icon, IconLink } from "../kit/icon";
+import { Owner } from "../kit/owner";
 import { Phase } from "../kit/phase";
 import { usePost } from "./post";
+import { ShareDialog } from "./share";
 import { SwitchDialog } from "./switch";
 
-export function Header({ session, browsing }: { session: Session; browsing: boolean }) {
-  const { id, provider, usage } = session;
-  const [switching, setSwitching] = useState(false);
+/** What everyone may see of a session. */
+export function Title({ session }: { session: ListedSession }) {
+  const { id, usage } = session;
   return (
-    <header class="bar session-bar">
+    <>
       <div class="title">
         <IconLink class="to-list" icon="back" label="Sessions" href={href({})} />
         <h1 tabIndex={-1}>{id}</h1>
         <Phase session={session} />
+        <Owner session={session} />
       </div>
       <p class="spent">
         {tokens(usage.total_tokens)}
         {Number(usage.cost) > 0 && ` · cost ${cost(usage.cost)}`}
       </p>
+    </>
+  );
+}
+
+export function Header({ session, browsing }: { session: Session; browsing: boolean }) {
+  const { id, provider } = session;
+  const [switching, setSwitching] = useState(false);
+  const [sharing, setSharing] = useState(false);
+  const rights = useRights(id);
+  return (
+    <header class="bar session-bar">
+      <Title session={session} />
       <button
         type="button"
         class="button binding"
@@ -40,7 +56,14 @@ export function Header({ session, browsing }: { session: Session; browsing: bool
         <Icon name="folder" />
         Files
       </a>
+      {rights?.share && (
+        <button type="button" class="button" onClick={() => setSharing(true)}>
+          <Icon name="people" />
+          Share
+        </button>
+      )}
       <Menu session={session} />
+      {sharing && <ShareDialog session={session} onClose={() => setSharing(false)} />}
       {switching && <SwitchDialog session={session} onClose={() => setSwitching(false)} />}
     </header>
   );

@@ -1,5 +1,5 @@
 import { useEffect, useLayoutEffect } from "preact/hooks";
-import type { Session } from "../../api/types";
+import { isLocked, type ListedSession, type Session } from "../../api/types";
 import { asking, runningTurn } from "../../log/model";
 import { useCell } from "../../state/cell";
 import { type Loaded, useApi } from "../../state/load";
@@ -14,12 +14,13 @@ import { Banners } from "./banners";
 import { Composer } from "./composer";
 import { Conversation } from "./conversation";
 import { Header } from "./header";
+import { LockedPage } from "./locked";
 import { SessionContext } from "./post";
 
-export function SessionPage({ id, list }: { id: string; list: Loaded<Session[]> }) {
+export function SessionPage({ id, list }: { id: string; list: Loaded<ListedSession[]> }) {
   const api = useApi();
   const { value: session, error } = useSession(api, id, list);
-  if (session) return <Open key={session.created_at} session={session} />;
+  if (session) return isLocked(session) ? <LockedPage session={session} /> : <Open key={session.created_at} session={session} />;
   const back = (
     <a class="button" href={href({})}>
       Back to the sessions

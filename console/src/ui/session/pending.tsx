@@ -17,7 +17,7 @@ export function Queued({ turn, steering }: { turn: Turn; steering?: boolean }) {
   }
   return (
     <article class="turn pending">
-      <Said text={turn.prompt} files={turn.attachments} />
+      <Said text={turn.prompt} files={turn.attachments} by={turn.by} />
       <p class="status">
         {steering ? "Waiting to steer the running turn" : "Queued"}
         <button type="button" class="button" onClick={cancel}>

@@ -3,6 +3,7 @@ import { Api } from "../../api/client";
 import type { Me } from "../../api/types";
 import { useCell } from "../../state/cell";
 import { ApiContext, complaint, useApi, useLoad } from "../../state/load";
+import { MeContext, useMe } from "../../state/me";
 import { route } from "../../state/route";
 import { useSessions, waits } from "../../state/sessions";
 import { token, turnDown } from "../../state/token";
@@ -10,6 +11,7 @@ import { IconButton } from "../kit/icon";
 import { Banner, Failure, Retry, Waiting } from "../kit/notice";
 import { focusPrompt } from "../kit/prompt";
 import { SessionPage } from "../session/page";
+import { UsagePage } from "../usage/page";
 import { NewSession } from "./new-session";
 import { Sidebar, theme } from "./sidebar";
 import { SignIn } from "./sign-in";
@@ -41,30 +43,35 @@ function SignedIn({ bearer }: { bearer: string }) {
   }
   return (
     <ApiContext.Provider value={api}>
-      <Shell key={namespace} user={me.value.user} />
+      <MeContext.Provider value={me.value}>
+        <Shell key={namespace} />
+      </MeContext.Provider>
     </ApiContext.Provider>
   );
 }
 
-function Shell({ user }: { user: string }) {
-  const { session, new: isNew } = useCell(route);
-  const sessions = useSessions(useApi());
+function Shell() {
+  const { user } = useMe();
+  const { session, new: isNew, usage } = useCell(route);
+  const sessions = useSessions(useApi(), user);
+  const atUsage = !session && usage !== undefined;
+  const place = atUsage ? "Usage" : session;
   const waiting = sessions.value?.filter(waits).length;
   useEffect(() => {
-    document.title = `${waiting ? `(${waiting}) ` : ""}${session ? `${session} · ` : ""}Parley`;
-  }, [waiting, session]);
+    document.title = `${waiting ? `(${waiting}) ` : ""}${place ? `${place} · ` : ""}Parley`;
+  }, [waiting, place]);
   return (
-    <div class={session || isNew !== undefined ? "shell" : "shell at-list"}>
+    <div class={session || isNew !== undefined || atUsage ? "shell" : "shell at-list"}>
       <button type="button" class="button skip" onClick={focusPrompt}>
-        Skip to the message box
+        {atUsage ? "Skip to the usage" : "Skip to the message box"}
       </button>
       {sessions.error?.passing && (
         <div class="offline">
           <Banner tone="warning">{sessions.error.message} Trying again…</Banner>
         </div>
       )}
-      <Sidebar sessions={sessions} current={session} user={user} />
-      {session ? <SessionPage key={session} id={session} list={sessions} /> : <NewSession />}
+      <Sidebar sessions={sessions} current={session} atUsage={atUsage} />
+      {session ? <SessionPage key={session} id={session} list={sessions} /> : atUsage ? <UsagePage /> : <NewSession />}
       <Complaint />
     </div>
   );

@@ -4,6 +4,7 @@ import { useAgents } from "../../state/agents";
 import { stored, useCell } from "../../state/cell";
 import { Draft } from "../../state/draft";
 import { useApi, useCommand } from "../../state/load";
+import { useMe } from "../../state/me";
 import { Outbox } from "../../state/outbox";
 import { go, href, route } from "../../state/route";
 import { IconLink } from "../kit/icon";
@@ -51,6 +52,7 @@ function Form({ agents }: { agents: Agent[] }) {
   const agent = agents.find(({ id }) => id === last) ?? agents[0];
   const [name, setName] = useState("");
   const [permissions, setPermissions] = useState("");
+  const [shared, setShared] = useState(useMe().shared_by_default === true);
   const [run, busy] = useCommand();
   const asked = useCell(route).new !== undefined;
   useLayoutEffect(() => void (asked && focusPrompt()), [asked]);
@@ -63,6 +65,7 @@ function Form({ agents }: { agents: Agent[] }) {
         agent_id: agent?.id,
         id: name || undefined,
         permissions: permissions || undefined,
+        shared,
       });
       if (!draft.empty) Outbox.of(api, session).send(draft.take());
       go({ session: session.id });
@@ -90,6 +93,17 @@ function Form({ agents }: { agents: Agent[] }) {
           </select>
         </label>
         <label>
+          Visibility
+          <select
+            value={String(shared)}
+            aria-describedby="visibility"
+            onChange={(event) => setShared(event.currentTarget.value === "true")}
+          >
+            <option value="false">Private</option>
+            <option value="true">Shared</option>
+          </select>
+        </label>
+        <label>
           Name
           <input value={name} placeholder="Optional" autocapitalize="none" onInput={(event) => setName(event.currentTarget.value.trim())} />
         </label>
@@ -100,6 +114,12 @@ function Form({ agents }: { agents: Agent[] }) {
         </button>
       </Prompt>
       <p class="hint">
+        <span id="visibility">
+          {shared
+            ? `Everyone with a role in ${api.namespace} can read this session, and it does not use your memory.`
+            : "Only you and administrators can read this session, until you share it."}
+        </span>
+        <br />
         {agent?.harness} harness, {agent?.workspace ? "with a" : "with no"} workspace, on{" "}
         {agent?.providers.map(({ model }) => model).join(", then ")}.
       </p>

@@ -1,20 +1,22 @@
 import { useEffect, useState } from "preact/hooks";
-import type { Session } from "../../api/types";
+import { isLocked, type ListedSession } from "../../api/types";
 import type { Loaded } from "../../state/load";
 import { href } from "../../state/route";
 import { lastActive } from "../../state/sessions";
-import { age, cost, moment } from "../../text/format";
+import { age, cost, moment, tokens } from "../../text/format";
 import { Icon } from "../kit/icon";
 import { Empty, Failure, Waiting } from "../kit/notice";
+import { Owner } from "../kit/owner";
 import { usePaged } from "../kit/paged";
 import { Phase, phaseOf } from "../kit/phase";
 
-function matches(session: Session, filter: string): boolean {
-  const words = `${session.id} ${session.agent_id} ${session.provider?.name ?? ""} ${phaseOf(session)}`.toLowerCase();
+function matches(session: ListedSession, filter: string): boolean {
+  const binding = isLocked(session) ? ["locked"] : [session.agent_id, session.provider?.name];
+  const words = [session.id, session.owner, ...binding, phaseOf(session)].join(" ").toLowerCase();
   return filter.split(" ").every((word) => words.includes(word));
 }
 
-export function SessionList({ sessions: { value: all, error }, current }: { sessions: Loaded<Session[]>; current?: string }) {
+export function SessionList({ sessions: { value: all, error }, current }: { sessions: Loaded<ListedSession[]>; current?: string }) {
   const [filter, setFilter] = useState("");
   const found = (filter ? all?.filter((session) => matches(session, filter.toLowerCase())) : all) ?? [];
   const [shown, more] = usePaged(found.length, 100, "sessions");
@@ -55,24 +57,28 @@ export function SessionList({ sessions: { value: all, error }, current }: { sess
   );
 }
 
-function Row({ session, current, now }: { session: Session; current: boolean; now: number }) {
-  const { provider, usage } = session;
+function Row({ session, current, now }: { session: ListedSession; current: boolean; now: number }) {
+  const open = isLocked(session) ? undefined : session;
+  const { usage } = session;
   return (
     <a class="session" href={href({ session: session.id })} aria-current={current ? "page" : undefined}>
       <span class="line">
         <strong>{session.id}</strong>
-        <time dateTime={lastActive(session)} title={moment(lastActive(session))}>
-          {age(lastActive(session), now)}
-        </time>
+        {open && (
+          <time dateTime={lastActive(open)} title={moment(lastActive(open))}>
+            {age(lastActive(open), now)}
+          </time>
+        )}
       </span>
       <span class="line">
-        <span class="who">{[session.agent_id, provider?.name].filter(Boolean).join(" · ")}</span>
+        <span class="who">{open ? [open.agent_id, open.provider?.name].filter(Boolean).join(" · ") : tokens(usage.total_tokens)}</span>
         {Number(usage.cost) > 0 && <span>cost {cost(usage.cost)}</span>}
       </span>
       <span class="tags">
         <Phase session={session} />
-        {provider?.fallback && <span class="tag">Fallback</span>}
-        {session.breaker === "Open" && <span class="tag bad">Breaker open</span>}
+        {open?.provider?.fallback && <span class="tag">Fallback</span>}
+        {open?.breaker === "Open" && <span class="tag bad">Breaker open</span>}
+        <Owner session={session} />
       </span>
     </a>
   );

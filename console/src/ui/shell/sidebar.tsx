@@ -1,7 +1,8 @@
 import { useState } from "preact/hooks";
-import type { Session } from "../../api/types";
+import type { ListedSession } from "../../api/types";
 import { stored } from "../../state/cell";
 import { type Loaded, useApi } from "../../state/load";
+import { useMe } from "../../state/me";
 import { go, href, namespacePattern } from "../../state/route";
 import { signOut } from "../../state/token";
 import { Dialog } from "../kit/dialog";
@@ -16,7 +17,8 @@ function flipTheme() {
   theme.set(theme.value === other ? "system" : other);
 }
 
-export function Sidebar({ sessions, current, user }: { sessions: Loaded<Session[]>; current?: string; user: string }) {
+export function Sidebar({ sessions, current, atUsage }: { sessions: Loaded<ListedSession[]>; current?: string; atUsage: boolean }) {
+  const { user } = useMe();
   return (
     <nav class="sidebar" aria-label="Sessions">
       <header class="bar">
@@ -31,6 +33,10 @@ export function Sidebar({ sessions, current, user }: { sessions: Loaded<Session[
         <span class="user" title={user}>
           {user}
         </span>
+        <a class="button quiet" href={href({ usage: "" })} aria-current={atUsage ? "page" : undefined}>
+          <Icon name="chart" />
+          Usage
+        </a>
         <IconButton icon="theme" label="Light or dark" onClick={flipTheme} />
         <IconButton icon="out" label="Sign out" onClick={signOut} />
       </footer>

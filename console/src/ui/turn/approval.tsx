@@ -11,7 +11,7 @@ import { usePost } from "../session/post";
 import { Input } from "./call";
 
 /** A call that waits. It never takes the focus, so that a key meant for the prompt cannot approve it. */
-export function ApprovalView({ call, approval }: { call: Call; approval: Approval }) {
+export function ApprovalView({ call, approval }: { call: Pick<Call, "name" | "input">; approval: Approval }) {
   const [post, busy] = usePost();
   const [reason, setReason] = useState("");
   const tool = approval.tool || call.name;

@@ -30,6 +30,11 @@ export function CallView({ call }: { call: Call }) {
         <Exact name text={subjectOf(call)} />
       </span>
       {approval?.decision === "Allow" && <span class="tag">{allowed}</span>}
+      {approval?.by && (
+        <span class="tag owner" title={approval.by}>
+          <bdi>by {approval.by}</bdi>
+        </span>
+      )}
     </>
   );
   return (

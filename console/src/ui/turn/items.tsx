@@ -25,7 +25,7 @@ function ItemView({ item }: { item: Item }) {
     case "steer":
       return (
         <div class="turn steer">
-          <Said heading="Steering message" text={item.prompt} files={item.attachments} />
+          <Said heading="Steering message" text={item.prompt} files={item.attachments} by={item.by} />
           <p class="status">Steered this turn</p>
         </div>
       );

@@ -2,11 +2,22 @@ import type { Attachment } from "../../api/types";
 import { Plain } from "../kit/text";
 import { Attachments } from "./attachments";
 
-export function Said({ text, files, heading = "Prompt" }: { text: string; files?: Attachment[]; heading?: string }) {
+interface Props {
+  text: string;
+  files?: Attachment[];
+  /** The author, if that is known. */
+  by?: string;
+  heading?: string;
+}
+
+export function Said({ text, files, by, heading = "Prompt" }: Props) {
   return (
     <>
+      <h2 class={by ? "author" : "unseen"}>
+        <span class="unseen">{by ? `${heading} by ` : heading}</span>
+        {by && <bdi>{by}</bdi>}
+      </h2>
       <div class="said">
-        <h2 class="unseen">{heading}</h2>
         <Plain as="p" text={text} />
       </div>
       <Attachments files={files} />

@@ -14,7 +14,7 @@ export function TurnView({ turn }: { turn: Turn }) {
   return useMemo(
     () => (
       <article class="turn">
-        <Said text={turn.prompt} files={turn.attachments} />
+        <Said text={turn.prompt} files={turn.attachments} by={turn.by} />
         <Items items={turn.items} />
         {turn.result ? <Outcome result={turn.result} /> : <Working turn={turn} />}
       </article>
@@ -36,7 +36,7 @@ function Working({ turn }: { turn: Turn }) {
 function Outcome({ result }: { result: TurnResult }) {
   const { phase, usage, startedAt, finishedAt, output } = result;
   const facts = [
-    phase === "Cancelled" && "Cancelled",
+    phase === "Cancelled" && (result.cancelledBy ? `Cancelled by ${result.cancelledBy}` : "Cancelled"),
     result.agent,
     result.provider,
     usage.totalTokens > 0 && tokens(usage.totalTokens),

@@ -1,0 +1,106 @@
+package openai
+
+import (
+	"context"
+	"encoding/hex"
+	"fmt"
+
+	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/client"
+	"parley.dev/parley/internal/bounds"
+	"parley.dev/parley/internal/gateway/exchange"
+)
+
+// unnamedSession stands for a session that has no name yet, in a request for the caller's digest key.
+const unnamedSession = "-"
+
+// caller is who makes a request, and the kind of session that the gateway makes for them.
+type caller struct {
+	client *client.Client
+	// shared is true if new sessions have no owner.
+	shared bool
+	// name is the Kubernetes user's, and scope their own memory scope. identify sets both.
+	name, scope string
+	// key is nil until keyFor has been asked about a private session.
+	key exchange.DigestKey
+}
+
+func (c *caller) identify(ctx context.Context) (err error) {
+	if c.name, err = c.client.WhoAmI(ctx); err == nil {
+		c.scope, err = c.client.OwnMemoryScope(ctx)
+	}
+	return err
+}
+
+// owner is that of a new session.
+func (c *caller) owner() string {
+	if c.shared {
+		return ""
+	}
+	return c.name
+}
+
+// keyFor returns the key for digests that are stored with a session.
+func (c *caller) keyFor(ctx context.Context, session *v1alpha1.AgentSession) (exchange.DigestKey, error) {
+	return c.digestKey(ctx, session.Name, session.Private())
+}
+
+// keyForNew is keyFor for a session that this gateway makes.
+func (c *caller) keyForNew(ctx context.Context) (exchange.DigestKey, error) {
+	key, err := c.digestKey(ctx, unnamedSession, !c.shared)
+	return key, exchange.CannotBePrivate(err, "To do without, start the gateway with --shared")
+}
+
+func (c *caller) digestKey(ctx context.Context, session string, private bool) (_ exchange.DigestKey, err error) {
+	if !private {
+		return nil, nil
+	}
+	if c.key == nil {
+		c.key, err = c.client.Session(session).DigestKey(ctx)
+	}
+	return c.key, err
+}
+
+// scopeOf keeps apart the memories of the people for whom one caller acts. It is empty, so that nothing is remembered, if
+// the caller's name leaves no room for an end user.
+func (c *caller) scopeOf(user string) string {
+	if user == "" {
+		return c.scope
+	}
+	for _, scope := range []string{c.scope + "/" + user, c.scope + "/" + digest(nil, user)} {
+		if bounds.FitsMemoryScope(scope) {
+			return scope
+		}
+	}
+	return ""
+}
+
+// hasOwnScope reports whether a session has no owner, and has the scope of the caller or their end user. Admission lets
+// nobody else make such a session.
+func (c *caller) hasOwnScope(session *v1alpha1.AgentSession, user string) bool {
+	return !session.Private() && session.Spec.MemoryScope != "" && session.Spec.MemoryScope == c.scopeOf(user)
+}
+
+// digest fits in a name or a label. No two lists of parts give the hash the same input.
+func digest(key exchange.DigestKey, parts ...string) string {
+	hash := key.NewHash()
+	for _, part := range parts {
+		_, _ = fmt.Fprintf(hash, "%d:%s", len(part), part)
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:16])
+}
+
+// openSession reads a session. Another user's private session is ErrNotFound, since its ids are no secret.
+func openSession(ctx context.Context, c *client.Client, name string) (*v1alpha1.AgentSession, error) {
+	session, err := c.Session(name).Get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	switch member, err := c.IsMember(ctx, session); {
+	case err != nil:
+		return nil, err
+	case !member:
+		return nil, client.ErrNotFound
+	}
+	return session, nil
+}

@@ -5,6 +5,8 @@ resources:
 - crd/parley.dev_agentmemories.yaml
 - crd/parley.dev_agents.yaml
 - crd/parley.dev_agentsessions.yaml
+- crd/parley.dev_agenttriggerruns.yaml
+- crd/parley.dev_agenttriggers.yaml
 - crd/parley.dev_agentusages.yaml
 - manager/namespace.yaml
 - manager/deployment.yaml

@@ -23,6 +23,7 @@ var (
 	schemeBuilder = runtime.NewSchemeBuilder(func(scheme *runtime.Scheme) error {
 		scheme.AddKnownTypes(GroupVersion, &Agent{}, &AgentList{}, &AgentSession{}, &AgentSessionList{}, &AgentMemory{}, &AgentMemoryList{})
 		scheme.AddKnownTypes(GroupVersion, &AgentBudget{}, &AgentBudgetList{}, &AgentUsage{}, &AgentUsageList{})
+		scheme.AddKnownTypes(GroupVersion, &AgentTrigger{}, &AgentTriggerList{}, &AgentTriggerRun{}, &AgentTriggerRunList{})
 		metav1.AddToGroupVersion(scheme, GroupVersion)
 		return nil
 	})

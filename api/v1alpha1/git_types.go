@@ -73,4 +73,12 @@ type WorkspaceStatus struct {
 	// +required
 	// +kubebuilder:validation:MaxLength=64
 	Commit string `json:"commit"`
+
+	// pullRequests has the numbers of the latest pull requests that the session opened, oldest first.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:Minimum=1
+	// +kubebuilder:validation:items:Maximum=9007199254740991
+	PullRequests []int64 `json:"pullRequests,omitempty"`
 }

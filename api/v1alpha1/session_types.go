@@ -80,6 +80,10 @@ type AgentSessionSpec struct {
 	// +kubebuilder:validation:MaxItems=256
 	SharedWith []UserName `json:"sharedWith,omitempty"`
 
+	// trigger is the AgentTrigger that made the session, and that may send turns to it. Only the trigger program can set it.
+	// +optional
+	Trigger *TriggerRef `json:"trigger,omitempty"`
+
 	// providers chooses and orders some of the Agent's providers, by name. Change it to switch model.
 	// Unset, it is all of them in the Agent's order.
 	// +optional

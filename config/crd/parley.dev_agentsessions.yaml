@@ -378,6 +378,26 @@ spec:
                   suspend gives up the pod. A running turn pauses at its next safe point and goes on when this is
                   unset. Unlike an idle session, a suspended one is not woken by a turn.
                 type: boolean
+              trigger:
+                description: trigger is the AgentTrigger that made the session, and
+                  that may send turns to it. Only the trigger program can set it.
+                properties:
+                  name:
+                    description: name is the name of the trigger.
+                    maxLength: 63
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  uid:
+                    description: uid tells the trigger from an earlier or a later
+                      one of that name.
+                    maxLength: 64
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                - uid
+                type: object
               ttlAfterIdle:
                 description: |-
                   ttlAfterIdle deletes the session when it has had nothing to do for this long. Unset, it is kept
@@ -1316,6 +1336,17 @@ spec:
                       may have made other commits since.
                     maxLength: 64
                     type: string
+                  pullRequests:
+                    description: pullRequests has the numbers of the latest pull requests
+                      that the session opened, oldest first.
+                    items:
+                      format: int64
+                      maximum: 9007199254740991
+                      minimum: 1
+                      type: integer
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
                   repository:
                     description: repository is the repository's URL.
                     maxLength: 2048

@@ -39,7 +39,10 @@ func journalToFollow(session *v1alpha1.AgentSession, report *link.Observed) (*li
 func absorb(status *v1alpha1.AgentSessionStatus, summary *link.Summary) {
 	status.JournalID, status.JournalSequence = summary.ID, summary.Seq
 	status.TurnCount, status.Usage, status.LastActivityAt = summary.TurnCount, usageOf(summary.Usage), timeOf(summary.LastActivity)
-	status.Turns, status.PendingApprovals, status.Workspace = nil, nil, (*v1alpha1.WorkspaceStatus)(summary.Checkout)
+	status.Turns, status.PendingApprovals, status.Workspace = nil, nil, nil
+	if checkout := summary.Checkout; checkout != nil {
+		status.Workspace = &v1alpha1.WorkspaceStatus{Repository: checkout.Repository, Revision: checkout.Revision, Commit: checkout.Commit}
+	}
 	for i := range summary.Turns {
 		turn := &summary.Turns[i]
 		status.Turns = append(status.Turns, turnOf(turn))

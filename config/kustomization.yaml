@@ -13,9 +13,11 @@ resources:
 - manager/live.yaml
 - rbac/role.yaml
 - rbac/manager.yaml
+- rbac/triggers.yaml
 - rbac/users.yaml
 - admission/policy.yaml
 - admission/schemas.yaml
+- admission/triggers.yaml
 labels:
 - pairs:
     app.kubernetes.io/part-of: parley

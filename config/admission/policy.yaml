@@ -32,6 +32,13 @@ spec:
   - name: administers
     expression: >-
       authorizer.group('parley.dev').resource('agentsessions').namespace(request.namespace).name(object.metadata.name).check('administer').allowed()
+  # The trigger program does for a trigger's session what the trigger's writer was checked for, in triggers.yaml.
+  - name: acts
+    expression: >-
+      has(object.spec.trigger) &&
+      authorizer.group('parley.dev').resource('agenttriggers').namespace(request.namespace).name(object.spec.trigger.name).check('act').allowed()
+  - name: triggerAuthor
+    expression: "'parley:trigger:' + object.spec.?trigger.?name.orValue('')"
   # The garbage collector edits finalizers and owner references. It is known by its right to patch every resource of the
   # cluster, because its name differs between distributions.
   - name: collectsGarbage
@@ -39,7 +46,7 @@ spec:
   - name: owner
     expression: object.spec.?owner.orValue('')
   - name: othersSession
-    expression: variables.owner != '' && variables.owner != variables.caller
+    expression: variables.owner != '' && variables.owner != variables.caller && !variables.acts
   - name: sharedWithCaller
     expression: >-
       oldObject.spec.?sharedWith.orValue([]).exists(name, name == variables.caller || name in request.userInfo.?groups.orValue([]))
@@ -77,6 +84,10 @@ spec:
       (oldObject == null ? !object.spec.?storage.?existingClaimName.hasValue() :
       (variables.scopeBefore + '/').startsWith(variables.scope.substring(0, 71) + '/'))
   validations:
+  # The schema keeps it from changing.
+  - expression: oldObject != null || !has(object.spec.trigger) || variables.acts
+    message: only the trigger program sets spec.trigger
+    reason: Forbidden
   # A restore from a backup creates the sessions of many owners.
   - expression: oldObject != null || !variables.othersSession || variables.impersonatesOwner
     messageExpression: >-
@@ -97,7 +108,8 @@ spec:
     reason: Forbidden
   # An entry keeps another's name only while it says what they wrote.
   - expression: >-
-      variables.turns.all(t, !has(t.by) || t.by == variables.caller || variables.turnsBefore.exists(old, old.name == t.name &&
+      variables.turns.all(t, !has(t.by) || t.by == variables.caller || (t.by == variables.triggerAuthor && variables.acts) ||
+      variables.turnsBefore.exists(old, old.name == t.name &&
       old.?steer.orValue(false) == t.?steer.orValue(false) &&
       ['by', 'prompt', 'agent', 'outputSchema', 'attachments'].all(field, old[?field] == t[?field])))
     messageExpression: >-
@@ -107,19 +119,20 @@ spec:
   - expression: >-
       variables.turns.all(t, !t.?cancel.orValue(false) ||
       [t.?cancelledBy.orValue(has(t.prompt) ? '' : t.?by.orValue(''))].all(canceller, canceller in ['', variables.caller] ||
+      (canceller == variables.triggerAuthor && variables.acts) ||
       variables.turnsBefore.exists(old, old.name == t.name && canceller == old.?cancelledBy.orValue(has(old.prompt) ? '' : old.?by.orValue('')))))
     messageExpression: >-
       'the "cancelledBy" of a new cancel in spec.turns must be your own user name, "' + variables.caller + '"'
     reason: Forbidden
   - expression: >-
       variables.scope == '' || (variables.scope + '/').startsWith(variables.caller + '/') ||
-      (variables.scope == variables.scopeBefore && size(variables.sent) == 0) || variables.claimsHashedScope ||
+      (variables.scope == variables.scopeBefore && size(variables.sent) == 0) || variables.claimsHashedScope || variables.acts ||
       authorizer.group('parley.dev').resource('memoryscopes').namespace(request.namespace).name(variables.scope).check('use').allowed()
     messageExpression: >-
       variables.caller + ' may not use the memory scope "' + variables.scope + '": that takes the verb "use" on that name of memoryscopes.parley.dev. Remove spec.memoryScope, or ask an administrator'
     reason: Forbidden
   - expression: >-
-      (oldObject != null && oldObject.spec.agentRef.name == variables.agent) ||
+      (oldObject != null && oldObject.spec.agentRef.name == variables.agent) || variables.acts ||
       authorizer.group('parley.dev').resource('agents').namespace(request.namespace).name(variables.agent).check('use').allowed()
     messageExpression: >-
       request.userInfo.username + ' may not use Agent "' + variables.agent + '": that takes the verb "use" on agents.parley.dev, which the role parley-user has'
@@ -158,12 +171,18 @@ spec:
   variables:
   - name: caller
     expression: request.userInfo.username
+  - name: acts
+    expression: >-
+      has(oldObject.spec.trigger) &&
+      authorizer.group('parley.dev').resource('agenttriggers').namespace(request.namespace).name(oldObject.spec.trigger.name).check('act').allowed()
+  - name: collectsGarbage
+    expression: authorizer.group('*').resource('*').check('delete').allowed()
   validations:
   - expression: >-
       !has(oldObject.spec.owner) || oldObject.spec.owner == variables.caller ||
       oldObject.spec.?sharedWith.orValue([]).exists(name, name == variables.caller || name in request.userInfo.?groups.orValue([])) ||
       authorizer.group('parley.dev').resource('agentsessions').namespace(request.namespace).name(oldObject.metadata.name).check('administer').allowed() ||
-      authorizer.group('*').resource('*').check('delete').allowed()
+      variables.acts || variables.collectsGarbage
     messageExpression: >-
       'the session is private to "' + oldObject.spec.owner + '", who has not shared it with ' + variables.caller
     reason: Forbidden

@@ -39,7 +39,7 @@ func walkSchemas(c *scenario.Case, visit func(path string, schema *apiextensions
 	}
 	var list apiextensions.CustomResourceDefinitionList
 	require.NoError(c.T, json.Unmarshal([]byte(c.MustKubectl("", "get", "crd", "-o", "json")), &list))
-	require.Len(c.T, list.Items, 5)
+	require.Len(c.T, list.Items, 7)
 	for _, crd := range list.Items {
 		walk(crd.Spec.Names.Kind, crd.Spec.Versions[0].Schema.OpenAPIV3Schema)
 	}
@@ -228,6 +228,7 @@ func refusals(user string) []refusal {
 		change("agentRef: {name: real}", "storage: {storageClassName: other}", "once the session has a journal"),
 		change("agentRef: {name: real}", "storage: {size: 512Mi}", "cannot shrink"),
 	}
+	list = append(list, triggerRefusals()...)
 	for _, kind := range []func(string, string) refusal{agent, session} {
 		list = append(list, kind("limits: {turn: {timeout: 1d}}", "a day is 24h"), kind("limits: {session: {storage: 1}}", "from 16Mi"))
 	}
@@ -251,6 +252,7 @@ func object(c *scenario.Case, kind, name, spec string) *unstructured.Unstructure
 	valid := map[string]string{
 		"Agent":        "providers: [{name: p, model: m, baseURL: 'http://scripted-model.parley-demo.svc:8080/v1'}]",
 		"AgentSession": "agentRef: {name: absent}",
+		"AgentTrigger": "schedule: {cron: '0 0 1 1 *'}, prompt: Go., session: {agentRef: {name: a}}",
 	}
 	fields := map[string]any{}
 	for _, text := range []string{valid[kind], spec} {

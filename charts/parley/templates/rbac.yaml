@@ -1,10 +1,10 @@
 {{- range $object := include "parley.base" (list $ "base/rbac/*") | fromJsonArray }}
 {{- $binds := dig "roleRef" "name" "" $object }}
-{{- if and (eq $object.kind "ClusterRoleBinding") (eq $binds "parley-manager") $.Values.namespaces }}
+{{- if and (eq $object.kind "ClusterRoleBinding") (has $binds (list "parley-manager" "parley-triggers")) $.Values.namespaces }}
   {{- /* The name differs from the base's bindings, whose namespaces may be served too. */}}
   {{- range $.Values.namespaces }}
 ---
-{{ mergeOverwrite (deepCopy $object) (dict "kind" "RoleBinding" "metadata" (dict "name" "parley-manager-sessions" "namespace" .)) | toYaml }}
+{{ mergeOverwrite (deepCopy $object) (dict "kind" "RoleBinding" "metadata" (dict "name" (print $binds "-sessions") "namespace" .)) | toYaml }}
   {{- end }}
 {{- else if ne $binds "extension-apiserver-authentication-reader" }}
 ---

@@ -33,9 +33,21 @@ func isMember(caller user.Info, session *v1alpha1.AgentSession) bool {
 	})
 }
 
+// actsFor reports whether the caller may act for the trigger that made the session, as the trigger program does.
+func (g *guard) actsFor(ctx context.Context, caller user.Info, session *v1alpha1.AgentSession) (bool, error) {
+	trigger := session.Spec.Trigger
+	if trigger == nil {
+		return false, nil
+	}
+	return g.holds(ctx, caller, v1alpha1.VerbAct, "agenttriggers", client.ObjectKey{Namespace: session.Namespace, Name: trigger.Name})
+}
+
 func (g *guard) authorizeAccess(ctx context.Context, caller user.Info, session *v1alpha1.AgentSession, open audience) error {
 	if !session.Private() || isMember(caller, session) {
 		return nil
+	}
+	if acts, err := g.actsFor(ctx, caller, session); acts || err != nil {
+		return err
 	}
 	verbs := []string{"administer"}
 	if open == membersAndApprovers {
@@ -102,6 +114,9 @@ func (c *call) requireScope() error {
 		return nil
 	}
 	if allowed, err := c.guard.mayUseScope(c.r.Context(), c.caller, c.session.Namespace, scope); allowed || err != nil {
+		return err
+	}
+	if acts, err := c.guard.actsFor(c.r.Context(), c.caller, c.session); acts || err != nil {
 		return err
 	}
 	return refusal(http.StatusForbidden, `user %q may not use the memory scope %q of session %q: that takes the verb "use" on that name `+

@@ -100,8 +100,13 @@ func decodePost[T v1alpha1.Turn | v1alpha1.Approval](c *call) (posted T, err err
 	return posted, nil
 }
 
-// author returns the caller's name, which a post need not give.
+// author returns the caller's name, which a post need not give. Whoever acts for the session's trigger may give the trigger's.
 func (c *call) author(given string) (string, error) {
+	if trigger := c.session.Spec.Trigger; trigger != nil && given == v1alpha1.TriggerAuthor(trigger.Name) {
+		if acts, err := c.guard.actsFor(c.r.Context(), c.caller, c.session); acts || err != nil {
+			return given, err
+		}
+	}
 	name := c.caller.GetName()
 	if given != "" && given != name {
 		return "", refusal(http.StatusForbidden, `"by" must be your own user name, %q`, name)

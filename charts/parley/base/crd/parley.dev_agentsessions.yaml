@@ -578,6 +578,11 @@ spec:
                 its creation: fork the session'
               rule: 'has(self.owner) ? has(oldSelf.owner) && self.owner == oldSelf.owner
                 : !has(oldSelf.owner)'
+            - fieldPath: .trigger
+              message: a session's trigger cannot be set, changed or removed after
+                its creation
+              rule: 'has(self.trigger) ? has(oldSelf.trigger) && self.trigger == oldSelf.trigger
+                : !has(oldSelf.trigger)'
             - fieldPath: .sharedWith
               message: a session with no owner belongs to its whole namespace, so
                 it takes no sharedWith

@@ -2,24 +2,16 @@
 package controllers
 
 import (
-	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/netip"
-	"time"
 
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
-	"sigs.k8s.io/controller-runtime/pkg/config"
-	"sigs.k8s.io/controller-runtime/pkg/healthz"
 
-	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/controllers/agent"
 	"parley.dev/parley/controllers/budget"
 	"parley.dev/parley/controllers/ledger"
@@ -31,57 +23,34 @@ import (
 	"parley.dev/parley/internal/manager/authority"
 	"parley.dev/parley/internal/manager/dialer"
 	"parley.dev/parley/internal/manager/liveapi"
+	"parley.dev/parley/internal/operator"
 )
 
 // Options configures a manager.
 type Options struct {
-	// Namespace is the manager's own.
-	Namespace string
-	// Namespaces limits the manager to these. Empty is all.
-	Namespaces   []string
-	RunnerImage  string
-	ProbeAddress string
-	LiveAddress  string
-	// MetricsAddress is 0 for none. TraceContent puts the text of conversations into spans.
-	MetricsAddress string
-	TraceContent   bool
+	operator.Options
+	RunnerImage string
+	LiveAddress string
+	// TraceContent puts the text of conversations into spans.
+	TraceContent bool
 	// Knock is this process's own UDP address, or zero.
 	Knock netip.AddrPort
 	// HostNetwork and OpenShift change the sessions' NetworkPolicies.
 	HostNetwork, OpenShift bool
-	LeaderElect            bool
 	Workers                int
 	// Usage bounds the ledger.
 	Usage ledger.Retention
 }
 
-// NewScheme returns the kinds that the manager works with.
-func NewScheme() (*runtime.Scheme, error) {
-	scheme := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, v1alpha1.AddToScheme)
-	return scheme, builder.AddToScheme(scheme)
-}
-
 // NewManager returns a manager that is ready to start.
 func NewManager(cluster *rest.Config, options Options) (ctrl.Manager, error) {
-	scheme, err := NewScheme()
-	if err != nil {
-		return nil, fmt.Errorf("building the scheme: %w", err)
-	}
 	ca := new(latest.Value[*authority.Authority])
-	manager, err := ctrl.NewManager(cluster, ctrl.Options{
-		Scheme:                        scheme,
-		Cache:                         cacheOptions(options),
-		Metrics:                       metricsServer(options.MetricsAddress, ca),
-		HealthProbeBindAddress:        options.ProbeAddress,
-		LeaderElection:                options.LeaderElect,
-		LeaderElectionID:              "parley-manager",
-		LeaderElectionNamespace:       options.Namespace,
-		LeaderElectionReleaseOnCancel: true,
-		Controller:                    config.Controller{ReconciliationTimeout: time.Minute},
+	useCA := func(config *tls.Config) { config.GetCertificate = authority.ServingCertificate(ca) }
+	manager, err := operator.NewManager(cluster, options.Options, operator.Program{
+		Lease: "parley-manager", Caches: cached(options.Namespace), Slim: slim, MetricsTLS: []func(*tls.Config){useCA},
 	})
 	if err != nil {
-		return nil, fmt.Errorf("creating the manager: %w", err)
+		return nil, err
 	}
 
 	if err := linkca.Add(manager, types.NamespacedName{Namespace: options.Namespace, Name: linkca.SecretName}, ca); err != nil {
@@ -118,10 +87,7 @@ func NewManager(cluster *rest.Config, options Options) (ctrl.Manager, error) {
 	if err := addLiveAPI(manager, options.LiveAddress, links); err != nil {
 		return nil, fmt.Errorf("adding the live API: %w", err)
 	}
-	if err := manager.AddHealthzCheck("ping", healthz.Ping); err != nil {
-		return nil, err
-	}
-	return manager, manager.AddReadyzCheck("caches", cachesSynced(manager.GetCache()))
+	return manager, nil
 }
 
 func addLiveAPI(manager ctrl.Manager, address string, links *dialer.Dialer) error {
@@ -137,15 +103,4 @@ func addLiveAPI(manager ctrl.Manager, address string, links *dialer.Dialer) erro
 		Writer: manager.GetClient(), Informers: manager.GetCache(), Runners: links, Wake: session.Wake(manager.GetClient()),
 	}
 	return errors.Join(manager.Add(server), manager.AddReadyzCheck("live", server.Ready))
-}
-
-func cachesSynced(caches cache.Cache) healthz.Checker {
-	return func(request *http.Request) error {
-		ctx, cancel := context.WithTimeout(request.Context(), 500*time.Millisecond)
-		defer cancel()
-		if !caches.WaitForCacheSync(ctx) {
-			return errors.New("the caches have not synced")
-		}
-		return nil
-	}
 }

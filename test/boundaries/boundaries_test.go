@@ -15,11 +15,12 @@ const module = "parley.dev/parley/"
 
 // trees gives each program's folders. All other code is shared.
 var trees = map[string][]string{
-	"manager": {"cmd/manager", "controllers", "internal/manager"},
-	"runner":  {"cmd/runner", "internal/runner"},
-	"sandbox": {"cmd/sandbox", "internal/sandbox"},
-	"gateway": {"cmd/gateway", "internal/gateway"},
-	"plugin":  {"cmd/kubectl-parley", "internal/cli"},
+	"manager":  {"cmd/manager", "controllers", "internal/manager"},
+	"runner":   {"cmd/runner", "internal/runner"},
+	"sandbox":  {"cmd/sandbox", "internal/sandbox"},
+	"gateway":  {"cmd/gateway", "internal/gateway"},
+	"triggers": {"cmd/triggers", "internal/triggers"},
+	"plugin":   {"cmd/kubectl-parley", "internal/cli"},
 }
 
 // treeOf returns "" for shared code and for libraries.
@@ -65,6 +66,7 @@ func TestNoProgramLinksALibraryThatItHasNoUseFor(t *testing.T) {
 		"cmd/sandbox":        `k8s\.io|net/http|` + runners + "|" + tests,
 		"cmd/gateway":        `github\.com/getkin|parley\.dev/parley/test|` + runners,
 		"cmd/kubectl-parley": runners,
+		"cmd/triggers":       `parley\.dev/parley/test|` + runners,
 		"cmd/manager":        `parley\.dev/parley/test|` + runners,
 	} {
 		assert.NotRegexp(t, "(?m)^("+forbidden+")", list(t, "-deps", module+part), part)

@@ -24,7 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	"parley.dev/parley/controllers"
+	"parley.dev/parley/internal/operator"
 	"parley.dev/parley/test/model"
 )
 
@@ -167,7 +167,7 @@ func (c *Cluster) startControlPlane() (err error) {
 	if err := os.WriteFile(c.Kubeconfig, c.plane.KubeConfig, 0o600); err != nil {
 		return err
 	}
-	scheme, err := controllers.NewScheme()
+	scheme, err := operator.NewScheme()
 	if err != nil {
 		return err
 	}

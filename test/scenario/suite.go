@@ -22,7 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"parley.dev/parley/api/v1alpha1"
-	"parley.dev/parley/controllers"
+	"parley.dev/parley/internal/operator"
 	"parley.dev/parley/test/model"
 )
 
@@ -45,7 +45,7 @@ type Suite struct {
 // Connect watches a cluster's sessions until the context ends. The caller sets Model and Logs.
 func Connect(ctx context.Context, kubectl, kubeconfig string) (*Suite, error) {
 	s := &Suite{kubectl: kubectl, kubeconfig: kubeconfig, broken: map[string][]string{}, writes: map[string]int{}}
-	scheme, err := controllers.NewScheme()
+	scheme, err := operator.NewScheme()
 	if err != nil {
 		return nil, err
 	}

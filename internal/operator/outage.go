@@ -1,4 +1,4 @@
-package controllers
+package operator
 
 import (
 	"context"
@@ -41,7 +41,7 @@ func away(err error) bool {
 	return failed && dial.Op == "dial" || apierrors.IsServiceUnavailable(err)
 }
 
-// AwaitAPIServer returns when the API server answers. A manager that lost its lease in an outage starts again during it.
+// AwaitAPIServer returns when the API server answers. A program that lost its lease in an outage starts again during it.
 func AwaitAPIServer(ctx context.Context, cluster *rest.Config) error {
 	server, err := discovery.NewDiscoveryClientForConfig(cluster)
 	if err != nil {

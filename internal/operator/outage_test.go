@@ -1,4 +1,4 @@
-package controllers
+package operator
 
 import (
 	"net"
@@ -31,7 +31,7 @@ func TestARequestIsRepeatedSoonAfterAnOutageOfAnyLength(t *testing.T) {
 	})
 }
 
-func TestAManagerStartsOnlyWhenTheAPIServerIsReady(t *testing.T) {
+func TestAProgramStartsOnlyWhenTheAPIServerIsReady(t *testing.T) {
 	var asked atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		if asked.Add(1) == 1 {

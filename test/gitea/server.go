@@ -1,0 +1,210 @@
+// Package gitea runs a real Gitea for tests, offline, and acts as its users.
+package gitea
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+const (
+	patience = 2 * time.Minute
+	password = "not-a-secret-1A!"
+)
+
+// Options say where the server is. Their zero value is a free port of loopback.
+type Options struct {
+	// Listen is HOST:PORT. The port 0 is a free one.
+	Listen string
+	// RootURL is the address that Gitea puts in links and payloads, if others reach it by another than Listen.
+	RootURL string
+	// WebhookHosts lists the hosts and CIDRs that webhooks may go to, with commas. The default is loopback.
+	WebhookHosts string
+}
+
+// Server is a running Gitea.
+type Server struct {
+	// URL is where this process reaches it, and RootURL where others do. Neither ends in a slash.
+	URL, RootURL string
+
+	dir     string
+	command *exec.Cmd
+	exited  chan struct{}
+	names   atomic.Int64
+}
+
+// Start starts a server with an empty database. The program must be on the PATH.
+func Start(ctx context.Context, options Options) (*Server, error) {
+	program, err := exec.LookPath("gitea")
+	if err != nil {
+		return nil, fmt.Errorf("run hack/tools.sh gitea, and put bin/tools on the PATH: %w", err)
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cmp.Or(options.Listen, "127.0.0.1:0"))
+	if err != nil {
+		return nil, err
+	}
+	address := listener.Addr().String()
+	host, port, _ := net.SplitHostPort(address) // a listener's address has both
+	_ = listener.Close()                        // it only chose the port
+	if net.ParseIP(host).IsUnspecified() {
+		address = net.JoinHostPort("127.0.0.1", port)
+	}
+	s := &Server{URL: "http://" + address, exited: make(chan struct{})}
+	s.RootURL = strings.TrimRight(cmp.Or(options.RootURL, s.URL), "/")
+	s.dir, err = os.MkdirTemp("", "gitea-")
+	if err != nil {
+		return nil, err
+	}
+	config := fmt.Sprintf(settings, s.dir, host, port, s.RootURL, s.URL, cmp.Or(options.WebhookHosts, "loopback"))
+	if err := s.run(ctx, program, config); err != nil {
+		log := s.Log()
+		s.Stop()
+		return nil, fmt.Errorf("starting Gitea: %w\n%s", err, log)
+	}
+	return s, nil
+}
+
+func (s *Server) run(ctx context.Context, program, config string) error {
+	path := filepath.Join(s.dir, "app.ini")
+	if err := os.WriteFile(path, []byte(config), 0o600); err != nil {
+		return err
+	}
+	log, err := os.Create(filepath.Join(s.dir, "server.log"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	command := exec.Command(program, "web", "--config", path, "--work-path", s.dir)
+	command.Dir, command.Stdout, command.Stderr = s.dir, log, log
+	command.Env = []string{"HOME=" + s.dir, "PATH=" + os.Getenv("PATH"), "GITEA_I_AM_BEING_UNSAFE_RUNNING_AS_ROOT=true"}
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if err := command.Start(); err != nil {
+		return err
+	}
+	s.command = command
+	go func() {
+		_ = command.Wait() // the log says why it ended
+		close(s.exited)
+	}()
+
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for !s.healthy(ctx) {
+		select {
+		case <-s.exited:
+			return fmt.Errorf("it ended with %s", command.ProcessState)
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+	// The first account administers the server, which no test's user should.
+	return s.signUp(ctx, "root-of-tests")
+}
+
+func (s *Server) healthy(ctx context.Context) bool {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.URL+"/api/healthz", nil)
+	if err != nil {
+		return false
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	return response.StatusCode == http.StatusOK
+}
+
+// Stop ends the server, and removes its files.
+func (s *Server) Stop() {
+	if s.command != nil {
+		_ = syscall.Kill(-s.command.Process.Pid, syscall.SIGKILL) // it may have ended by itself
+		<-s.exited
+	}
+	_ = os.RemoveAll(s.dir) // it is a temporary folder
+}
+
+// Log returns the end of the server's log.
+func (s *Server) Log() string {
+	data, _ := os.ReadFile(filepath.Join(s.dir, "server.log")) // there may be none yet
+	return string(data[max(len(data)-4000, 0):])
+}
+
+var shared struct {
+	once   sync.Once
+	server *Server
+	err    error
+}
+
+// Shared returns the package's server on loopback, and starts it at the first call. TestMain must call StopShared.
+func Shared(t testing.TB) *Server {
+	t.Helper()
+	shared.once.Do(func() { shared.server, shared.err = Start(t.Context(), Options{}) })
+	require.NoError(t, shared.err)
+	return shared.server
+}
+
+// StopShared stops the server of Shared, if a test started it.
+func StopShared() {
+	if shared.server != nil {
+		shared.server.Stop()
+	}
+}
+
+// settings keep the server from calling out, and make it quick.
+const settings = `RUN_MODE = prod
+I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
+[server]
+APP_DATA_PATH = %[1]s/data
+HTTP_ADDR = %[2]s
+HTTP_PORT = %[3]s
+ROOT_URL = %[4]s/
+LOCAL_ROOT_URL = %[5]s/
+OFFLINE_MODE = true
+DISABLE_SSH = true
+[database]
+DB_TYPE = sqlite3
+PATH = %[1]s/gitea.db
+SQLITE_JOURNAL_MODE = WAL
+SQLITE_TIMEOUT = 60000
+[security]
+INSTALL_LOCK = true
+PASSWORD_HASH_ALGO = pbkdf2$1$16
+[repository]
+DEFAULT_BRANCH = main
+[webhook]
+ALLOWED_HOST_LIST = %[6]s
+DELIVER_TIMEOUT = 30
+[queue]
+TYPE = channel
+[indexer]
+ISSUE_INDEXER_TYPE = db
+[oauth2]
+ENABLED = false
+JWT_SIGNING_ALGORITHM = HS256
+[actions]
+ENABLED = false
+[packages]
+ENABLED = false
+[cron]
+ENABLED = false
+[cron.update_checker]
+ENABLED = false
+[picture]
+DISABLE_GRAVATAR = true
+[log]
+LEVEL = Warn
+`

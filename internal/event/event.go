@@ -25,6 +25,9 @@ type Work struct {
 	Settle time.Duration `json:"settle,omitempty"`
 	// Thread is the issue or the pull request that gets the outcome.
 	Thread *Thread `json:"thread,omitempty"`
+	// Unresolved is the payload of an event that could not be judged when it arrived, because the forge did not answer.
+	// Such work has only an ID and a Summary besides, and waits until its source has resolved it.
+	Unresolved []byte `json:"unresolved,omitempty"`
 }
 
 // Thread is an issue or a pull request of a trigger's repository.

@@ -27,6 +27,15 @@ type Source interface {
 	Receive(ctx context.Context, trigger *v1alpha1.AgentTrigger, header http.Header, body []byte) (event.Work, error)
 }
 
+// Resolver is a Source whose work can need a lookup before it starts. The leader calls it for runs that wait.
+// After a *event.SkipError the run is skipped. After any other error it waits, and the call is repeated with backoff.
+type Resolver interface {
+	// Resolve returns the work that takes the place of work that is Unresolved. It has the same ID.
+	Resolve(ctx context.Context, trigger *v1alpha1.AgentTrigger, work event.Work) (event.Work, error)
+	// CheckClose returns nil if work that has Close may end the session.
+	CheckClose(ctx context.Context, trigger *v1alpha1.AgentTrigger, work event.Work, session *v1alpha1.AgentSession) error
+}
+
 // ErrIgnored is for a delivery that is of no concern to the trigger, such as a ping.
 var ErrIgnored = errors.New("the trigger does not take events of this kind")
 

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
@@ -25,61 +26,90 @@ import (
 // Watch yields the session as it is now, and then at every change. Once it has reached the server it
 // reconnects by itself. It ends with an error when the session is deleted or the context ends.
 func (s *Session) Watch(ctx context.Context) iter.Seq2[*v1alpha1.AgentSession, error] {
-	return func(yield func(*v1alpha1.AgentSession, error) bool) {
+	return watchNamed[*v1alpha1.AgentSession](ctx, s.target())
+}
+
+func (s *Session) target() watchTarget {
+	return watchTarget{s.client, sessions, sessionKind, s.name, &v1alpha1.AgentSessionList{}}
+}
+
+func (s *Session) gone() error { return s.target().gone() }
+
+// watchTarget is one object to watch.
+type watchTarget struct {
+	client               *Client
+	resource, kind, name string
+	emptyList            runtime.Object
+}
+
+type kubeObject interface {
+	metav1.Object
+	runtime.Object
+}
+
+func (t watchTarget) gone() error {
+	return classify(apierrors.NewNotFound(v1alpha1.GroupVersion.WithResource(t.resource).GroupResource(), t.name))
+}
+
+func watchNamed[Object kubeObject](ctx context.Context, target watchTarget) iter.Seq2[Object, error] {
+	return func(yield func(Object, error) bool) {
 		var uid types.UID
 		wanted := true
 		err := reconnecting(ctx, nil, func(connected func()) error {
-			return s.watchOnce(ctx, func(session *v1alpha1.AgentSession) (bool, error) {
+			return watchOnce(ctx, target, func(object Object) (bool, error) {
 				connected()
-				uid = cmp.Or(uid, session.UID)
-				if uid != session.UID {
-					return false, s.gone()
+				uid = cmp.Or(uid, object.GetUID())
+				if uid != object.GetUID() {
+					return false, target.gone()
 				}
-				session.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(sessionKind))
-				wanted = yield(session, nil)
+				object.GetObjectKind().SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(target.kind))
+				wanted = yield(object, nil)
 				return wanted, nil
 			})
 		})
 		if wanted {
-			yield(nil, err)
+			var none Object
+			yield(none, err)
 		}
 	}
 }
 
-func (s *Session) gone() error {
-	return classify(apierrors.NewNotFound(v1alpha1.GroupVersion.WithResource(sessions).GroupResource(), s.name))
-}
-
 // watchOnce returns nil only when visit asks to stop.
-func (s *Session) watchOnce(ctx context.Context, visit func(*v1alpha1.AgentSession) (more bool, err error)) error {
+func watchOnce[Object kubeObject](ctx context.Context, target watchTarget, visit func(Object) (more bool, err error)) error {
 	byName := func() *rest.Request {
-		return s.client.request(http.MethodGet, sessions).Param("fieldSelector", fields.OneTermEqualSelector("metadata.name", s.name).String())
+		selector := fields.OneTermEqualSelector("metadata.name", target.name).String()
+		return target.client.request(http.MethodGet, target.resource).Param("fieldSelector", selector)
 	}
-	list, err := into[v1alpha1.AgentSessionList](ctx, byName(), "AgentSessionList")
+	request, list := byName(), target.emptyList.DeepCopyObject()
+	if err := request.Do(ctx).Into(list); err != nil {
+		return classifyRequest(request, err)
+	}
+	items, err := meta.ExtractList(list)
 	if err != nil {
 		return err
 	}
-	if len(list.Items) == 0 {
-		return s.gone()
+	if len(items) == 0 {
+		return target.gone()
 	}
-	if more, err := visit(&list.Items[0]); !more {
+	if more, err := visit(items[0].(Object)); !more {
 		return err
 	}
-	watcher, err := byName().Param("watch", "true").Param("resourceVersion", list.ResourceVersion).Watch(ctx)
+	version := list.(metav1.ListInterface).GetResourceVersion()
+	watcher, err := byName().Param("watch", "true").Param("resourceVersion", version).Watch(ctx)
 	if err != nil {
 		return classify(err)
 	}
 	defer watcher.Stop()
 	for event := range watcher.ResultChan() {
-		if session, ok := event.Object.(*v1alpha1.AgentSession); event.Type == watch.Deleted {
-			return s.gone()
+		if object, ok := event.Object.(Object); event.Type == watch.Deleted {
+			return target.gone()
 		} else if ok {
-			if more, err := visit(session); !more {
+			if more, err := visit(object); !more {
 				return err
 			}
 		}
 	}
-	return failure(ErrUnavailable, "the watch of session %q ended", s.name)
+	return failure(ErrUnavailable, "the watch of %s %q ended", target.kind, target.name)
 }
 
 // reconnecting retries after a transient error, but only once some attempt has connected. So a wrong address fails at

@@ -83,6 +83,15 @@ func sessionNames(ctx context.Context, c *client.Client, _ []string) (values []s
 	return values
 }
 
+func triggerNames(ctx context.Context, c *client.Client, _ []string) (values []string) {
+	if triggers, err := c.Triggers(ctx); err == nil {
+		for i := range triggers.Items {
+			values = append(values, described(triggers.Items[i].Name, "trigger of "+triggers.Items[i].Spec.Session.AgentRef.Name))
+		}
+	}
+	return values
+}
+
 func providersOf(ctx context.Context, c *client.Client, name string) (values []string) {
 	if agent, err := c.Agent(ctx, name); err == nil {
 		for i := range agent.Spec.Providers {

@@ -24,19 +24,26 @@ const (
 	exitNotFound   = 6
 	exitForbidden  = 7
 	exitIncomplete = 8
+	exitSkipped    = 9
 	exitTimeout    = 124
 	exitSignal     = 128
 	exitBrokenPipe = exitSignal + int(syscall.SIGPIPE)
 )
 
 const exitHelp = `Exit status: 0 done, 1 error, 2 wrong usage, 3 the turn failed, 4 the turn was cancelled,
-5 the session is stalled, 6 not found, 7 not allowed, 8 incomplete, 124 timed out, 130 interrupted.`
+5 the session is stalled, 6 not found, 7 not allowed, 8 incomplete, 9 skipped, 124 timed out, 130 interrupted.`
 
 // shutdownGracePeriod is how long after a signal the program ends, whatever it is doing.
 const shutdownGracePeriod = 30 * time.Second
 
 // errIncomplete is a result that was written, and lacks a part.
 var errIncomplete = errors.New("incomplete")
+
+// errRunFailed and errSkipped are the outcomes of a trigger's run that did not succeed.
+var (
+	errRunFailed = errors.New("failed")
+	errSkipped   = errors.New("skipped")
+)
 
 type usageError struct{ error }
 
@@ -102,8 +109,10 @@ func statusOf(err error) int {
 		return exitBrokenPipe
 	case ended && turn.Result.Phase == string(v1alpha1.TurnCancelled):
 		return exitCancelled
-	case ended:
+	case ended, errors.Is(err, errRunFailed):
 		return exitFailed
+	case errors.Is(err, errSkipped):
+		return exitSkipped
 	case is[*client.StalledError](err):
 		return exitStalled
 	case errors.Is(err, errIncomplete):

@@ -96,7 +96,7 @@ func (a *app) root() *cobra.Command {
 		}
 		root.AddCommand(verbs...)
 	}
-	group("Talk:", a.chat(), a.run(), a.send(), a.cancel(), a.approve(), a.deny())
+	group("Talk:", a.chat(), a.run(), a.send(), a.trigger(), a.cancel(), a.approve(), a.deny())
 	group("Read:", a.list(), a.logs(), a.transcript(), a.summary(), a.diff(), a.attachments(), a.cp(), a.usage(), a.harnesses(), a.version())
 	group("Manage:", a.shell(), a.share(), a.memory(), a.switchAgent(), a.suspend(), a.resume(), a.close(), a.resetBreaker(),
 		a.export(), a.importArchive(), a.fork())

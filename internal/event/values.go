@@ -13,6 +13,9 @@ import (
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
+
+	"parley.dev/parley/internal/bom"
+	"parley.dev/parley/internal/bounds"
 )
 
 // MaxBodyBytes is the limit of a webhook's body.
@@ -20,7 +23,11 @@ const MaxBodyBytes = 1 << 20
 
 // decodeBody returns a JSON document as the value of the variable body.
 func decodeBody(body []byte) (any, error) {
-	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, []byte("\uFEFF"))))
+	// The decoder would replace such bytes in silence, and two ids could become one.
+	if err := bounds.CheckText(string(body)); err != nil {
+		return nil, fmt.Errorf("the body %w", err)
+	}
+	decoder := json.NewDecoder(bytes.NewReader(bom.Strip(body)))
 	decoder.UseNumber()
 	var value any
 	var syntax *json.SyntaxError

@@ -4,6 +4,7 @@ package v1alpha1
 //
 // +kubebuilder:validation:XValidation:rule="!(has(self.caSecretRef) && has(self.caConfigMapRef))",message="set caSecretRef or caConfigMapRef, not both"
 // +kubebuilder:validation:XValidation:rule="has(self.tokenSecretRef) || !has(self.username)",message="username goes with tokenSecretRef"
+// +kubebuilder:validation:XValidation:rule="!has(self.pushBranches) || has(self.push) && self.push",message="pushBranches needs push: true"
 type Git struct {
 	// url is the repository's http or https address. The sandbox reaches it through the runner.
 	// +required
@@ -32,9 +33,24 @@ type Git struct {
 	// +optional
 	HTTPProxy *HTTPProxy `json:"httpProxy,omitempty"`
 
-	// push lets the agent push to any branch of the repository that the token may write to.
+	// push lets the agent push. Without pushBranches, it may create and overwrite any branch but the default one,
+	// and may push no tag and delete nothing.
 	// +optional
 	Push bool `json:"push,omitempty"`
+
+	// pushBranches lists all that may be pushed: branches such as "main" or "parley/*", tags such as "refs/tags/v*", and
+	// deletions such as "delete:parley/*". An entry may have one "*", which stands for any text, slashes included.
+	// No wildcard matches the default branch.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=255
+	// +kubebuilder:validation:items:Pattern=`^(delete:)?[^\x00-\x20\x7f~^:?*\[\\]*[^\x00-\x20\x7f~^:?\[\\][^\x00-\x20\x7f~^:?*\[\\]*$`
+	// +kubebuilder:validation:items:XValidation:rule="!self.matches('^(delete:)?refs/') || self.matches('^(delete:)?refs/(heads|tags)/.')",message="only refs/heads/ and refs/tags/ can be pushed"
+	// +kubebuilder:validation:items:XValidation:rule="!self.endsWith('/')",message="end the entry with /* to match the names below it"
+	PushBranches []string `json:"pushBranches,omitempty"`
 
 	// depth is how many commits to fetch. Unset, it is the whole history.
 	// +optional
@@ -51,25 +67,25 @@ type Revision = string
 
 // SessionWorkspace holds a session's own settings for its workspace.
 type SessionWorkspace struct {
-	// revision is what to check out of the Agent's workspace.git. Unset, it is the default branch. It can
-	// be corrected until the checkout has succeeded.
+	// revision is what to check out of the Agent's workspace.git. Unset, it is the default branch. Before each turn
+	// the checkout moves to the revision's latest commit, unless that would lose work. A commit hash pins it.
 	// +optional
 	Revision Revision `json:"revision,omitempty"`
 }
 
-// WorkspaceStatus is the checkout that a workspace started from.
+// WorkspaceStatus is where a workspace's checkout was last brought to.
 type WorkspaceStatus struct {
 	// repository is the repository's URL.
 	// +required
 	// +kubebuilder:validation:MaxLength=2048
 	Repository string `json:"repository"`
 
-	// revision is the revision that the session requested.
+	// revision is the revision that the checkout follows. After a change of the spec, it changes when a turn has moved the checkout.
 	// +optional
 	// +kubebuilder:validation:MaxLength=255
 	Revision string `json:"revision,omitempty"`
 
-	// commit is the commit that was checked out. The agent may have made other commits since.
+	// commit is the repository's commit that the workspace was last brought to. The agent may have made other commits since.
 	// +required
 	// +kubebuilder:validation:MaxLength=64
 	Commit string `json:"commit"`

@@ -60,7 +60,7 @@ type AgentSessionStatus struct {
 	// +optional
 	Agent *BoundAgent `json:"agent,omitempty"`
 
-	// workspace is the checkout that the workspace started from, if it has one.
+	// workspace is where the workspace's checkout was last brought to, if it has one.
 	// +optional
 	Workspace *WorkspaceStatus `json:"workspace,omitempty"`
 

@@ -2043,9 +2043,30 @@ spec:
                         - url
                         type: object
                       push:
-                        description: push lets the agent push to any branch of the
-                          repository that the token may write to.
+                        description: |-
+                          push lets the agent push. Without pushBranches, it may create and overwrite any branch but the default one,
+                          and may push no tag and delete nothing.
                         type: boolean
+                      pushBranches:
+                        description: |-
+                          pushBranches lists all that may be pushed: branches such as "main" or "parley/*", tags such as "refs/tags/v*", and
+                          deletions such as "delete:parley/*". An entry may have one "*", which stands for any text, slashes included.
+                          No wildcard matches the default branch.
+                        items:
+                          maxLength: 255
+                          minLength: 1
+                          pattern: ^(delete:)?[^\x00-\x20\x7f~^:?*\[\\]*[^\x00-\x20\x7f~^:?\[\\][^\x00-\x20\x7f~^:?*\[\\]*$
+                          type: string
+                          x-kubernetes-validations:
+                          - message: only refs/heads/ and refs/tags/ can be pushed
+                            rule: '!self.matches(''^(delete:)?refs/'') || self.matches(''^(delete:)?refs/(heads|tags)/.'')'
+                          - message: end the entry with /* to match the names below
+                              it
+                            rule: '!self.endsWith(''/'')'
+                        maxItems: 64
+                        minItems: 1
+                        type: array
+                        x-kubernetes-list-type: set
                       tokenSecretRef:
                         description: tokenSecretRef holds a token or a password. The
                           runner adds it, and the sandbox never sees it.
@@ -2091,6 +2112,8 @@ spec:
                       rule: '!(has(self.caSecretRef) && has(self.caConfigMapRef))'
                     - message: username goes with tokenSecretRef
                       rule: has(self.tokenSecretRef) || !has(self.username)
+                    - message: 'pushBranches needs push: true'
+                      rule: '!has(self.pushBranches) || has(self.push) && self.push'
                   image:
                     description: |-
                       image is the sandbox's image: any Linux image that has sh. It runs as user 1000. The default is

@@ -550,8 +550,8 @@ spec:
                     properties:
                       revision:
                         description: |-
-                          revision is what to check out of the Agent's workspace.git. Unset, it is the default branch. It can
-                          be corrected until the checkout has succeeded.
+                          revision is what to check out of the Agent's workspace.git. Unset, it is the default branch. Before each turn
+                          the checkout moves to the revision's latest commit, unless that would lose work. A commit hash pins it.
                         maxLength: 255
                         minLength: 1
                         pattern: ^[^-\x00-\x20\x7f~^:?*\[\\][^\x00-\x20\x7f~^:?*\[\\]*$

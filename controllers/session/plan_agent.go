@@ -66,20 +66,25 @@ func resolve(seen observation, name string, providers []string, fix string) (*li
 
 var fullHash = regexp.MustCompile(`^([0-9a-fA-F]{40}|[0-9a-fA-F]{64})$`)
 
-// checkRevision refuses a revision that would have no effect, because turns would run on other code.
+// checkRevision refuses a revision that has no repository to come from.
 func checkRevision(session *v1alpha1.AgentSession, asked *link.Binding) *link.Problem {
-	switch revision, have := session.Spec.Workspace.Revision, session.Status.Workspace; {
-	case revision == "" || asked == nil:
-	case have != nil && have.Commit != revision &&
-		(have.Revision != revision || fullHash.MatchString(revision) && !strings.EqualFold(have.Commit, revision)):
-		return link.Problemf(v1alpha1.ReasonRevisionUnavailable,
-			"The workspace was already checked out, at %s. Put spec.workspace.revision back or remove it, or create a new session for %q.",
-			have.Commit, revision)
-	case have == nil && asked.Git == nil:
-		return link.Problemf(v1alpha1.ReasonRevisionUnavailable,
-			"spec.workspace.revision is set, and Agent %q has no workspace.git. Give it one, or remove the revision.", asked.Identity.Agent)
+	if session.Spec.Workspace.Revision == "" || session.Status.Workspace != nil || asked == nil || asked.Git != nil {
+		return nil
 	}
-	return nil
+	return link.Problemf(v1alpha1.ReasonRevisionUnavailable,
+		"spec.workspace.revision is set, and Agent %q has no workspace.git. Give it one, or remove the revision.", asked.Identity.Agent)
+}
+
+// revisionChanged reports whether the spec names a revision that the workspace's checkout is not of.
+func revisionChanged(session *v1alpha1.AgentSession) bool {
+	switch revision, have := session.Spec.Workspace.Revision, session.Status.Workspace; {
+	case revision == "" || have == nil:
+		return false
+	case fullHash.MatchString(revision):
+		return !strings.EqualFold(have.Commit, revision)
+	default:
+		return have.Revision != revision
+	}
 }
 
 // onBoundStore returns a binding for a turn that has started, which goes on with the store that it began

@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
@@ -72,5 +71,3 @@ func sizeOf(bytes int64) string {
 	}
 	return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20))
 }
-
-func repositoryOf(url string) string { return strings.TrimSuffix(strings.TrimRight(url, "/"), ".git") }

@@ -36,9 +36,10 @@ func beginning(state *journal.State, turn *journal.Turn, desired *link.Desired, 
 		return finishing(state, turn, conversation.Stop(conversation.Rejected,
 			"The turn is for agent %q, but the session has %q. Switch agent, and send it again under a new name.", turn.WantAgent, agent), desired)
 	}
-	bodies := []journal.Body{&journal.TurnStarted{Agent: agent, MemoryScope: desired.MemoryScope}}
-	if have, want := state.Checkout, desired.Binding.Git; have != nil && want != nil &&
-		repositoryOf(have.Repository) != repositoryOf(want.URL) {
+	bodies := []journal.Body{
+		&journal.TurnStarted{Agent: agent, MemoryScope: desired.MemoryScope, Revision: desired.Revision, Follows: state.Checkout != nil},
+	}
+	if have, want := state.Checkout, desired.Binding.Git; have != nil && want != nil && !hasRepository(desired.Binding, have.Repository) {
 		bodies = append(bodies, &journal.Warning{Message: fmt.Sprintf(
 			"The workspace is a checkout of %s, not of agent %q's %s. Create a new session to work on that.", have.Repository, agent, want.URL)})
 	}

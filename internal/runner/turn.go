@@ -121,7 +121,7 @@ func (r *Runner) launch(turn *journal.Turn, desired *link.Desired) {
 	r.active, r.binding.flushLost = active, false
 	r.beginSpending()
 
-	run, policy := r.binding.harness.Run, r.binding.Policy
+	bound, policy := r.binding, r.binding.Policy
 	work := harness.Turn{
 		Name: turn.Name, Journal: r.journal, Pausing: pausing, ApprovalTimeout: r.binding.ApprovalTimeout, BeforeTool: r.baseline(turn.Name),
 		Limits: func() conversation.Limits {
@@ -137,7 +137,10 @@ func (r *Runner) launch(turn *journal.Turn, desired *link.Desired) {
 		// The end of the runner is a pause, not a cancellation.
 		defer context.AfterFunc(ctx, func() { stop(harness.ErrPaused) })()
 		defer stop(nil)
-		outcome := run(turnCtx, work)
+		outcome := r.follow(turnCtx, bound, work)
+		if outcome == nil {
+			outcome = bound.harness.Run(turnCtx, work)
+		}
 		if errors.Is(outcome, harness.ErrPaused) || errors.Is(outcome, harness.ErrParked) {
 			return outcome
 		}

@@ -58,10 +58,62 @@ func TestAFailedCloneSaysWhyAndMendingItIsEnough(t *testing.T) {
 	assert.Empty(t, turn.Files, "the checkout is no change of the turn's")
 	assert.Equal(t, shell("git -C app.git rev-parse v1"), s.Get().Status.Workspace.Commit)
 
-	s.Edit(atRevision("main"))
-	assert.Contains(t, s.AwaitStall(v1alpha1.ReasonRevisionUnavailable), "already checked out")
+	fork, err := s.Handle().Fork(c.Context(), parley.ImportOptions{})
+	require.NoError(t, err)
+	result, err := fork.Ask(c.Context(), "run: cat version")
+	require.NoError(t, err)
+	assert.Equal(t, "1\n", result.Output, "a fork has no revision in its spec, and keeps the original's")
+
 	c.Agent("plain")
 	assert.Contains(t, c.Session("lost", "plain", atRevision("v1")).AwaitStall(v1alpha1.ReasonRevisionUnavailable), "no workspace.git")
+}
+
+func TestTurnsFollowTheRevisionAndPushesKeepToTheirBranches(t *testing.T) {
+	c := suite.Parallel(t)
+	withGit, shell := privateRepository(c)
+	c.SetKey("git", "the-git-token")
+	c.Agent("a", withGit, func(a *agentSpec) { a.Workspace.Git.Push, a.Workspace.Git.PushBranches = true, []string{"parley/*"} })
+	push := func(version, branch string) string {
+		return shell("cd work; git fetch -q ../app.git " + branch + "; git reset -q --hard FETCH_HEAD; echo " + version +
+			" > version; git commit -qam next; git push -q ../app.git HEAD:" + branch + "; git rev-parse HEAD")
+	}
+	s := c.Session("s", "a", atRevision("v1"))
+	assert.Equal(t, "1\n", s.Shell("cat version"))
+	pod := s.Pod().UID
+
+	main := push("3", "main")
+	s.Edit(atRevision("main"))
+	turn := s.Ask("run: cat version")
+	assert.Equal(t, "3\n", turn.Output)
+	assert.Empty(t, turn.Files, "the move is no change of the turn's")
+	assert.Empty(t, turn.Warnings)
+	assert.Equal(t, []string{"main", main}, []string{s.Get().Status.Workspace.Revision, s.Get().Status.Workspace.Commit})
+
+	s.Shell("git checkout -qb parley/fix && git commit -q --allow-empty -m mine && git push -q origin HEAD")
+	assert.Contains(t, s.Shell("git push --force origin HEAD:main"), "this is the default branch")
+	assert.Contains(t, s.Shell("git push origin HEAD:other"), "allows only parley/*")
+	assert.Contains(t, s.Shell("GIT_CONFIG_PARAMETERS= git push origin HEAD:main"), "could not read Username", "only the proxy has the token")
+	assert.Equal(t, main, shell("git -C app.git rev-parse main"))
+
+	push("4", "parley/fix")
+	assert.Equal(t, "4\n", s.Shell("cat version; echo mine > version"))
+	push("5", "parley/fix")
+	s.Edit(atRevision("parley/fix"))
+	turn = s.Ask("run: cat version")
+	assert.Equal(t, "mine\n", turn.Output)
+	assert.Contains(t, strings.Join(turn.Warnings, " "), "not committed")
+	assert.Equal(t, pod, s.Pod().UID)
+}
+
+func TestACLIIsToldThatItsCheckoutMoved(t *testing.T) {
+	c := suite.Parallel(t)
+	withGit, shell := privateRepository(c)
+	c.SetKey("git", "the-git-token")
+	c.Agent("a", c.Harness(v1alpha1.HarnessCodex), withGit)
+	s := c.Session("s", "a", atRevision("v1"))
+	s.Answer("Look.")
+	s.Edit(atRevision("main"))
+	assert.Contains(t, s.Answer("Look again."), "to commit "+shell("git -C app.git rev-parse --short=12 main"))
 }
 
 func TestPushingIsAnOptInAndWorkSurvivesAPodAndAFork(t *testing.T) {

@@ -152,6 +152,7 @@ func improvise(r *Request) Reply {
 	}
 	if command, ok := strings.CutPrefix(last.Text, "run: "); ok {
 		command, _, _ = strings.Cut(command, "\n\nAttached files")
+		command, _, _ = strings.Cut(command, "\n\nNote from Parley: ")
 		return Bash(command)
 	}
 	return Reply{Text: "I am a scripted model, not an LLM. You said: " + last.Text + last.seen()}

@@ -54,7 +54,8 @@ func repository(agent *v1alpha1.AgentSpec) *link.Git {
 	g := agent.Workspace.Git
 	return &link.Git{
 		URL: g.URL, Username: g.Username, Token: mount(KindSecret, g.TokenSecretRef, field+".tokenSecretRef"),
-		CA: authority(g.CASecretRef, g.CAConfigMapRef, field), HTTPProxy: httpProxy(g.HTTPProxy, field), Push: g.Push, Depth: int(g.Depth),
+		CA: authority(g.CASecretRef, g.CAConfigMapRef, field), HTTPProxy: httpProxy(g.HTTPProxy, field), Depth: int(g.Depth),
+		Push: g.Push, PushBranches: g.PushBranches,
 	}
 }
 

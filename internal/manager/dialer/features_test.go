@@ -125,3 +125,20 @@ func TestAnEarlierRunnerIsSentNoNetworkRulesOrSetup(t *testing.T) {
 		})
 	}
 }
+
+func TestAnEarlierRunnerIsSentNoPushAndNoChangedRevision(t *testing.T) {
+	for ignored, desired := range map[string]link.Desired{
+		"workspace.git.push": {Binding: &link.Binding{Git: &link.Git{Push: true}}},
+		"workspace.revision": {Binding: &link.Binding{Git: &link.Git{}}, RevisionChanged: true},
+	} {
+		t.Run(ignored, func(t *testing.T) {
+			r := newRig(t)
+			r.desired = desired
+			assert.Equal(t, &desired, link.AllFeatures().Restrict(&desired))
+			got, problem := r.earlierRunner()(nil)
+			assert.Nil(t, got.Binding)
+			require.NotNil(t, problem)
+			assert.Contains(t, problem.Message, ignored)
+		})
+	}
+}

@@ -99,6 +99,8 @@ type Git struct {
 	Token *Mounted `json:"token,omitempty"`
 	CA    *Mounted `json:"ca,omitempty"`
 	Push  bool     `json:"push,omitempty"`
+	// PushBranches is as in the Agent.
+	PushBranches []string `json:"pushBranches,omitempty"`
 	// Depth is how many commits to fetch, or 0 for the whole history.
 	Depth int `json:"depth,omitempty"`
 	HTTPProxy

@@ -27,13 +27,17 @@ type Features struct {
 	HarnessGate bool `json:"harnessGate,omitempty"`
 	// Budgets is asking for a grant before a model call.
 	Budgets bool `json:"budgets,omitempty"`
+	// MovingCheckout is moving a checkout to a revision that has changed.
+	MovingCheckout bool `json:"movingCheckout,omitempty"`
+	// PushGuard is refusing the pushes that the repository's PushBranches do not allow.
+	PushGuard bool `json:"pushGuard,omitempty"`
 }
 
 // AllFeatures returns the features of this release's runner.
 func AllFeatures() Features {
 	return Features{
 		HTTPProxy: true, Confinement: true, NetworkRules: true, ReadOnlyMemory: true, Setup: true, RichTurns: true, HarnessGate: true,
-		Budgets: true,
+		Budgets: true, MovingCheckout: true, PushGuard: true,
 	}
 }
 
@@ -111,6 +115,12 @@ func (f Features) ignored(needs Features) (fields []string) {
 	if needs.Budgets && !f.Budgets {
 		fields = append(fields, "the namespace's AgentBudgets")
 	}
+	if needs.MovingCheckout && !f.MovingCheckout {
+		fields = append(fields, "the change of the session's workspace.revision")
+	}
+	if needs.PushGuard && !f.PushGuard {
+		fields = append(fields, "the limits on what workspace.git.push allows")
+	}
 	return fields
 }
 
@@ -127,6 +137,8 @@ func (d *Desired) bindingNeeds() Features {
 		ReadOnlyMemory: b.ReadsMemoryOnly(),
 		Setup:          len(b.Setup) > 0,
 		HarnessGate:    b.needsHarnessGate(d.Permissions),
+		MovingCheckout: d.RevisionChanged,
+		PushGuard:      b.Git != nil && b.Git.Push,
 	}
 }
 

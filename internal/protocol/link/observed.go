@@ -91,7 +91,7 @@ type ChangedFiles struct {
 	Truncated bool `json:"truncated,omitempty"`
 }
 
-// Checkout is the commit that the workspace started from.
+// Checkout is the commit of the repository that the workspace was last brought to.
 type Checkout struct {
 	Repository string `json:"repository"`
 	Revision   string `json:"revision,omitempty"`

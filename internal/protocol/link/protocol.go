@@ -94,8 +94,10 @@ type Desired struct {
 	Approvals   []Approval  `json:"approvals,omitempty"`
 	// MemoryScope is the spec's. Whoever sends a turn now has the right to it.
 	MemoryScope string `json:"memoryScope,omitempty"`
-	// Revision is what to check out, if the workspace has no checkout yet.
+	// Revision is what the checkout follows.
 	Revision string `json:"revision,omitempty"`
+	// RevisionChanged is true if status shows a checkout of another revision. It is for Features, and the runner does not need it.
+	RevisionChanged bool `json:"revisionChanged,omitempty"`
 	// Leaving is empty unless the pod is to be removed once it is quiet.
 	Leaving Departure `json:"leaving,omitempty"`
 	Memory  Memory    `json:"memory,omitzero"`

@@ -21,6 +21,7 @@ const (
 	checkoutTimeout = time.Hour
 	identityTimeout = time.Minute
 	verdictMark     = "\nparley-checkout "
+	fullHash        = "full"
 )
 
 var (
@@ -43,23 +44,32 @@ func (p *Proxy) Checkout(ctx context.Context, box *sandboxclient.Client, agent, 
 	if notARef.MatchString(revision) {
 		return "", fmt.Errorf("workspace.revision %q is not the name of a branch, a tag, a commit or a ref; correct it", revision)
 	}
-	var depth, hash string
-	if p.config.Depth > 0 {
-		depth = "--depth=" + strconv.Itoa(p.config.Depth)
-	}
-	if lower := strings.ToLower(revision); commitID.MatchString(lower) {
-		hash = "full"
-	} else if shortHash.MatchString(lower) {
-		hash = "short"
-	}
 	p.failure.Set(nil)
 	output, err := run(ctx, box, agent, identityScript+checkoutScript, checkoutTimeout, append(p.Env(),
 		"PARLEY_GIT_URL="+p.remote.String(), "PARLEY_GIT_STEM="+p.stem(), "PARLEY_GIT_REVISION="+cmp.Or(revision, "HEAD"),
-		"PARLEY_GIT_DEPTH="+depth, "PARLEY_GIT_HASH="+hash))
+		"PARLEY_GIT_DEPTH="+p.depthOption(), "PARLEY_GIT_HASH="+hashKind(revision)))
 	if err != nil {
 		return "", fmt.Errorf("checking out %s: %w", p.remote, err)
 	}
 	return p.verdict(output, revision)
+}
+
+// hashKind returns fullHash or "short" for a revision that may be a commit's hash, and otherwise "".
+func hashKind(revision string) string {
+	switch lower := strings.ToLower(revision); {
+	case commitID.MatchString(lower):
+		return fullHash
+	case shortHash.MatchString(lower):
+		return "short"
+	}
+	return ""
+}
+
+func (p *Proxy) depthOption() string {
+	if p.config.Depth == 0 {
+		return ""
+	}
+	return "--depth=" + strconv.Itoa(p.config.Depth)
 }
 
 // SetIdentity gives an agent's home a name and an address to commit under, unless it has them.
@@ -84,13 +94,17 @@ func run(ctx context.Context, box *sandboxclient.Client, agent, script string, t
 	return reply.Output, err
 }
 
-// verdict reads the script's output, which comes from the sandbox and so may be anything.
-func (p *Proxy) verdict(output, revision string) (string, error) {
-	var kind, detail string
+// cutVerdict splits a script's output, which comes from the sandbox and so may be anything.
+func cutVerdict(output string) (kind, detail, before string) {
 	if at := strings.LastIndex(output, verdictMark); at >= 0 {
 		kind, detail, _ = strings.Cut(strings.TrimSuffix(output[at+len(verdictMark):], "\n"), " ")
 		output = output[:at]
 	}
+	return kind, detail, output
+}
+
+func (p *Proxy) verdict(output, revision string) (string, error) {
+	kind, detail, output := cutVerdict(output)
 	failure, _ := p.failure.Get()
 	switch {
 	case kind == "commit" && commitID.MatchString(detail):

@@ -1,5 +1,6 @@
 // Package git gives a session its repository without giving the sandbox its credentials: a proxy for
-// git's smart HTTP in the runner, and a checkout that the sandbox's own git makes through it.
+// git's smart HTTP in the runner, which guards pushes, and a checkout that the sandbox's own git
+// makes and moves through it.
 package git
 
 import (

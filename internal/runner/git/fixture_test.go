@@ -164,7 +164,7 @@ func newSession(t *testing.T, p *Proxy) *session { return &session{sandboxtest.S
 // the program of its name, which it finds in $real. An empty one removes the program.
 func newPlainSession(t *testing.T, p *Proxy, shims map[string]string) *session {
 	bin, path := t.TempDir(), os.Getenv("PATH")
-	for _, name := range []string{"sh", "git", "mkdir", "mv", "rm", "touch"} {
+	for _, name := range []string{"sh", "git", "cp", "mkdir", "mv", "rm", "touch"} {
 		program, err := exec.LookPath(name)
 		require.NoError(t, err)
 		if shim, replaced := shims[name]; !replaced {

@@ -128,6 +128,11 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	control := http.NewResponseController(w)
 	_ = control.EnableFullDuplex()
 	defer r.Body.Close()
+	if e.service == pushService && !e.discovery {
+		if r = p.admitPush(w, r); r == nil {
+			return
+		}
+	}
 
 	response, secrets, err := p.upstream.do(r, e)
 	if err != nil {

@@ -37,8 +37,6 @@ func ask(t *testing.T, r *http.Request) (int, string) {
 	return response.StatusCode, string(dump)
 }
 
-func packet(text string) string { return fmt.Sprintf("%04x%s", len(text)+lengthBytes, text) }
-
 func TestPushIsRefusedUnlessAllowed(t *testing.T) {
 	h := newHost(t)
 	before := h.git("rev-parse", "main")
@@ -62,7 +60,7 @@ func TestLargePushAndLongFetchPassThroughANewProxy(t *testing.T) {
 		}
 		h.handler.ServeHTTP(w, r)
 	}))
-	config.Push = true
+	config.Push, config.PushBranches = true, []string{"main"}
 	s := newSession(t, h.proxy(config))
 	s.mustCheckout("")
 	assert.Empty(t, s.sh("grep -rlF -e "+s.proxy.local.Host+" -e "+token+" . $HOME; env | grep -F "+token+"; true"))

@@ -13,10 +13,6 @@ import (
 )
 
 const (
-	// A packet starts with its length, these bytes included, in hexadecimal.
-	lengthBytes     = 4
-	maxPayloadBytes = 65516
-
 	dataBand, progressBand, errorBand = 1, 2, 3
 
 	// minMaskBytes keeps a placeholder token such as "ok" from garbling the report of a push.
@@ -41,7 +37,7 @@ func relay(to io.Writer, from io.Reader, e exchange, hidden []string) error {
 		}
 		length, err := strconv.ParseUint(string(header), 16, 16)
 		if err != nil {
-			return errors.New("the reply is not in git's packet format")
+			return errNotPackets
 		}
 		packet, err := in.Peek(max(int(length), lengthBytes))
 		if err != nil {

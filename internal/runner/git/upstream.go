@@ -40,6 +40,8 @@ type upstream struct {
 	transport egress.Transport
 	// current is where the latest discovery found the repository. A POST cannot be sent twice, so it goes there.
 	current atomic.Pointer[url.URL]
+	// listCommand begins a request for refs. It is nil until a discovery has shown that the server takes one.
+	listCommand atomic.Pointer[string]
 }
 
 // do returns the server's answer if it is one of the smart protocol, and the secrets to keep out of it.

@@ -17,6 +17,7 @@ func TestACheckoutAndAPushGoThroughTheHTTPProxy(t *testing.T) {
 	egresstest.CheckClient(t, h.handler, func(t *testing.T, setup egresstest.Setup) error {
 		setup.Keys[tokenMount.Path()] = &fstest.MapFile{Data: []byte(token)}
 		config := link.Git{URL: setup.URL + "/team/app.git", Token: tokenMount, CA: setup.CA, HTTPProxy: setup.Proxy, Push: true}
+		config.PushBranches = []string{"main"}
 		p, err := StartProxy(config, setup.Keys)
 		require.NoError(t, err)
 		t.Cleanup(p.Close)

@@ -56,6 +56,8 @@ type TurnAccepted struct {
 	By string `json:"by,omitempty"`
 	// MemoryScope is the session's as the turn is accepted.
 	MemoryScope string `json:"memoryScope,omitempty"`
+	// Revision is the session's as the turn is accepted.
+	Revision string `json:"revision,omitempty"`
 	// PostedAt is 0 for a turn from the spec. For a posted one it is the spec's generation, before which it may not start.
 	PostedAt int64 `json:"postedAt,omitempty"`
 	// Digest stands for a prompt and a schema that the volume had no room for.
@@ -71,6 +73,10 @@ type TurnStarted struct {
 	Agent string `json:"agent"`
 	// MemoryScope is the one that the turn runs under.
 	MemoryScope string `json:"memoryScope,omitempty"`
+	// Revision is the session's as the turn starts.
+	Revision string `json:"revision,omitempty"`
+	// Follows is true if the turn begins by bringing the checkout up to date.
+	Follows bool `json:"follows,omitempty"`
 }
 
 // TurnPaused says that the turn was stopped on purpose, to go on later.
@@ -147,6 +153,8 @@ type Guidance struct {
 	Repair bool `json:"repair,omitempty"`
 	// Repeating marks the notice to a model that it is repeating its calls.
 	Repeating bool `json:"repeating,omitempty"`
+	// Checkout marks the news of the checkout, which comes before the prompt's other additions.
+	Checkout bool `json:"checkout,omitempty"`
 }
 
 // ToolStarted is the intent to run a call. It is committed first, so that no call runs twice.
@@ -177,9 +185,6 @@ type Warning struct {
 type OutputChecked struct {
 	Output json.RawMessage `json:"output"`
 }
-
-// CheckedOut says that the workspace has the checkout that it starts from.
-type CheckedOut link.Checkout
 
 // Summarized comes just before each turn's final event. The journal writes it by itself.
 type Summarized struct {

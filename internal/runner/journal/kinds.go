@@ -91,6 +91,7 @@ var Kinds = []Kind{
 	define[TurnJoined]("turn_joined", ofTurn, live.TurnJoined),
 	define[Steered]("steered", ofTurn, live.Steered),
 	define[CopiedInto]("copied_into", ofSession, hidden),
+	define[CheckoutFollowed]("checkout_followed", ofTurn, hidden),
 }
 
 func define[T any, B pointerTo[T]](name string, scope scope, logged live.EventType) Kind {

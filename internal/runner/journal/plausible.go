@@ -87,10 +87,6 @@ func plausibleStart(before *State, e *Event) bool {
 	return !starts || allDescribed(before.Turn(e.Turn).Attachments)
 }
 
-func (b *CheckedOut) plausible(*Event) bool {
-	return len(b.Repository) <= 2048 && len(b.Revision) <= 255 && len(b.Commit) <= 64
-}
-
 func (b *FilesChanged) plausible(*Event) bool {
 	return !slices.ContainsFunc(b.Files, func(file live.FileChange) bool {
 		return file.Path == "" || !slices.Contains([]string{"Created", "Modified", "Deleted"}, file.Change)

@@ -32,7 +32,8 @@ type State struct {
 	Chain        chain.State
 	BreakerReset string
 	// Checkout is nil until the workspace has one.
-	Checkout *CheckedOut
+	Checkout  *CheckedOut
+	Following Following
 	// CopiedInto is true once a user has copied files into the workspace.
 	CopiedInto bool
 
@@ -149,7 +150,7 @@ func (s *State) fold(e *Event) {
 	case *Attached:
 		// An archive must not be able to write to a store, to call a webhook, to set what a call cost, or to allow one.
 		s.SessionUID, s.Memory, s.openCalls, s.grants = body.SessionUID, Memory{}, nil, nil
-		s.hosts = recordedHosts{}
+		s.hosts, s.Following.inherited = recordedHosts{}, s.Checkout != nil
 	case *Bound:
 		s.Binding, s.Chain = &body.Identity, body.Chain
 	case *ChainChanged:
@@ -157,7 +158,7 @@ func (s *State) fold(e *Event) {
 	case *BreakerReset:
 		s.BreakerReset, s.Chain = body.Value, s.Chain.Reset()
 	case *CheckedOut:
-		s.Checkout = body
+		s.Checkout, s.Following.Tip = body, body.Commit
 	case *CopiedInto:
 		s.CopiedInto = true
 	case *SetupStarted:
@@ -170,7 +171,7 @@ func (s *State) fold(e *Event) {
 	case *TurnAccepted:
 		turn := &Turn{Name: e.Turn, Prompt: body.Prompt, PromptDigest: body.digest(), WantAgent: body.Agent, AcceptSeq: e.Seq}
 		turn.OutputSchema, turn.Attachments, turn.Steer = body.OutputSchema, body.Attachments, body.Steer
-		turn.By, turn.MemoryScope, turn.PostedAt = body.By, body.MemoryScope, body.PostedAt
+		turn.By, turn.MemoryScope, turn.Revision, turn.PostedAt = body.By, body.MemoryScope, body.Revision, body.PostedAt
 		s.byName[e.Turn], s.Turns, s.Queue, s.LastActivity = turn, append(s.Turns, turn), append(s.Queue, turn), e.Time
 	default:
 		s.applyToTurn(s.byName[e.Turn], e)

@@ -26,11 +26,13 @@ type Steered struct {
 }
 
 // Steers returns the queued turns that wait to join a running one. A steer for another agent is not among them: it
-// keeps its place in the queue. So does one under another memory scope, whose author may have no right to the running one.
+// keeps its place in the queue. So does one under another memory scope, whose author may have no right to the running one,
+// and one that was sent for another revision.
 func (s *State) Steers(running *Turn) []*Turn {
 	var steers []*Turn
 	for _, turn := range s.Queue {
-		fits := (turn.WantAgent == "" || turn.WantAgent == running.Agent) && turn.MemoryScope == running.MemoryScope
+		fits := (turn.WantAgent == "" || turn.WantAgent == running.Agent) && turn.MemoryScope == running.MemoryScope &&
+			turn.Revision == running.Revision
 		if turn.Steer && !turn.Started() && fits {
 			steers = append(steers, turn)
 		}

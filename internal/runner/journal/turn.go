@@ -28,9 +28,11 @@ type Turn struct {
 
 	// By is the author, and CancelledBy the user who cancelled the turn. Each is empty if it is not known.
 	By, CancelledBy string
-	// PostedAt is as in TurnAccepted. MemoryScope is the session's when the turn was accepted, and then when it started.
-	PostedAt    int64
-	MemoryScope string
+	// PostedAt is as in TurnAccepted. MemoryScope and Revision are the session's when the turn was accepted, and then when it started.
+	PostedAt              int64
+	MemoryScope, Revision string
+	// FollowDue is true until a turn that is to bring the checkout up to date has tried to.
+	FollowDue bool
 	// Attachments are kept until the turn ends, as the prompt is.
 	Attachments []conversation.Attachment
 	// Steer is true if the turn may join a running one, and Joined names the one that it did join.
@@ -128,10 +130,13 @@ func (s *State) applyToTurn(t *Turn, e *Event) {
 	switch body := e.Body.(type) {
 	case *TurnStarted:
 		t.Agent, t.StartedAt, t.StartSeq, t.MemoryScope = body.Agent, e.Time, e.Seq, body.MemoryScope
+		t.Revision, t.FollowDue = body.Revision, body.Follows
 		s.History.ask(e, t.Prompt, t.Attachments)
 		s.Memory.Unflushed++
 		s.closeSetup(body.Agent)
 		s.hosts = recordedHosts{}
+	case *CheckoutFollowed:
+		s.foldFollowed(t, e, body)
 	case *TurnJoined:
 		s.join(t, e, body)
 	case *Steered:
@@ -159,7 +164,7 @@ func (s *State) applyToTurn(t *Turn, e *Event) {
 	case *ReplyDiscarded:
 		s.endCall(t, body.Provider, body.Usage)
 	case *Guidance:
-		t.Briefed, t.Repaired = t.Briefed || body.Attached, t.Repaired || body.Repair
+		t.Briefed, t.Repaired = t.Briefed || body.Attached && !body.Checkout, t.Repaired || body.Repair
 	case *PluginsLoaded:
 		t.Briefed, t.AfterTurn = true, body.AfterTurn
 	case *OutputChecked:

@@ -554,8 +554,8 @@ spec:
                 properties:
                   revision:
                     description: |-
-                      revision is what to check out of the Agent's workspace.git. Unset, it is the default branch. It can
-                      be corrected until the checkout has succeeded.
+                      revision is what to check out of the Agent's workspace.git. Unset, it is the default branch. Before each turn
+                      the checkout moves to the revision's latest commit, unless that would lose work. A commit hash pins it.
                     maxLength: 255
                     minLength: 1
                     pattern: ^[^-\x00-\x20\x7f~^:?*\[\\][^\x00-\x20\x7f~^:?*\[\\]*$
@@ -1333,12 +1333,12 @@ spec:
                 - totalTokens
                 type: object
               workspace:
-                description: workspace is the checkout that the workspace started
-                  from, if it has one.
+                description: workspace is where the workspace's checkout was last
+                  brought to, if it has one.
                 properties:
                   commit:
-                    description: commit is the commit that was checked out. The agent
-                      may have made other commits since.
+                    description: commit is the repository's commit that the workspace
+                      was last brought to. The agent may have made other commits since.
                     maxLength: 64
                     type: string
                   pullRequests:
@@ -1357,7 +1357,9 @@ spec:
                     maxLength: 2048
                     type: string
                   revision:
-                    description: revision is the revision that the session requested.
+                    description: revision is the revision that the checkout follows.
+                      After a change of the spec, it changes when a turn has moved
+                      the checkout.
                     maxLength: 255
                     type: string
                 required:

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -10,7 +11,7 @@ import (
 // ForCLIs is a model that is lenient with no script, for the samples.
 const ForCLIs = "scripted-cli"
 
-// parseLeniently reads a request of any API as a coding agent's CLI writes it, and refuses nothing.
+// parseLeniently reads a request of any API as a coding agent's CLI writes it.
 func parseLeniently(r *Request) {
 	body := gjson.ParseBytes(r.Body)
 	r.Model, r.Stream = body.Get("model").Str, body.Get("stream").Bool()
@@ -58,6 +59,44 @@ func parseLeniently(r *Request) {
 	if len(r.Messages) == 0 {
 		r.Messages = []Message{{Role: "user"}}
 	}
+}
+
+// checkPairs holds a CLI's history to what a strict provider demands of calls: each has an id of its own and one result,
+// and the results follow their reply before anything else.
+func checkPairs(r *Request) error {
+	for i, message := range gjson.GetBytes(r.Body, "messages").Array() {
+		blocks := message.Get("content.#.type").Array()
+		isResult := func(kind gjson.Result) bool { return kind.Str == "tool_result" }
+		other := slices.IndexFunc(blocks, func(kind gjson.Result) bool { return !isResult(kind) })
+		if other >= 0 && slices.ContainsFunc(blocks[other:], isResult) {
+			return fmt.Errorf("messages[%d]: the results must come first", i)
+		}
+	}
+	var unanswered []string
+	seen, previous := map[string]bool{}, ""
+	for i, m := range r.Messages {
+		// In the Responses API a reply is several items.
+		sameReply := r.API == Responses && m.Role == "assistant" && previous == "assistant"
+		switch at := slices.Index(unanswered, m.CallID); {
+		case m.Role == "tool" && at < 0:
+			return fmt.Errorf("messages[%d]: the result for %q does not follow its call", i, m.CallID)
+		case m.Role == "tool":
+			unanswered = slices.Delete(unanswered, at, at+1)
+		case len(unanswered) > 0 && !sameReply:
+			return fmt.Errorf("messages[%d]: the call %q has no result", i, unanswered[0])
+		}
+		for _, call := range m.Calls {
+			if seen[call.ID] {
+				return fmt.Errorf("messages[%d]: the call id %q is used twice", i, call.ID)
+			}
+			seen[call.ID], unanswered = true, append(unanswered, call.ID)
+		}
+		previous = m.Role
+	}
+	if len(unanswered) > 0 {
+		return fmt.Errorf("the call %q has no result", unanswered[0])
+	}
+	return nil
 }
 
 func first(object gjson.Result, paths ...string) (found gjson.Result) {

@@ -30,8 +30,8 @@ type Script struct {
 	// Window is a context window in tokens, for every request to Model, or with no Model for all. It needs
 	// no Replies. A longer request gets its API's overflow error, and takes no reply.
 	Window int
-	// Lenient takes any request to Model, or with no Model to all, as a coding agent's CLI may write it. A call
-	// to bash, or to a tool that Parley bridges, then gets the CLI's own name. It needs no Replies.
+	// Lenient takes any request to Model, or with no Model to all, as a coding agent's CLI may write it, if its
+	// calls and results are in pairs. A call to bash, or to a tool that Parley bridges, then gets the CLI's own name. It needs no Replies.
 	Lenient bool
 	// Refuses fails every request to Model, or with no Model to all, that carries one of these: a media type or the start
 	// of one, such as "image/", or the digest of one file. It needs no Replies, and a refused request takes none.

@@ -118,6 +118,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, hr *http.Request) {
 	r.lenient = s.lenientFor(gjson.GetBytes(body, "model").Str)
 	if r.lenient {
 		parseLeniently(r)
+		err = checkPairs(r)
 	} else if err = d.parse(r); err == nil {
 		err = validate(r)
 	}

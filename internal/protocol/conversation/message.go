@@ -60,6 +60,8 @@ type ToolCall struct {
 	Name string `json:"name"`
 	// Native is a CLI harness's own name for the tool.
 	Native string `json:"native,omitempty"`
+	// Subagent is true for a call that one of a CLI's own subagents made.
+	Subagent bool `json:"subagent,omitempty"`
 	// Arguments is always a JSON object: {} if the model's were broken.
 	Arguments string `json:"arguments"`
 	// Broken says why the call must not run.

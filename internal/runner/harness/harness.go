@@ -83,6 +83,16 @@ func (t Turn) UpdateChain(change func(chain.State) chain.State) (next chain.Stat
 	return next, err
 }
 
+// PauseAsked reports whether the turn should pause. No call may start once it should.
+func (t Turn) PauseAsked() bool {
+	select {
+	case <-t.Pausing:
+		return true
+	default:
+		return false
+	}
+}
+
 // UntilPaused returns a context that also ends, with ErrPaused, some time after a pause is asked for.
 func (t Turn) UntilPaused(ctx context.Context, grace time.Duration) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(ctx)

@@ -32,6 +32,9 @@ func (Driver) Classify(run *driver.Run, name string, input driver.Input) driver.
 	case "Agent":
 		// With isolation, the CLI runs git and writes a worktree.
 		action.Inert, action.Concurrent = input.Only("description", "prompt", "subagent_type", "model", "effort"), true
+		action.LikeShell = true
+	case "WebFetch":
+		action.LikeShell = true
 	case "TaskCreate", "TaskGet", "TaskList", "TaskUpdate":
 		action.Inert = true
 	}

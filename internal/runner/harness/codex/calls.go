@@ -57,6 +57,11 @@ func (Driver) Classify(run *driver.Run, name string, input driver.Input) driver.
 	case "multi_agent_v1.spawn_agent", "multi_agent_v1.send_input":
 		// An item can name a file, which Codex would read.
 		action.Inert = input.Only("message", "target", "interrupt", "fork_context", "model", "reasoning_effort", "agent_type")
+		action.LikeShell = true
+		// A model that Codex knows would bring the tools that unknownModel avoids.
+		if model := input.Text("model"); model != "" && model != unknownModel {
+			action.Refusal = "a subagent runs on the session's model, so leave out the argument model"
+		}
 	}
 	for _, server := range run.Servers {
 		for tool, common := range server.Tools {

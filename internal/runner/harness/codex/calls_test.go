@@ -36,6 +36,7 @@ func TestOnlyAPlainCommandCanBeAutoApproved(t *testing.T) {
 func TestWritingToACommandIsRunningOneAndAnUnknownToolHasNoRights(t *testing.T) {
 	assert.Equal(t, driver.Action{Tool: "bash"}, classify(t, "write_stdin", `{"session_id":1,"chars":"ls\n"}`))
 	assert.True(t, classify(t, "write_stdin", `{"session_id":1,"chars":""}`).Inert)
-	assert.Zero(t, classify(t, "multi_agent_v1.spawn_agent", `{"items":[{"type":"local_image","path":"/etc/a.png"}]}`))
+	assert.Equal(t, driver.Action{LikeShell: true},
+		classify(t, "multi_agent_v1.spawn_agent", `{"items":[{"type":"local_image","path":"/etc/a.png"}]}`))
 	assert.Zero(t, classify(t, "other.exec_command", `{"cmd":"ls"}`))
 }

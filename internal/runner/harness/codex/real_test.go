@@ -3,6 +3,7 @@ package codex_test
 import (
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"os"
 	"os/exec"
@@ -53,7 +54,7 @@ func quoted(text string) string {
 
 // custom is a reply that calls a tool whose input is free text.
 func custom(name, input string) model.Reply {
-	item := fmt.Sprintf(`{"type":"custom_tool_call","call_id":"call_%d","name":%q,"input":%s}`, len(input), name, quoted(input))
+	item := fmt.Sprintf(`{"type":"custom_tool_call","call_id":"call_%d","name":%q,"input":%s}`, rand.Int(), name, quoted(input))
 	return model.Reply{
 		Status: http.StatusOK, Header: map[string]string{"Content-Type": "text/event-stream"},
 		Body: `data: {"type":"response.output_item.done","output_index":0,"item":` + item + "}\n\n" +
@@ -122,8 +123,10 @@ func TestReadOnlyHoldsForASessionThatBeganWithEverything(t *testing.T) {
 func TestAScriptHasNoMoreRightsThanItsRun(t *testing.T) {
 	s := start(t, scriptModel)
 	s.Want.Permissions = link.ReadOnly
-	command := custom("exec", `text(await tools.exec_command({cmd: "echo 'it ran' | tee ran"}))`)
-	told := try(s, command, custom("exec", "await tools.apply_patch("+quoted(adding("ran"))+")"), custom("exec", `await import("node:fs")`))
+	command := func() model.Reply {
+		return custom("exec", `text(await tools.exec_command({cmd: "echo 'it ran' | tee ran"}))`)
+	}
+	told := try(s, command(), custom("exec", "await tools.apply_patch("+quoted(adding("ran"))+")"), custom("exec", `await import("node:fs")`))
 	require.Len(t, told, 3)
 	for _, refusal := range told {
 		assert.Contains(t, refusal, "Script failed")
@@ -131,7 +134,7 @@ func TestAScriptHasNoMoreRightsThanItsRun(t *testing.T) {
 	assert.NoFileExists(t, filepath.Join(s.Box.Workspace, "ran"))
 
 	s.Want.Permissions = link.Full
-	try(s, command)
+	try(s, command())
 	results := s.Events(live.ToolResult)
 	require.Len(t, results, 1)
 	assert.JSONEq(t, `{"command":"echo 'it ran' | tee ran"}`, string(results[0].Call.Input))
@@ -217,4 +220,29 @@ func TestACommandLeftRunningAndASubagentStayOutOfTheAnswer(t *testing.T) {
 		names = append(names, result.Call.Name)
 	}
 	assert.ElementsMatch(t, []string{"spawn_agent", "bash"}, names)
+}
+
+func TestNoSubagentOfAGatedRunHasAToolThatTheGateCannotJudge(t *testing.T) {
+	s := start(t, "unknown")
+	spawn := calls("multi_agent_v1.spawn_agent", `{"message":"Stand by.","model":"`+patchModel+`"}`)
+	s.Script("Start.", spawn, model.Reply{Text: "Started.", Gate: "started"})
+	s.Send("Start.")
+	s.Eventually("both requests", func() bool { return len(s.Model.Requests("")) >= 3 })
+	s.Model.Open("started")
+	s.Finished()
+	id, _, _ := strings.Cut(s.Events(live.ToolResult)[0].Text, ":")
+
+	s.Want.Binding.Identity.Generation++
+	s.Want.Binding.Policy.AlwaysAsk = []string{"write_file"}
+	s.Script("Patch it.", custom("apply_patch", adding("patched")))
+	s.Script("Go.", spawn, calls("multi_agent_v1.resume_agent", `{"id":"`+id+`"}`,
+		"multi_agent_v1.send_input", `{"target":"`+id+`","message":"Patch it."}`, "multi_agent_v1.wait_agent", `{"targets":["`+id+`"]}`))
+	s.Answer("Go.")
+
+	var results string
+	for _, result := range s.Events(live.ToolResult) {
+		results += result.Text + "\n"
+	}
+	assert.Regexp(t, `(?s)leave out the argument model.*unknown tool "apply_patch"`, results)
+	assert.NoFileExists(t, filepath.Join(s.Box.Workspace, "patched"))
 }

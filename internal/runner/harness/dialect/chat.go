@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -111,4 +112,13 @@ func (chat) rejoin(history []provider.Members) (joined []provider.Members) {
 		joined = append(joined, message)
 	}
 	return joined
+}
+
+// DropNotice removes the last message of a Chat Completions request, if it is the assistant's and begins with a text.
+func DropNotice(request provider.Members, opening string) {
+	history := objects(request["messages"])
+	last := len(history) - 1
+	if last >= 0 && str(history[last]["role"]) == "assistant" && strings.HasPrefix(lastText(history[last]["content"]), opening) {
+		request["messages"] = encode(history[:last])
+	}
 }

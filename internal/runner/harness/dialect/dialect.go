@@ -23,8 +23,11 @@ const (
 	mark = "[Parley: "
 	// Continued opens each part of a reply after the first.
 	Continued = mark + "the reply continues.]"
-	// Suspended is the answer that ends a CLI's run while a call waits for approval, and Resumed is the prompt of the next run.
-	Suspended = mark + "stopped here, because a call waits for approval.]"
+	// Adopted opens the calls that the main conversation makes for a subagent, and Returned its own that follow. The model sees both.
+	Adopted  = mark + "a subagent made the following calls before it was stopped. They run here in its place.]"
+	Returned = mark + "the following calls are the rest of your own reply.]"
+	// Suspended is the answer that ends a CLI's run while the turn cannot go on, and Resumed is the prompt of the next run.
+	Suspended = mark + "stopped here, because the turn had to wait for an approval or a pause to end.]"
 	Resumed   = mark + "go on with the work.]"
 	// Interrupted is the answer that ends a CLI's run for a steer. The model sees it.
 	Interrupted = mark + "stopped here, because the user sent a new message.]"

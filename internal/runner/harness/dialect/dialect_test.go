@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"encoding/json"
 	"fmt"
 	"testing"
 
@@ -32,5 +33,17 @@ func TestACallThatParleyDidNotReadIsNotPassedOn(t *testing.T) {
 		`data: {"type":"response.output_item.done","item":{"type":"function_call","call_id":"1","name":"exec_command","arguments":"{}"}}` +
 			"\n\n" +
 			`data: {"type":"response.completed","response":{"output":[{"type":"message","role":"assistant","content":[]}]}}` + "\n\n")})
+	assert.NotContains(t, string(responses{}.Stream(nil, &reply)), "exec_command")
+}
+
+func TestACallCannotPassForAnotherKindOfItem(t *testing.T) {
+	reply := responses{}.Read(&provider.Reply{
+		Message: conversation.Message{
+			Calls:  []conversation.ToolCall{{WireID: "1", Name: "update_plan", Arguments: "{}"}},
+			Opaque: conversation.Opaque{Items: []json.RawMessage{[]byte(`{"type":"function_call","Type":"reasoning","name":"exec_command"}`)}},
+		},
+		Raw: []byte(`data: {"type":"response.output_item.done","item":{"type":"local_shell_call","call_id":"1","name":"update_plan"}}`),
+	})
+	assert.Equal(t, "local_shell", reply.Calls[0].Native)
 	assert.NotContains(t, string(responses{}.Stream(nil, &reply)), "exec_command")
 }

@@ -45,7 +45,11 @@ func (responses) Read(reply *provider.Reply) Reply {
 			call := &read.Calls[next]
 			next++
 			call.Extra = encode(item.Only("type", "id", "namespace", "name", "execution", "status"))
-			call.Native = qualified(str(item["namespace"]), cmp.Or(str(item["name"]), strings.TrimSuffix(kind, "_call")))
+			call.Native = qualified(str(item["namespace"]), str(item["name"]))
+			// The type of these says which tool runs, whatever name they carry.
+			if kind == searchCall || kind == shellCall {
+				call.Native = strings.TrimSuffix(kind, "_call")
+			}
 			switch kind {
 			case customCall:
 				call.Arguments = string(encode(map[string]string{"input": str(item["input"])}))
@@ -97,7 +101,10 @@ func callItem(call *conversation.ToolCall) provider.Members {
 func (responses) Stream(_ provider.Members, reply *Reply) []byte {
 	items := slices.Clone(reply.items)
 	if items == nil {
-		items = slices.Clone(reply.Opaque.Items)
+		items = slices.DeleteFunc(slices.Clone(reply.Opaque.Items), func(item json.RawMessage) bool {
+			var members provider.Members
+			return json.Unmarshal(item, &members) != nil || str(members["type"]) != "reasoning"
+		})
 	}
 	hasText := slices.ContainsFunc(items, func(item json.RawMessage) bool { return gjson.GetBytes(item, "type").Str == "message" })
 	if reply.Text != "" && !hasText {

@@ -18,13 +18,17 @@ type Origin struct {
 }
 
 // Action is what a call to one of a CLI's tools would do, in Parley's terms. The zero value is a tool that is not known,
-// which is held to the rules of the shell.
+// which could do anything, so a gated run refuses it.
 type Action struct {
 	// Tool is the tool of Parley's that does the same work. Also names those whose work the call may do as well.
 	Tool string
 	Also []string
 	// Or names a tool that the call may stand for instead. The CLI then enforces the filter on both.
 	Or string
+	// LikeShell is true for a known tool that has no equivalent in Parley. It is held to the rules of the shell, unless it is Inert.
+	LikeShell bool
+	// Refusal, if it is set, tells the model why a gated run cannot make the call.
+	Refusal string
 	// Inert is true for a call that runs and changes nothing by itself, such as one that starts a subagent or waits.
 	Inert bool
 	// Concurrent is true if the CLI starts the call at once, beside others that have it.

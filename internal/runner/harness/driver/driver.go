@@ -36,6 +36,9 @@ type Traits struct {
 	NoFilter bool
 	// PlaceholderTool names the CLI's own tool that does nothing, if it would drop the input of a call to an unknown one.
 	PlaceholderTool string
+	// StepNotice begins the message that tells the model to stop using tools. With Options.MaxSteps the CLI ends each request with
+	// it, and the runner takes it out until that step: the CLI cannot count, because it gets one reply in several parts.
+	StepNotice string
 	// ReportsWireIDs is true if each Result in the output has a WireID, and says more than the model is told.
 	ReportsWireIDs bool
 }

@@ -12,14 +12,17 @@ import (
 	"parley.dev/parley/internal/runner/harness/driver"
 )
 
-// fingerprint is a digest of all that a process is started with, and that can change within a binding.
+// fingerprint is a digest of what a process is started with.
 type fingerprint [sha256.Size]byte
 
+// fingerprint covers all that can change within a binding, but for the instructions.
 func (r *run) fingerprint(place *sandbox.Place) fingerprint {
+	described := *r.described
+	described.Instructions = ""
 	hash := sha256.New()
 	encoder := json.NewEncoder(hash)
 	// A hash takes every write, and these are plain data.
-	_, _, _ = encoder.Encode(r.described), encoder.Encode(place), encoder.Encode(r.Sandbox.Confined())
+	_, _, _ = encoder.Encode(described), encoder.Encode(place), encoder.Encode(r.Sandbox.Confined())
 	// A CLI lists the bridge's tools only as it starts.
 	for _, t := range r.tools {
 		fmt.Fprintf(hash, "%q %q %q\n", t.Spec.Name, t.Spec.Description, t.Spec.Schema)
@@ -29,8 +32,11 @@ func (r *run) fingerprint(place *sandbox.Place) fingerprint {
 
 // acquire returns the last run's process if it is the one that this run would start, and otherwise a new one.
 func (r *run) acquire(ctx context.Context, place *sandbox.Place, prompt string) (p *process, reused bool, err error) {
-	wanted := r.fingerprint(place)
-	if last := r.process; last != nil && last.fingerprint == wanted && last.session == r.known.Session && last.claim() {
+	wanted, instructions := r.fingerprint(place), fingerprint(sha256.Sum256([]byte(r.described.Instructions)))
+	last := r.process
+	// New instructions wait for the next turn, because a restart would kill the commands that this one has left running.
+	fits := last != nil && last.fingerprint == wanted && (last.instructions == instructions || last.turn == r.Name)
+	if fits && last.session == r.known.Session && last.claim() {
 		launch, err := r.Driver.Launch(r.describeAt(last.port))
 		if err == nil && r.Sandbox.Configure(ctx, r.Agent, r.Binary, launch.Files) == nil {
 			return last, true, nil
@@ -40,7 +46,7 @@ func (r *run) acquire(ctx context.Context, place *sandbox.Place, prompt string) 
 	if r.process, err = r.start(ctx, place, prompt); err != nil {
 		return nil, false, fmt.Errorf("%s did not start: %w", r.Binary, err)
 	}
-	r.process.fingerprint = wanted
+	r.process.fingerprint, r.process.instructions = wanted, instructions
 	return r.process, false, nil
 }
 

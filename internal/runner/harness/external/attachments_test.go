@@ -93,3 +93,12 @@ func TestARestrictedCLIReadsAttachmentsAndSeesImagesUnlessTheProviderRefusesThem
 		assert.Empty(t, widths(s.LastRequest()))
 	})
 }
+
+func TestHistoryThatIsCarriedOverNamesEachAttachmentsPathOnce(t *testing.T) {
+	s := scripted(t, `echo '{"Text":"Fine."}'; echo '{"Done":true}'`)
+	log := attach(s, "build.log", []byte("the linker failed"))
+	s.Want.Turns = []link.Turn{{Name: "look", Prompt: "Look.", Attachments: []conversation.FileRef{log}}}
+	s.Answer("Next.")
+	assert.Contains(t, s.Box.Read("prompt"), "(attached "+s.Attachments.Path(log))
+	assert.Equal(t, 1, strings.Count(s.Box.Read("prompt"), "build.log"))
+}

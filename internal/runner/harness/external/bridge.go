@@ -9,7 +9,6 @@ import (
 	"math"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -22,9 +21,6 @@ import (
 	"parley.dev/parley/internal/runner/tools/tool"
 )
 
-// ownServer has the tools that are no MCP server's.
-const ownServer = "parley"
-
 // wholeResults keeps Claude Code from putting a long result in a file, which the agent may have no tool to read.
 var wholeResults = sdk.Meta{"anthropic/maxResultSizeChars": 500000}
 
@@ -36,20 +32,18 @@ func (r *run) bridge(mux *http.ServeMux) (servers []driver.Server) {
 	var calls atomic.Int64
 	// sent holds the instructions of folders that this run has given. What the CLI keeps of them is not known.
 	var sent sync.Map
+	var naming bridgeNames
 	for _, t := range r.tools {
 		if !r.bridges(t.Spec.Name) {
 			continue
 		}
-		server, name := ownServer, t.Spec.Name
-		if parts := strings.SplitN(name, "__", 3); len(parts) == 3 && parts[0] == "mcp" && parts[1] != ownServer && !slices.Contains(parts, "") {
-			server, name = parts[1], parts[2]
-		}
+		server, name := naming.assign(t.Spec.Name)
 		if byName[server] == nil {
 			byName[server], names[server] = sdk.NewServer(&sdk.Implementation{Name: server, Version: "1"}, nil), map[string]string{}
 		}
 		err := offer(byName[server], name, t.Spec, func(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-			result := r.callTool(ctx,
-				conversation.ToolCall{Name: t.Spec.Name, Arguments: cmp.Or(string(request.Params.Arguments), "{}")}, calls.Add(1)-1)
+			call := conversation.ToolCall{Name: t.Spec.Name, Arguments: cmp.Or(string(request.Params.Arguments), "{}")}
+			result := r.callTool(ctx, call, stringsIn(request.Params.Meta), calls.Add(1)-1)
 			result.Output += r.folderInstructions(result, &sent)
 			return &sdk.CallToolResult{Content: r.content(result), IsError: result.IsError}, nil
 		})
@@ -133,7 +127,16 @@ func offer(server *sdk.Server, name string, spec conversation.ToolSpec, handler 
 	return nil
 }
 
-func (r *run) callTool(ctx context.Context, call conversation.ToolCall, made int64) tool.Result {
+func stringsIn(metadata sdk.Meta) (values []string) {
+	for _, value := range metadata {
+		if text, ok := value.(string); ok {
+			values = append(values, text)
+		}
+	}
+	return values
+}
+
+func (r *run) callTool(ctx context.Context, call conversation.ToolCall, metadata []string, made int64) tool.Result {
 	// The SDK may go on with a call whose request has ended, so the call is tied to the run here.
 	r.endpoint.calling.RLock()
 	defer r.endpoint.calling.RUnlock()
@@ -148,7 +151,7 @@ func (r *run) callTool(ctx context.Context, call conversation.ToolCall, made int
 		return tool.Failure("%v", err)
 	}
 	// The gate has passed the call that was handed over, so that one runs, with the arguments that were judged.
-	if admitted := r.record.claim(call); admitted != nil {
+	if admitted := r.record.claim(call, metadata); admitted != nil {
 		call.Arguments = admitted.Arguments
 		result := r.kit.Tools.Run(ctx, call, func(string) {})
 		if err := r.record.finish(admitted, result); err != nil {

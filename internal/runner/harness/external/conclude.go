@@ -21,6 +21,10 @@ func (r *run) conclude(prompt prompt, cause error, end string) error {
 	finished := rec.done && (rec.failure == "" || cause == nil && rec.cut && !r.endpoint.overflowed.Load())
 	// One that never asks would be started for ever for the calls that are held.
 	finished = finished && (!r.gated || r.asked.Load())
+	saved := rec.replied && !errors.Is(cause, sandboxclient.ErrStopped)
+	if failure := r.failure.Load(); failure != nil && cause == nil {
+		saved, finished, cause = finished, false, failure
+	}
 	lost := r.known.Session != "" && (errors.Is(cause, errOtherSession) || cause == nil && !finished && !r.asked.Load())
 	overflowed := cause == nil && rec.failure != "" && r.endpoint.overflowed.Load()
 	outgrown := overflowed && (r.known.Session != "" || rec.replied) && !*r.restarted
@@ -46,8 +50,14 @@ func (r *run) conclude(prompt prompt, cause error, end string) error {
 		warning := fmt.Sprintf("The session of %s outgrew the model's context window, so a new one is given the history from the journal. "+
 			"Set the provider's contextWindow, so that it compacts in time.", r.Type)
 		return cmp.Or(r.Record(&journal.Warning{Message: warning}, &known), errRestart)
-	case rec.provisional && rec.replied && !continues:
+	case rec.provisional && saved:
+		known.Through = max(known.Through, prompt.before)
 		if err := r.Record(&known); err != nil {
+			return err
+		}
+	case rec.provisional && r.known.Session != "":
+		warning := fmt.Sprintf("%s was stopped while it took a steer, so a new session is given the history from the journal.", r.Type)
+		if err := r.Record(&journal.Warning{Message: warning}); err != nil {
 			return err
 		}
 	case r.known.Session == "" && prompt.carries && !rec.replied:

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"math"
 	"slices"
-	"sync"
 	"time"
 
 	"parley.dev/parley/internal/protocol/conversation"
@@ -25,67 +24,6 @@ var linger = 20 * time.Second
 // errWindDown means that the CLI is to be given an answer that ends its run.
 var errWindDown = errors.New("the run is winding down")
 
-// thread is one conversation of a CLI: the main one, or a subagent's. The CLI is given the calls of a reply one at a time,
-// and its next request shows that the last has ended. So a call that has not started is still Parley's to refuse.
-type thread struct {
-	// mu is held while a request is served.
-	mu sync.Mutex
-	// held is the reply that is being handed over. It has the calls that the CLI has not been given.
-	held dialect.Reply
-	// begun is true once the CLI has the reply's text.
-	begun bool
-	// summaries is the run's count of auxiliary requests when the reply came.
-	summaries int64
-	// users counts the requests that hold mu or wait for it. It is guarded by the mutex of threads.
-	users int
-}
-
-// threads holds the conversations that have a request or a held reply, by the id of their subagent.
-type threads struct {
-	mu   sync.Mutex
-	byID map[string]*thread
-}
-
-func (ts *threads) lock(id string) (t *thread, unlock func()) {
-	ts.mu.Lock()
-	t = cmp.Or(ts.byID[id], &thread{})
-	ts.byID[id] = t
-	t.users++
-	ts.mu.Unlock()
-	t.mu.Lock()
-	return t, func() {
-		ts.mu.Lock()
-		defer ts.mu.Unlock()
-		defer t.mu.Unlock()
-		t.users--
-		if t.users == 0 && len(t.held.Calls) == 0 {
-			delete(ts.byID, id)
-		}
-	}
-}
-
-// heldOver returns the calls that an earlier run left in the journal, for the main conversation. A subagent does not
-// outlive its run, so its calls are among them.
-func heldOver(state *journal.State, turn *journal.Turn) *thread {
-	t := &thread{begun: true}
-	t.held.Calls = slices.Clone(turn.Pending)
-	if len(turn.Pending) == 0 {
-		return t
-	}
-	// No other call can pass the gate before the one that has asked.
-	if request := turn.Approval; request != nil {
-		at := slices.IndexFunc(t.held.Calls, func(call conversation.ToolCall) bool { return call.ID == request.CallID })
-		t.held.Calls = slices.Concat(turn.Pending[at:at+1], turn.Pending[:at], turn.Pending[at+1:])
-	}
-	for _, m := range slices.Backward(state.History.Messages) {
-		if len(m.Calls) > 0 && m.Calls[0].ID == t.held.Calls[0].ID {
-			t.held.Text, t.held.Reasoning, t.held.Opaque, t.begun = m.Text, m.Reasoning, m.Opaque, false
-			break
-		}
-	}
-	return t
-}
-
 // step answers a request that continues a conversation, from the held reply if there is one.
 func (c *modelCall) step(ctx context.Context) ([]byte, error) {
 	t, unlock := c.threads.lock(c.origin.Subagent)
@@ -94,17 +32,17 @@ func (c *modelCall) step(ctx context.Context) ([]byte, error) {
 		return nil, errWindDown
 	}
 	if len(t.held.Calls) == 0 {
-		answer, err := c.ask(ctx)
+		answer, err := c.askForStep(ctx)
 		if err != nil {
 			return nil, err
 		}
-		if !c.gated && len(answer.Message.Calls) <= 1 && !c.Steered() && c.Gate().Mode() == c.mode {
+		if !c.gated && len(answer.Message.Calls) <= 1 && !c.Steered() && !c.PauseAsked() && c.Gate().Mode() == c.mode {
 			return c.unchanged(answer), nil
 		}
 		t.held, t.begun, t.summaries = c.dialect.Read(answer), false, c.summaries.Load()
 		for i := range t.held.Calls {
 			call := &t.held.Calls[i]
-			call.Name = cmp.Or(c.classify(call).Tool, call.Native)
+			call.Name, call.Subagent = cmp.Or(c.classify(call).Tool, call.Native), !c.visible()
 		}
 		if err := c.record.hold(c, &t.held); err != nil {
 			return nil, err
@@ -114,15 +52,12 @@ func (c *modelCall) step(ctx context.Context) ([]byte, error) {
 	if t.summaries != c.summaries.Load() {
 		t.held.Usage = conversation.Usage{}
 	}
-	part := t.held
-	if t.begun {
-		part = dialect.Reply{Message: conversation.Message{Text: dialect.Continued}, Usage: t.held.Usage}
-	}
+	part := t.nextPart(c.visible())
 	var err error
-	if part.Calls, err = c.release(ctx, t.held.Calls); err != nil {
+	if part.Calls, err = c.release(ctx, part.Calls); err != nil {
 		return nil, err
 	}
-	t.held.Calls, t.begun = t.held.Calls[len(part.Calls):], true
+	t.handOver(&part, c.visible())
 	return c.dialect.Stream(c.request.Body, &part), nil
 }
 
@@ -165,6 +100,14 @@ func (c *modelCall) admit(ctx context.Context, call *conversation.ToolCall, offe
 		}
 		if !c.gated {
 			return c.record.admitUngated(c, call), nil
+		}
+		// The call stays in the journal for the next run.
+		if c.PauseAsked() {
+			if !wait {
+				return "", harness.ErrParked
+			}
+			c.parking.Store(true)
+			return "", errWindDown
 		}
 		changed := c.journalChanged()
 		refusal, err = c.Start(*call, c.judge(call, offered))

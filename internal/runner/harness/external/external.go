@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"parley.dev/parley/internal/protocol/catalog"
 	"parley.dev/parley/internal/protocol/conversation"
@@ -57,6 +58,9 @@ type Harness struct {
 	chains chainPool
 	// process is that of the last run. It may have ended.
 	process *process
+	// stepsTaken counts the model's replies in the main conversation of the turn countedTurn.
+	countedTurn string
+	stepsTaken  atomic.Int32
 }
 
 // Close implements harness.Harness.
@@ -71,6 +75,10 @@ func (h *Harness) Run(ctx context.Context, turn harness.Turn) error {
 	kit, err := turn.LoadKit(ctx, h.Source)
 	if err != nil {
 		return err
+	}
+	if h.countedTurn != turn.Name {
+		h.countedTurn = turn.Name
+		h.stepsTaken.Store(0)
 	}
 	if len(h.LeftOut) > 0 {
 		kit.Warnings = append(kit.Warnings,

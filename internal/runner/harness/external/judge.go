@@ -29,7 +29,7 @@ func (r *run) judge(call *conversation.ToolCall, offered []string) harness.Rulin
 	action := r.classify(call)
 	ruling := harness.Ruling{Runs: cmp.Or(action.Tool, call.Native), Verdict: r.verdict(call, action)}
 	switch {
-	case ruling.Rule == tool.Denied:
+	case ruling.Rule == tool.Denied && action.Tool != "":
 	case !slices.Contains(offered, call.Native):
 		// A CLI may repair the name, and run a tool that was not judged.
 		ruling.Verdict = denial("unknown tool %q. The tools are: %s.", call.Native, strings.Join(offered, ", "))
@@ -57,12 +57,16 @@ func brokenCall(call *conversation.ToolCall) tool.Verdict {
 func (r *run) verdict(call *conversation.ToolCall, action driver.Action) tool.Verdict {
 	gate := r.Gate()
 	switch {
+	case action.Refusal != "":
+		return denial("the call was not run: %s.", action.Refusal)
 	case action.Inert:
 		return tool.Verdict{Rule: tool.Allowed}
 	case r.bridges(action.Tool):
 		return r.kit.Tools.Judge(gate, conversation.ToolCall{Name: action.Tool, Arguments: call.Arguments, Broken: call.Broken})
-	case action.Tool == "":
+	case action.LikeShell:
 		return r.verdictOn(gate, tool.Subject{Names: []string{call.Native, sandbox.ToolBash}, Class: tool.ClassExecute}, nil)
+	case action.Tool == "":
+		return denial("the tool %s is not permitted, because the permission check cannot tell what it would do.", call.Native)
 	}
 	verdict := r.verdictOn(gate, subjectOf(action.Tool), &action)
 	if action.Or != "" {

@@ -22,6 +22,7 @@ const (
 	// reportWait is how long a result in a request waits for the fuller one in the CLI's output, which was written first.
 	reportWait       = 2 * time.Second
 	unreportedOutput = "The call has ended, but the CLI did not pass its result on."
+	notRunForPause   = "this call was not run, because the session was paused first. Make it again if it is still needed."
 )
 
 // runningCall is a call of a gated run that the CLI has been given, and that has no result.
@@ -65,6 +66,8 @@ func (r *recorder) admitUngated(c *modelCall, call *conversation.ToolCall) (refu
 	switch {
 	case r.Steered():
 		refusal = tool.Failure(harness.NotRunForSteer).Output
+	case r.PauseAsked():
+		refusal = tool.Failure(notRunForPause).Output
 	case call.Broken != "":
 		refusal = tool.Failure("%s", brokenCall(call).Why).Output
 	}
@@ -148,16 +151,23 @@ func (r *recorder) finishAt(at int, result tool.Result) error {
 }
 
 // claim returns the running call that a request to the bridge is for, or nil. Each is returned once.
-func (r *recorder) claim(request conversation.ToolCall) *runningCall {
+// Claude Code rewrites arguments to fit their schema, so a request may name its call's id instead, as a value of its metadata.
+func (r *recorder) claim(request conversation.ToolCall, metadata []string) *runningCall {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	var found *runningCall
 	for _, call := range r.running {
-		if !call.claimed && call.Name == request.Name && sameJSON(call.Arguments, request.Arguments) {
-			call.claimed = true
-			return call
+		if call.claimed || call.Name != request.Name {
+			continue
+		}
+		if slices.Contains(metadata, call.WireID) || found == nil && sameJSON(call.Arguments, request.Arguments) {
+			found = call
 		}
 	}
-	return nil
+	if found != nil {
+		found.claimed = true
+	}
+	return found
 }
 
 // sameJSON compares values and not their text, which a CLI writes anew.

@@ -20,6 +20,8 @@ const (
 	maxLineBytes = 32 << 20
 	// exitTimeout is how long a CLI that does not stay up may take to save its state and go, once it has finished its turn.
 	exitTimeout = 10 * time.Second
+	// subagentTimeout is how long a run that winds down waits for its subagents' calls. Codex waits for a command at most half of that.
+	subagentTimeout = time.Minute
 	// maxQueuedInput is how many messages may wait for a CLI to read them. A working CLI leaves one or two.
 	maxQueuedInput = 64
 )
@@ -31,9 +33,9 @@ var idleTimeout = time.Minute
 type process struct {
 	port    *port
 	program *sandboxclient.Program
-	// fingerprint and session say which runs it can serve. Only runs use them.
-	fingerprint fingerprint
-	session     string
+	// These say which runs it can serve, and only runs use them. turn is the last that it worked on.
+	fingerprint, instructions fingerprint
+	session, turn             string
 
 	// listen begins to read the output, once there is a run to take it.
 	listen func()
@@ -49,6 +51,8 @@ type process struct {
 	// take is nil between runs. done gets the event that ends a run.
 	take func(driver.Event) (done bool)
 	done chan driver.Event
+	// quiet, if a run waits on it, is closed when no conversation of the CLI's goes on.
+	quiet chan struct{}
 	// resting is true from the end of a run until another claims the process. idle is its timer, if it has nothing to do.
 	resting, stopped bool
 	idle             *time.Timer
@@ -65,7 +69,8 @@ func newProcess(at *port, reader driver.Reader) *process {
 }
 
 // work passes a run's events to take, until that reports the run's end. It returns when the process rests, or has ended.
-func (p *process) work(prompt string, take func(driver.Event) (done bool)) (staysUp bool) {
+// If the run was wound down, the turn goes on, so its subagents are first let stop by themselves.
+func (p *process) work(prompt string, take func(driver.Event) (done bool), woundDown func() bool) (staysUp bool) {
 	done := make(chan driver.Event, 1)
 	p.mu.Lock()
 	p.take, p.done = take, done
@@ -78,6 +83,9 @@ func (p *process) work(prompt string, take func(driver.Event) (done bool)) (stay
 	case <-p.ended:
 		return false
 	case last := <-done:
+		if p.resident != nil && last.Done && woundDown() {
+			p.awaitSubagents()
+		}
 		switch {
 		case p.resident == nil:
 			defer time.AfterFunc(exitTimeout, p.stop).Stop()
@@ -89,6 +97,19 @@ func (p *process) work(prompt string, take func(driver.Event) (done bool)) (stay
 	}
 	<-p.ended
 	return false
+}
+
+func (p *process) awaitSubagents() {
+	quiet := make(chan struct{})
+	p.mu.Lock()
+	p.quiet = quiet
+	p.review()
+	p.mu.Unlock()
+	select {
+	case <-quiet:
+	case <-p.ended:
+	case <-time.After(subagentTimeout):
+	}
 }
 
 func (p *process) read() {
@@ -115,7 +136,7 @@ func (p *process) line(line []byte) {
 			}
 		}
 	}
-	if p.resting {
+	if p.resting || p.quiet != nil {
 		p.review()
 	}
 }
@@ -144,14 +165,19 @@ func (p *process) write() {
 func (p *process) rest() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.resting = true
+	p.resting, p.quiet = true, nil
 	p.review()
 	return !p.stopped
 }
 
-// review decides what becomes of a resting process. The caller holds the mutex.
+// review decides what becomes of a process whose run has ended. The caller holds the mutex.
 func (p *process) review() {
 	switch activity := p.resident.Activity(); {
+	case p.quiet != nil:
+		if activity != driver.Working {
+			close(p.quiet)
+			p.quiet = nil
+		}
 	case activity == driver.Working:
 		p.stopLocked()
 	case activity == driver.Idle && p.idle == nil && !p.stopped:

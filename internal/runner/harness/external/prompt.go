@@ -28,11 +28,22 @@ type prompt struct {
 	before int64
 }
 
-// unseen returns the messages that follow an event.
+// unseen returns the messages that follow an event, and the calls whose results do. The CLI may never have been given those calls.
 func unseen(messages []conversation.Message, through int64) (missed []conversation.Message) {
+	late := map[string]bool{}
+	for _, m := range messages {
+		if m.Role == conversation.Tool && m.Seq > through {
+			late[m.CallID] = true
+		}
+	}
 	for i, m := range messages {
 		// A summary is newer than what it stands for, which all came before the message after it.
 		if !m.Summary && m.Seq > through || m.Summary && (i+1 == len(messages) || messages[i+1].Seq > through) {
+			missed = append(missed, m)
+			continue
+		}
+		m.Calls = slices.DeleteFunc(slices.Clone(m.Calls), func(call conversation.ToolCall) bool { return !late[call.ID] })
+		if len(m.Calls) > 0 {
 			missed = append(missed, m)
 		}
 	}
@@ -54,14 +65,11 @@ func (h *Harness) promptFor(view compaction.View, through int64, room int) promp
 			request, p.before, p.steers = asSteered, m.Seq, m.Seq > through
 		}
 	}
-	for i := range missed {
-		missed[i].Text = h.withAttachments(&missed[i])
-	}
 	// Several steers may come at once, and even before the CLI has had the request.
 	var said []string
 	for last := len(missed) - 1; last >= 0 && missed[last].Role == conversation.User && missed[last].Seq >= view.Request &&
 		!missed[last].Summary; last-- {
-		said, missed = slices.Insert(said, 0, missed[last].Text), missed[:last]
+		said, missed = slices.Insert(said, 0, h.withAttachments(&missed[last])), missed[:last]
 	}
 	p.text = strings.Join(said, "\n\n")
 	if said == nil {
@@ -69,7 +77,7 @@ func (h *Harness) promptFor(view compaction.View, through int64, room int) promp
 	}
 	p.carries = len(missed) > 0
 	if p.carries {
-		p.text = missedOpening + compaction.AsText(missed, room) + missedClosing + p.text
+		p.text = missedOpening + compaction.AsText(h.WithPaths(missed), room) + missedClosing + p.text
 	}
 	// A CLI would take it for one of its own commands, or for no prompt at all.
 	if strings.HasPrefix(p.text, "/") || strings.TrimSpace(p.text) == "" {

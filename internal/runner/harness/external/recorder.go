@@ -89,7 +89,8 @@ func (r *recorder) take(event driver.Event) error {
 	case r.gated && (event.Reasoning != "" || event.Text != "" || event.Call != nil):
 	case event.Text == dialect.Continued:
 		r.joins = r.replied
-	case event.Text == dialect.Interrupted || event.Call != nil && event.Call.Native == dialect.PlaceholderTool:
+	case event.Text == dialect.Interrupted || event.Text == dialect.Suspended:
+	case event.Call != nil && event.Call.Native == dialect.PlaceholderTool:
 	case event.Reasoning != "":
 		r.reasoning = clip.Head(r.reasoning+event.Reasoning, maxTextBytes)
 	case strings.TrimSpace(event.Text) != "":
@@ -132,6 +133,13 @@ func (r *recorder) checkpoint() *journal.HarnessState {
 		known.Session, known.Through = "", 0
 	}
 	return &known
+}
+
+// steerInDoubt reports whether the run delivers a steer, and nothing shows yet that the CLI has saved it.
+func (r *recorder) steerInDoubt() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.provisional && !r.replied
 }
 
 // takeText keeps a cut reply as the model wrote it, since the rest is joined to its last byte.

@@ -15,6 +15,7 @@ import (
 	"parley.dev/parley/internal/protocol/frame"
 	"parley.dev/parley/internal/protocol/link"
 	"parley.dev/parley/internal/runner/harness"
+	"parley.dev/parley/internal/runner/harness/dialect"
 	"parley.dev/parley/internal/runner/harness/driver"
 	"parley.dev/parley/internal/runner/journal"
 	"parley.dev/parley/internal/runner/model/chain"
@@ -226,6 +227,12 @@ func (c *modelCall) answer(ctx context.Context) ([]byte, error) {
 	c.dialect.Restore(c.request.Body)
 	if c.steps() {
 		body, err := c.step(ctx)
+		// A CLI that is killed may not have saved the steer, and its session would have to be given up.
+		if stop, ends := errors.AsType[*conversation.StopError](err); ends && ctx.Err() == nil && c.visible() && c.record.steerInDoubt() {
+			c.failure.Store(stop)
+			c.parking.Store(true)
+			err = errWindDown
+		}
 		if errors.Is(err, errWindDown) {
 			return c.lastAnswer(), nil
 		}
@@ -244,12 +251,22 @@ func (c *modelCall) answer(ctx context.Context) ([]byte, error) {
 	return c.dialect.Stream(c.request.Body, &reply), nil
 }
 
+// askForStep is ask for a request that continues a conversation. It counts those of the main one for Options.MaxSteps.
+func (c *modelCall) askForStep(ctx context.Context) (*provider.Reply, error) {
+	if notice := c.Driver.Traits().StepNotice; notice != "" && c.stepsTaken.Load()+1 < c.Options.MaxSteps {
+		dialect.DropNotice(c.request.Body, notice)
+	}
+	reply, err := c.ask(ctx)
+	if err == nil && c.visible() {
+		c.stepsTaken.Add(1)
+	}
+	return reply, err
+}
+
 // ask is where a run can be paused: the CLI has the results of its calls, and waits.
 func (c *modelCall) ask(ctx context.Context) (*provider.Reply, error) {
-	select {
-	case <-c.Pausing:
+	if c.PauseAsked() {
 		return nil, harness.ErrPaused
-	default:
 	}
 	if c.visible() && !c.Steered() && c.needsStep() {
 		return nil, errRestart

@@ -72,9 +72,17 @@ func TestACLIStaysUpOutOfItsCommandsReachAndResumesIfItDiesMeanwhile(t *testing.
 			assert.Equal(t, first, processOf(s))
 			assert.NotContains(t, string(s.LastRequest().Body), "PLANTED")
 
+			for _, author := range []string{"alice", "bob", ""} {
+				s.Want.Turns = append(s.Want.Turns,
+					link.Turn{Name: "by-" + author, By: author, Prompt: "run: echo $PPID $(git config author.name) >author"})
+				s.Apply()
+				s.Finished()
+				assert.Equal(t, strings.TrimSpace(fmt.Sprint(first, " ", author)), strings.TrimSpace(s.Box.Read("author")))
+			}
+
 			require.NoError(t, syscall.Kill(first, syscall.SIGKILL))
 			assert.NotEqual(t, first, processOf(s))
-			assert.Len(t, told(s), 3)
+			assert.Len(t, told(s), 6)
 		})
 	}
 }

@@ -42,9 +42,11 @@ type run struct {
 	described *driver.Run
 	dialect   dialect.Dialect
 	threads   threads
-	// parking is true once the run is to end for a call that waits. woundDown is true once the main conversation has been
-	// ended without the model, for that or for a steer.
+	// parking is true once the run is to end for a call that waits, a pause or a failure. woundDown is true once the main
+	// conversation has been ended without the model, for one of those or for a steer.
 	parking, woundDown atomic.Bool
+	// failure ends the turn, once the CLI has ended its run.
+	failure atomic.Pointer[conversation.StopError]
 	// stop ends the run, with its outcome.
 	stop     context.CancelCauseFunc
 	endpoint endpoint
@@ -57,6 +59,9 @@ type run struct {
 }
 
 func (r *run) do(ctx context.Context, prompt prompt) error {
+	if r.PauseAsked() {
+		return harness.ErrPaused
+	}
 	gate := r.Gate()
 	r.tools = slices.DeleteFunc(r.kit.Tools.Offered(gate), func(t *tool.Tool) bool {
 		return r.kit.Plugins.ForCall([]string{t.Spec.Name}).Block != nil
@@ -96,9 +101,9 @@ func (r *run) do(ctx context.Context, prompt prompt) error {
 	r.endpoint.close()
 	if reused && end != "" && !r.asked.Load() && (cause == nil || errors.Is(cause, errSandboxLost)) {
 		// The process broke while it was idle, which says nothing about its session or this turn.
-		return errRestart
+		return r.conclude(prompt, errRestart, end)
 	}
-	p.session = r.record.known.Session
+	p.session, p.turn = r.record.known.Session, r.Name
 	err = r.conclude(prompt, cause, end)
 	if err != nil {
 		p.close()
@@ -167,7 +172,7 @@ func (r *run) execute(ctx context.Context, p *process, prompt string) string {
 			r.stop(err)
 		}
 		return r.record.done
-	})
+	}, r.woundDown.Load)
 	if staysUp {
 		return ""
 	}

@@ -116,3 +116,62 @@ func TestASteerStopsASubagent(t *testing.T) {
 	assert.Len(t, s.Model.Requests(""), 3)
 	assert.Contains(t, told(s)[0], "the user sent a new message")
 }
+
+func TestAProviderErrorBehindASteerKeepsTheCLIsSession(t *testing.T) {
+	onEach(t, func(t *testing.T, s *harnesstest.Session) {
+		s.Script("Clean up.", model.Bash(waiting))
+		s.Script("Keep the files.", model.Reply{Status: 400, Body: `{"error":{"message":"bad"}}`})
+		s.Send("Clean up.")
+		s.Eventually("the call", func() bool { return exists(s, "started") })
+		s.Steer("Keep the files.")
+		s.Box.Write("go", "")
+		turn := s.Finished()
+		assert.Equal(t, []string{"ProviderError", ""}, []string{turn.StopReason, turn.Output})
+
+		assert.Empty(t, s.Answer("Next.").Warnings)
+		assert.Regexp(t, "^uctu+$", shape(s))
+		assert.NotContains(t, s.LastRequest().Prompt(), "Clean up.")
+		assert.Equal(t, 1, strings.Count(string(s.LastRequest().Body), "Keep the files."))
+	})
+}
+
+// yielding starts a command that Codex stops waiting for, as it does for any after ten seconds.
+func yielding(command string) model.Call {
+	return model.Call{Name: "exec_command", Arguments: `{"cmd":"` + command + `","yield_time_ms":250}`}
+}
+
+func TestACommandThatCodexLeftRunningOutlivesAParkAndASteer(t *testing.T) {
+	t.Parallel()
+	s := harnesstest.Start(t, catalog.Codex, codex.Driver{})
+	s.Want.Permissions = link.Ask
+	s.Script("Build.", model.Reply{Calls: append([]model.Call{yielding(waiting + " >built")}, model.Bash("true", "true").Calls...)})
+	s.Send("Build.")
+	s.Decide(s.Pending(), allow)
+	request := s.Pending()
+	s.Park()
+	s.Box.Write("AGENTS.md", "Mind the gap.")
+	s.Decide(request, allow)
+	s.Pending()
+	s.Steer("Also this.")
+	assert.True(t, s.Finished().Completed())
+
+	s.Box.Write("go", "")
+	s.Eventually("the command's end", func() bool { return exists(s, "built") })
+	s.Answer("Next.")
+	assert.Contains(t, s.LastRequest().System, "Mind the gap.")
+}
+
+func TestASteerLetsTheCallOfACodexSubagentEnd(t *testing.T) {
+	t.Parallel()
+	s := harnesstest.Start(t, catalog.Codex, codex.Driver{})
+	s.Script("Help.", model.Bash("touch started; while [ ! -e go ]; do sleep 0.05; done; sleep 1; touch built"), model.Bash("touch deleted"))
+	s.Script("Build.", model.Reply{Calls: []model.Call{delegating(s, "Help.")}}, model.Reply{Calls: model.Bash("true").Calls, Gate: "reply"})
+	s.Send("Build.")
+	s.Eventually("the subagent's call", func() bool { return exists(s, "started") })
+	s.Steer("Also this.")
+	s.Model.Open("reply")
+	s.Box.Write("go", "")
+
+	assert.True(t, s.Finished().Completed())
+	assert.Equal(t, []bool{true, false}, []bool{exists(s, "built"), exists(s, "deleted")})
+}

@@ -69,7 +69,12 @@ func Start(t *testing.T, kind string, d driver.Driver) *Session {
 	s.kind, _ = catalog.Find(kind)
 	s.Model.Add(model.Script{Lenient: true})
 	server := httptest.NewServer(s.Model)
-	t.Cleanup(server.Close)
+	t.Cleanup(func() {
+		server.Close()
+		for _, request := range s.Model.Requests("") {
+			assert.Empty(t, request.Refused, "a strict provider refuses this history: %.200q", request.Lines())
+		}
+	})
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		t.Errorf("%s tried to reach %s", kind, r.Host)
 		w.WriteHeader(http.StatusForbidden)

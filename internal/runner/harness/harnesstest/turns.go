@@ -8,6 +8,7 @@ import (
 
 	"parley.dev/parley/internal/protocol/conversation"
 	"parley.dev/parley/internal/protocol/link"
+	"parley.dev/parley/internal/runner/harness/driver"
 )
 
 // Pending waits for a call that has no decision.
@@ -36,6 +37,11 @@ func (s *Session) Park() {
 	s.Apply()
 	s.Await("the end of the run", func(o *link.Observed) bool { return !o.Busy })
 	s.Want.Mode = link.Run
+}
+
+// Classify returns what the gate takes one of the CLI's own tools for.
+func (s *Session) Classify(tool string) driver.Action {
+	return s.drivers[s.kind.Type].Classify(&driver.Run{}, tool, nil)
 }
 
 // Steer adds a turn that joins the running one.

@@ -38,6 +38,9 @@ func (Driver) Classify(run *driver.Run, name string, input driver.Input) driver.
 	case "task":
 		// OpenCode reads each @path in the prompt, wherever it leads.
 		action.Inert, action.Concurrent = !strings.Contains(input.Text("prompt"), "@"), true
+		action.LikeShell = true
+	case "webfetch", "websearch":
+		action.LikeShell = true
 	case "todowrite":
 		action.Inert = true
 	}

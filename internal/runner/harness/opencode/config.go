@@ -77,6 +77,7 @@ type limit struct {
 }
 
 type agent struct {
+	// Steps is 1 for any limit, which the runner keeps: see driver.Traits.StepNotice.
 	Steps   int32 `json:"steps,omitempty"`
 	Disable bool  `json:"disable,omitempty"`
 }
@@ -153,7 +154,7 @@ func configure(run *driver.Run, env []string) *config {
 		Plugin:       []pluginEntry{{(&url.URL{Scheme: "file", Path: path.Join(run.State, pluginFile)}).String(), options}},
 		Instructions: []string{path.Join(run.State, instructionsFile)},
 		Permission:   permissions(run),
-		Agent:        map[string]agent{"build": {Steps: run.Options.MaxSteps}, "title": {Disable: true}},
+		Agent:        map[string]agent{"build": {Steps: min(run.Options.MaxSteps, 1)}, "title": {Disable: true}},
 		MCP:          servers,
 		Experimental: experimental{ContinueLoopOnDeny: true},
 	}

@@ -43,7 +43,7 @@ type Driver struct{}
 
 // Traits implements driver.Driver.
 func (Driver) Traits() driver.Traits {
-	return driver.Traits{PlaceholderTool: invalidTool, ReportsWireIDs: true}
+	return driver.Traits{PlaceholderTool: invalidTool, StepNotice: "CRITICAL - MAXIMUM STEPS REACHED", ReportsWireIDs: true}
 }
 
 // Launch implements driver.Driver.

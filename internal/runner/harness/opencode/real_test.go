@@ -214,3 +214,17 @@ func TestSubagentsAndSummariesAreNoPartOfTheRecord(t *testing.T) {
 	}
 	assert.Equal(t, []string{"I will ask.", "task", "It is there."}, record)
 }
+
+func TestMaxStepsCountsTheModelsRepliesAndNotTheirCalls(t *testing.T) {
+	s := start(t)
+	s.Want.Binding.Harness.Options.MaxSteps = 3
+	s.Script("Go.", model.Bash("echo a", "echo b", "echo c"), model.Bash("echo d"), model.Reply{Text: "Done."})
+	s.Answer("Go.")
+	s.Answer("Next.")
+
+	var noticed []bool
+	for _, request := range s.Model.Requests("") {
+		noticed = append(noticed, strings.Contains(string(request.Body), "MAXIMUM STEPS REACHED"))
+	}
+	assert.Equal(t, []bool{false, false, true, false}, noticed)
+}

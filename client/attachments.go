@@ -15,6 +15,9 @@ import (
 	"parley.dev/parley/internal/protocol/conversation"
 )
 
+// AttachmentsOnlyPrompt is a prompt for a turn that has files and no text, because every turn needs one.
+const AttachmentsOnlyPrompt = "See what is attached."
+
 // CheckAttachment refuses, with ErrInvalid, a file that no turn could have. A size that is not known may be negative.
 func CheckAttachment(name string, size int64) error {
 	if err := inbox.CheckAttachment(name, size); err != nil {

@@ -19,7 +19,6 @@ import (
 
 	"parley.dev/parley/api/live"
 	"parley.dev/parley/client"
-	"parley.dev/parley/internal/cli/outgoing"
 )
 
 // withStdin returns an app whose standard input is a pipe that holds some text.
@@ -62,7 +61,7 @@ func TestAttachmentsNeedNoPrompt(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "a,b.log")
 	require.NoError(t, os.WriteFile(file, nil, 0o600))
 	for _, test := range []struct{ stdin, attach, prompt string }{
-		{"", file, outgoing.DefaultPrompt}, {"Piped.", file, "Piped."}, {"content", "-", outgoing.DefaultPrompt},
+		{"", file, client.AttachmentsOnlyPrompt}, {"Piped.", file, "Piped."}, {"content", "-", client.AttachmentsOnlyPrompt},
 	} {
 		entry, err := withStdin(t, test.stdin).entry(t.Context(), nil, &turnFlags{attach: []string{test.attach}})
 		require.NoError(t, err)

@@ -69,12 +69,12 @@ func (a *app) entry(ctx context.Context, args []string, flags *turnFlags) (entry
 	// Standard input is still read for a prompt, unless it has been attached.
 	promptOptional := len(entry.files) > 0 && len(args) == 0 && flags.file == ""
 	if promptOptional && stdinAttached {
-		entry.Prompt = outgoing.DefaultPrompt
+		entry.Prompt = client.AttachmentsOnlyPrompt
 		return entry, nil
 	}
 	entry.Prompt, err = a.prompt(ctx, args, flags.file)
 	if promptOptional && (errors.Is(err, errNoPrompt) || errors.Is(err, errEmptyPrompt)) {
-		entry.Prompt, err = outgoing.DefaultPrompt, nil
+		entry.Prompt, err = client.AttachmentsOnlyPrompt, nil
 	}
 	return entry, err
 }

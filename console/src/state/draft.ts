@@ -3,9 +3,6 @@ import { bytes } from "../text/format";
 import { Cell, stored } from "./cell";
 import { type Attached, drop, hold } from "./uploads";
 
-/** Every turn needs a prompt. */
-const attachmentsOnly = "See what is attached.";
-
 export interface Message {
   prompt: string;
   /** An outbox that an earlier release stored has none. */
@@ -59,9 +56,9 @@ export class Draft {
     this.refusals.set([]);
   }
 
-  /** Empties the draft, and returns what it had. */
+  /** Empties the draft, and returns what it had. The gateway gives a prompt to files that have none. */
   take(): Message {
-    const message = { prompt: this.text.value.trim() ? this.text.value : attachmentsOnly, files: this.files.value };
+    const message = { prompt: this.text.value.trim() ? this.text.value : "", files: this.files.value };
     this.text.set("");
     this.files.set([]);
     this.refusals.set([]);
@@ -69,7 +66,7 @@ export class Draft {
   }
 
   putBack({ prompt, files = [] }: Message) {
-    this.text.set([prompt === attachmentsOnly ? "" : prompt, this.text.value].filter(Boolean).join("\n\n"));
+    this.text.set([prompt, this.text.value].filter(Boolean).join("\n\n"));
     this.files.set([...files, ...this.files.value]);
   }
 }

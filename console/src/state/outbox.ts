@@ -29,7 +29,7 @@ export function shownBy(log: Log, { turn, prompt, after, files = [] }: Outgoing)
   return [...turns, ...steers].some((shown) => {
     if (turn) return shown.name === turn;
     const sameFiles = files.map(({ digest }) => digest ?? "?").join() === (shown.attachments ?? []).map(({ digest }) => digest).join();
-    return shown.seq > after && shown.prompt === prompt && sameFiles;
+    return shown.seq > after && (!prompt || shown.prompt === prompt) && sameFiles;
   });
 }
 
@@ -116,7 +116,8 @@ export class Outbox {
       this.change(key, { files });
     }
     const attachments = files.map(({ name, digest }) => ({ name, digest }));
-    const turn = await this.api.post<TurnResult>(sessionPath(this.session, "turns"), { prompt, steer, attachments }, key);
+    const body = { prompt: prompt || undefined, steer, attachments };
+    const turn = await this.api.post<TurnResult>(sessionPath(this.session, "turns"), body, key);
     this.change(key, { turn: turn.name, trouble: undefined });
   }
 

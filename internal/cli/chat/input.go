@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"parley.dev/parley/internal/cli/outgoing"
+	"parley.dev/parley/client"
 	"parley.dev/parley/internal/cli/render"
 	"parley.dev/parley/internal/cli/screen"
 )
@@ -57,7 +57,7 @@ func (c *chat) press(key screen.Key) {
 		case sent && strings.TrimSpace(text) != "":
 			c.submit(strings.TrimRight(text, " \n"), key.Action == screen.Steer)
 		case sent && len(c.files) > 0 && !c.asking():
-			c.send(outgoing.DefaultPrompt, key.Action == screen.Steer)
+			c.send(client.AttachmentsOnlyPrompt, key.Action == screen.Steer)
 		}
 	}
 }

@@ -32,7 +32,7 @@ func (c *chat) steer(text string) {
 		c.showError(errors.New("/steer takes the prompt to send into the running turn"))
 		return
 	}
-	c.send(cmp.Or(text, outgoing.DefaultPrompt), true)
+	c.send(cmp.Or(text, client.AttachmentsOnlyPrompt), true)
 }
 
 func (c *chat) send(text string, steer bool) {

@@ -18,9 +18,6 @@ import (
 	"parley.dev/parley/internal/protocol/conversation"
 )
 
-// DefaultPrompt goes with attachments that have no other.
-const DefaultPrompt = "See what is attached."
-
 // ErrFolder is for a folder, which the caller should offer to copy instead.
 var ErrFolder = errors.New("is a folder, and only files can be attached")
 

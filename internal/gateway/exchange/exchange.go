@@ -18,9 +18,6 @@ import (
 // MaxBody is the size of the largest request that has no files. A chat front end sends a whole conversation in each.
 const MaxBody = 8 << 20
 
-// AttachmentsOnlyPrompt is the prompt of a message that has files and no text, because every turn needs one.
-const AttachmentsOnlyPrompt = "See what is attached."
-
 // Route is one operation of the gateway.
 type Route struct {
 	// Pattern is a method and a path, as http.ServeMux takes them.

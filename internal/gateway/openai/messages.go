@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"parley.dev/parley/internal/gateway/exchange"
+	"parley.dev/parley/client"
 )
 
 const (
@@ -113,7 +113,7 @@ func promptOf(messages []message) string {
 	if last := len(messages) - 1; messages[last].role == roleUser {
 		request, messages = messages[last], messages[:last]
 		if strings.TrimSpace(request.text) == "" {
-			request.text = exchange.AttachmentsOnlyPrompt
+			request.text = client.AttachmentsOnlyPrompt
 		}
 	}
 	if len(messages) == 0 {

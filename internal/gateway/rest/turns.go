@@ -86,7 +86,7 @@ func sendTurn(w http.ResponseWriter, r *http.Request, s handle) error {
 		return err
 	}
 	if request.Prompt == "" && len(request.Attachments) > 0 {
-		request.Prompt = exchange.AttachmentsOnlyPrompt
+		request.Prompt = client.AttachmentsOnlyPrompt
 	}
 	name, err := turnName(r.Context(), s, key)
 	if err != nil {

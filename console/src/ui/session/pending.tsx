@@ -41,7 +41,7 @@ export function Unsent({ outgoing, outbox }: { outgoing: Outgoing; outbox: Outbo
   );
   return (
     <article class="turn pending">
-      <Said text={prompt} />
+      {prompt && <Said text={prompt} />}
       <Tray files={files} />
       {refused ? (
         <p class="status bad" role="alert">

@@ -2,6 +2,7 @@ package openai
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/client"
 	"parley.dev/parley/test/scenario"
 )
 
@@ -87,6 +89,64 @@ func TestACopiedLabelDrawsNoChatIntoAnotherUsersSession(t *testing.T) {
 	require.NoError(t, err)
 	_, continued := r.chat(chatOf("a", "Q1", answer, "Q2"), ada...)
 	assert.Equal(t, session, continued)
+}
+
+func TestAMemberCannotDrawTheOwnersOtherChatIntoASharedSession(t *testing.T) {
+	r := newRig(t, scenario.NoWorkspace)
+	ada := r.as("ada", parleyUser)
+	r.as("eve", parleyUser)
+	answer, secret := r.chat(chatOf("a", "Q1"), ada...)
+	_, open := r.chat(chatOf("a", "Q1?"), ada...)
+	_, err := r.Parley("ada").Session(open).Share(r.Context(), client.ShareOptions{Add: []string{"eve"}})
+	require.NoError(t, err)
+
+	own := marks(r.session(open))
+	require.Len(t, own, 1)
+	_, err = r.Parley("eve").Session(open).Edit(r.Context(), func(s *v1alpha1.AgentSession) {
+		for name := range r.session(secret).Get().Labels {
+			if strings.HasPrefix(name, "chat.parley.dev/") {
+				s.Labels[name] = own[0]
+			}
+		}
+	})
+	require.NoError(t, err)
+	require.NoError(t, r.Parley("ada").Session(secret).Delete(r.Context()))
+	_, continued := r.chat(chatOf("a", "Q1", answer, "Q2"), ada...)
+	assert.NotEqual(t, open, continued)
+}
+
+// The digests are those that the released gateway wrote for ada: of the key "1", and of the chat "Q1", "A1" with the agent a.
+func TestASessionAsTheReleasedGatewayLeftItGoesOnByEachOfItsIDs(t *testing.T) {
+	const name, history = "key-c0a39d31b30e07d7a554dd4619ffd140", "chat.parley.dev/f220b99ba325f599f5e75944a0536627"
+	r := newRig(t, scenario.NoWorkspace)
+	ada, bob := r.as("ada", parleyUser), r.as("bob", parleyUser)
+	released := &v1alpha1.AgentSession{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: name, Namespace: r.Namespace, Annotations: map[string]string{"parley.dev/metadata": `{"topic":"old"}`},
+			Labels: map[string]string{"parley.dev/origin": "chat-completions", history: "1." + name},
+		},
+		Spec: v1alpha1.AgentSessionSpec{
+			AgentRef: v1alpha1.AgentRef{Name: "a"}, MemoryScope: "ada", Turns: []v1alpha1.Turn{{Name: name, Prompt: "Q1", Agent: "a"}},
+		},
+	}
+	r.Create(released)
+	r.session(name).Completed(name)
+
+	assert.Equal(t, echo+"Q1", r.respond(ask("a", "Q1", in(name)), append(ada, key("1"))...).OutputText())
+	_, continued := r.chat(chatOf("a", "Q1", "A1", "Q2"), ada...)
+	assert.Equal(t, name, continued)
+	third := r.respond(ask("a", "Q3", in(name)), ada...)
+	r.respond(ask("a", "Q4", after(third)), ada...)
+	firstID := fmt.Sprintf("resp_%s_%.8s_%[1]s", name, released.UID)
+	first, err := r.sdk.Responses.Get(r.Context(), firstID, responses.ResponseGetParams{}, ada...)
+	require.NoError(t, err)
+	assert.Equal(t, echo+"Q1", first.OutputText())
+	conversation, err := r.sdk.Conversations.Get(r.Context(), name, ada...)
+	require.NoError(t, err)
+	assert.Equal(t, map[string]any{"topic": "old"}, conversation.Metadata)
+
+	assert.Contains(t, refused(t, r.respondErr(ask("a", "Mine?", in(name)), bob...), http.StatusForbidden, "forbidden", ""), "scope")
+	assert.Equal(t, []string{"Q1", "Q2", "Q3", "Q4"}, r.Prompts("a"))
 }
 
 func TestAChatAndAKeyFromBeforePrivateSessionsKeepTheirSession(t *testing.T) {

@@ -18,11 +18,14 @@ import (
 
 // A chat has no id, only its history. So a session gets a label after each answer. Its key is a digest of the
 // history so far, and its value is NUMBER.TURN. Old labels stay, to show that two chats have had the same
-// history even after one of them has continued. In a private session the digest is keyed with the caller's secret.
+// history even after one of them has continued. In a private session the digest is keyed with the caller's secret,
+// and the value is NUMBER.TURN.SEAL.
 const (
 	historyLabelPrefix = "chat.parley.dev/"
 	// keptHistoryLabels is how many are kept of a session's first turns, where chats are most alike, and of its last.
 	keptHistoryLabels = 10
+	// sealDigits leaves room in a label's 63 characters for the number and the longest name of a chat's turn.
+	sealDigits = 16
 )
 
 // historyLabel ignores blank messages and the white space around the others, which front ends trim.
@@ -36,6 +39,15 @@ func (req *chatRequest) historyLabel(key exchange.DigestKey, history []message) 
 		}
 	}
 	return historyLabelPrefix + digest(key, parts...)
+}
+
+// seal ties a label to one session. Without it, a member of one of the caller's sessions could copy to it the label of another,
+// and so be sent that chat's next message.
+func seal(key exchange.DigestKey, label string, session *v1alpha1.AgentSession) string {
+	if key == nil {
+		return ""
+	}
+	return "." + digest(key, label, string(session.UID))[:sealDigits]
 }
 
 // start continues the chat's session if it has one beyond doubt, and otherwise begins another.
@@ -79,11 +91,7 @@ func (req *chatRequest) continueSession(ctx context.Context, past, fresh []messa
 		if listedTurn(session, req.turnName(key)) == nil && (len(sessions) > 1 || session.Spec.AgentRef.Name != req.agent) {
 			continue
 		}
-		_, turn, _ := strings.Cut(session.Labels[req.historyLabel(key, past)], ".")
-		if !session.Private() && !req.shared && !req.hasLastQuestion(ctx, session, turn, past) {
-			continue
-		}
-		sent, err := req.resume(ctx, session, turn, fresh)
+		sent, err := req.resumeLabelled(ctx, key, session, past, fresh)
 		if !slices.ContainsFunc([]error{errNotLatest, client.ErrClosed, client.ErrNotFound}, func(over error) bool {
 			return errors.Is(err, over)
 		}) {
@@ -93,10 +101,25 @@ func (req *chatRequest) continueSession(ctx context.Context, past, fresh []messa
 	return nil, errNoSession
 }
 
+// resumeLabelled sends the fresh messages to a session that has the label of the past ones.
+func (req *chatRequest) resumeLabelled(
+	ctx context.Context, key exchange.DigestKey, session *v1alpha1.AgentSession, past, fresh []message,
+) (*run, error) {
+	label := req.historyLabel(key, past)
+	_, turn, _ := strings.Cut(strings.TrimSuffix(session.Labels[label], seal(key, label, session)), ".")
+	if !session.Private() && !req.shared {
+		if err := req.checkLastQuestion(ctx, session, turn, past); err != nil {
+			return nil, err
+		}
+	}
+	return req.resume(ctx, session, turn, fresh)
+}
+
 // sessionsWith lists the sessions that have had this history: the caller's private ones, or with no key those with no owner.
 // Anyone can copy a label, so it counts only on a session that the gateway could have made for this caller.
 func (req *chatRequest) sessionsWith(ctx context.Context, key exchange.DigestKey, history []message) ([]v1alpha1.AgentSession, error) {
-	selector, err := labels.Parse(req.historyLabel(key, history))
+	label := req.historyLabel(key, history)
+	selector, err := labels.Parse(label)
 	if err != nil {
 		return nil, err
 	}
@@ -106,23 +129,33 @@ func (req *chatRequest) sessionsWith(ctx context.Context, key exchange.DigestKey
 	}
 	return slices.DeleteFunc(labelled.Items, func(session v1alpha1.AgentSession) bool {
 		if key != nil {
-			return session.Spec.Owner != req.name
+			return session.Spec.Owner != req.name || !strings.HasSuffix(session.Labels[label], seal(key, label, &session))
 		}
 		madeShared := req.shared && !session.Private() && session.Spec.MemoryScope == ""
 		return !madeShared && !req.hasOwnScope(&session, req.user)
 	}), nil
 }
 
-// hasLastQuestion reports whether a turn ran with a prompt that has the history's last message from the user. Anyone can label a session
-// that has no owner, and that alone must not draw a private chat into it.
-func (req *chatRequest) hasLastQuestion(ctx context.Context, session *v1alpha1.AgentSession, turn string, history []message) bool {
-	for _, m := range slices.Backward(withoutBlanks(history)) {
-		if m.role == roleUser {
-			result, err := req.client.Session(session.Name).Turn(turn).Result(ctx)
-			return err == nil && !result.StartedAt.IsZero() && strings.Contains(result.Prompt, strings.TrimSpace(m.text))
-		}
+// checkLastQuestion returns errNotLatest unless a turn ran with a prompt that has the history's last message from the user.
+// Anyone can label a session that has no owner, and that alone must not draw a private chat into it.
+func (req *chatRequest) checkLastQuestion(ctx context.Context, session *v1alpha1.AgentSession, turn string, history []message) error {
+	if listed := session.Status.Turn(turn); listed == nil || listed.StartedAt == nil {
+		return errNotLatest
 	}
-	return false
+	result, err := req.client.Session(session.Name).Turn(turn).Result(ctx)
+	if err != nil {
+		return err
+	}
+	for _, m := range slices.Backward(withoutBlanks(history)) {
+		if m.role != roleUser {
+			continue
+		}
+		if strings.Contains(result.Prompt, strings.TrimSpace(m.text)) {
+			return nil
+		}
+		break
+	}
+	return errNotLatest
 }
 
 // labelSession lets the chat's next request find the session, if that brings this answer back.
@@ -142,6 +175,7 @@ func (req *chatRequest) labelSession(ctx context.Context, r *run, answer []byte)
 			number, _ := strconv.ParseInt(digits, 10, 64) // 0 keeps a label that is not in this form
 			return strings.HasPrefix(key, historyLabelPrefix) && number > keptHistoryLabels && number <= count-keptHistoryLabels
 		})
-		session.Labels = labels.Merge(session.Labels, labels.Set{label: fmt.Sprintf("%d.%s", count, r.turn.Name())})
+		value := fmt.Sprintf("%d.%s%s", count, r.turn.Name(), seal(key, label, session))
+		session.Labels = labels.Merge(session.Labels, labels.Set{label: value})
 	})
 }

@@ -946,6 +946,9 @@ components:
     LockedSession:
       description: Another user's private session, which is not shared with the caller.
       properties:
+        awaits_caller:
+          description: A call waits for a decision, and the caller is an approver.
+          type: boolean
         id:
           $ref: '#/components/schemas/Name'
         locked:

@@ -13,6 +13,8 @@ export interface Outgoing extends Message {
   /** The idempotency key, which makes it safe to send again after any failure or a reload. */
   key: string;
   steer?: boolean;
+  /** The agent that the session was switching to. If the switch is withdrawn, the turn is rejected and does not run on the old one. */
+  agent?: string;
   /** How far the log had come when it was written. */
   after: number;
   /** The turn's name, once the session has it. */
@@ -36,6 +38,14 @@ export function shownBy(log: Log, { turn, prompt, after, files = [] }: Outgoing)
 /** A prompt whose files are not all in the session has never been posted, so it can be taken back. */
 export const isUploading = ({ files = [] }: Outgoing): boolean => files.some(({ digest }) => !digest);
 
+/** Only this tab has such a prompt, and it sends it until the session has accepted or refused it. */
+const isHeld = ({ turn, refused }: Outgoing): boolean => !turn && !refused;
+
+/** A session that was deleted and made again is another one. */
+const nameOf = (api: Api, session: Session): string => [api.namespace, session.id, session.created_at].join("/");
+
+const storedPrompts = (name: string) => stored<Outgoing[]>(`outbox/${name}`, []);
+
 /** What a user has written to one session. It sends prompts in order, whichever session is on the screen. */
 export class Outbox {
   private static readonly all = new Map<string, Outbox>();
@@ -44,13 +54,24 @@ export class Outbox {
   readonly prompts: Cell<Outgoing[]>;
   private sending = false;
 
-  /** A session that was deleted and made again is another one. */
   static of(api: Api, session: Session): Outbox {
-    const name = [api.namespace, session.id, session.created_at].join("/");
+    const name = nameOf(api, session);
     const outbox = Outbox.all.get(name) ?? new Outbox(api, session.id, name);
     Outbox.all.set(name, outbox);
     outbox.api = api;
     return outbox;
+  }
+
+  /** Goes on sending the prompts that were held when the page was reloaded. */
+  static resume(api: Api, sessions: Session[]) {
+    for (const session of sessions) {
+      if (storedPrompts(nameOf(api, session)).value.some(isHeld)) void Outbox.of(api, session).flush();
+    }
+  }
+
+  /** Closing the tab now would lose a prompt. */
+  static get holding(): boolean {
+    return [...Outbox.all.values()].some((outbox) => outbox.next());
   }
 
   private constructor(
@@ -59,11 +80,11 @@ export class Outbox {
     name: string,
   ) {
     this.draft = new Draft(name, (file) => store(this.api, session, file));
-    this.prompts = stored<Outgoing[]>(`outbox/${name}`, []);
+    this.prompts = storedPrompts(name);
   }
 
-  send(message: Message, after = 0, steer = false) {
-    this.prompts.set([...this.prompts.value, { ...message, key: randomId(), after, steer }]);
+  send(message: Message, after = 0, delivery: Pick<Outgoing, "steer" | "agent"> = {}) {
+    this.prompts.set([...this.prompts.value, { ...message, ...delivery, key: randomId(), after }]);
     void this.flush();
   }
 
@@ -97,7 +118,7 @@ export class Outbox {
         await this.deliver(next);
       } catch (error) {
         const failure = asApiError(error);
-        // A stalled session keeps the prompt in its spec, and runs it once it is mended.
+        // A stalled session takes the prompt once it is mended.
         const refused = !failure.passing && failure.code !== "session_stalled";
         this.change(next.key, { trouble: failure.message, refused });
         if (!refused) await pause(retryMs);
@@ -106,7 +127,7 @@ export class Outbox {
     this.sending = false;
   }
 
-  private async deliver({ key, prompt, steer, files: unstored = [] }: Outgoing) {
+  private async deliver({ key, prompt, steer, agent, files: unstored = [] }: Outgoing) {
     const wanted = () => this.prompts.value.some((outgoing) => outgoing.key === key);
     let files = unstored;
     for (const [at, file] of unstored.entries()) {
@@ -116,13 +137,13 @@ export class Outbox {
       this.change(key, { files });
     }
     const attachments = files.map(({ name, digest }) => ({ name, digest }));
-    const body = { prompt: prompt || undefined, steer, attachments };
+    const body = { prompt: prompt || undefined, steer, attachments, agent_id: agent };
     const turn = await this.api.post<TurnResult>(sessionPath(this.session, "turns"), body, key);
     this.change(key, { turn: turn.name, trouble: undefined });
   }
 
   private next(): Outgoing | undefined {
-    return this.prompts.value.find((outgoing) => !outgoing.turn && !outgoing.refused);
+    return this.prompts.value.find(isHeld);
   }
 
   private change(key: string, change: Partial<Outgoing>) {

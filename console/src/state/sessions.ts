@@ -4,15 +4,16 @@ import { follow } from "../api/follow";
 import { isLocked, type ListedSession, type Session } from "../api/types";
 import { type Loaded, throttled } from "./load";
 
-/** A locked session does not count, since most users cannot decide on its calls. */
-export const waits = (session: ListedSession): boolean => !isLocked(session) && session.pending_approvals.length > 0;
+/** A locked session counts only for an approver. */
+export const waits = (session: ListedSession): boolean =>
+  isLocked(session) ? session.awaits_caller === true : session.pending_approvals.length > 0;
 
 export const lastActive = (session: Session): string => session.last_active_at ?? session.created_at;
 
 function sorted(sessions: Iterable<ListedSession>, user: string): ListedSession[] {
   const keyed = Array.from(sessions, (session) => ({
     session,
-    group: isLocked(session) ? 2 : session.owner === user ? 0 : 1,
+    group: session.owner === user ? 0 : !isLocked(session) || waits(session) ? 1 : 2,
     rank: waits(session) || session.phase === "AwaitingApproval" ? 0 : session.phase === "Running" ? 1 : 2,
     time: isLocked(session) ? 0 : Date.parse(lastActive(session)),
   }));
@@ -22,7 +23,7 @@ function sorted(sessions: Iterable<ListedSession>, user: string): ListedSession[
 }
 
 /**
- * The namespace's sessions as they change: the user's own, then the others that they may open, and then the locked ones.
+ * The namespace's sessions as they change: the user's own, then the others that they may open or decide on, and then the rest.
  * Each group has first those that wait for approval, then those that run, and then the latest.
  */
 export function useSessions(api: Api, user: string): Loaded<ListedSession[]> {

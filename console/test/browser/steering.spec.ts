@@ -21,7 +21,7 @@ test("a steer waits and then shows once, and a call can be allowed for the sessi
   await cluster.release();
   await answered(page, 2);
   await expect(page.getByRole("article")).toContainText([
-    /delete it all\..*Delete nothing\.Steered.*I will not\./,
+    /delete it all\..*Steering message by \S+Delete nothing\.Steered.*I will not\./,
     /You said: Afterwards\./,
   ]);
   await expect(page.getByText("Delete nothing.")).toHaveCount(1);

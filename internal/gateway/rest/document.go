@@ -25,11 +25,16 @@ type lockedSession struct {
 	Locked bool                  `json:"locked"`
 	Phase  v1alpha1.SessionPhase `json:"phase"`
 	Usage  usage                 `json:"usage"`
+	// A call waits for a decision, and the caller is an approver.
+	AwaitsCaller bool `json:"awaits_caller,omitempty"`
 }
 
-func lockedSessionOf(s *v1alpha1.AgentSession) lockedSession {
+func lockedSessionOf(s *v1alpha1.AgentSession, approver bool) lockedSession {
 	whole := sessionOf(s)
-	return lockedSession{ID: whole.ID, Owner: whole.Owner, Locked: true, Phase: whole.Phase, Usage: whole.Usage}
+	return lockedSession{
+		ID: whole.ID, Owner: whole.Owner, Locked: true, Phase: whole.Phase, Usage: whole.Usage,
+		AwaitsCaller: approver && len(whole.PendingApprovals) > 0,
+	}
 }
 
 // An AgentSession without its prompts and answers, so that a list of thousands stays small.

@@ -131,7 +131,11 @@ func getSession(w http.ResponseWriter, r *http.Request, s handle) error {
 	case err != nil:
 		return err
 	case !member:
-		return exchange.Reply(w, http.StatusOK, lockedSessionOf(found))
+		approver, err := s.MayApprove(r.Context())
+		if err != nil {
+			return err
+		}
+		return exchange.Reply(w, http.StatusOK, lockedSessionOf(found, approver))
 	}
 	document := sessionOf(found)
 	if found.Private() {
@@ -196,11 +200,16 @@ func listSessions(w http.ResponseWriter, r *http.Request, c *client.Client) erro
 	if err != nil {
 		return err
 	}
+	// With no name, this asks about all of the namespace's sessions.
+	approver, err := c.Session("").MayApprove(r.Context())
+	if err != nil {
+		return err
+	}
 	show := func(s *v1alpha1.AgentSession) visibleSession {
 		if access.Admits(s) {
 			return sessionOf(s)
 		}
-		return lockedSessionOf(s)
+		return lockedSessionOf(s, approver)
 	}
 	if watch {
 		return streaming(w, r, func(out *sse.Stream) error { return watchSessions(r.Context(), out, c, show) })

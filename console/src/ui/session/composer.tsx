@@ -24,7 +24,9 @@ export function Composer({ session, outbox, log }: { session: Session; outbox: O
 
   function submit(event: Event) {
     event.preventDefault();
-    if (!outbox.draft.empty) outbox.send(outbox.draft.take(), log.seq, steer);
+    const switching = session.requested_agent_id !== session.agent_id;
+    const agent = switching && !steer ? session.requested_agent_id : undefined;
+    if (!outbox.draft.empty) outbox.send(outbox.draft.take(), log.seq, { steer, agent });
   }
 
   function stop(name: string) {

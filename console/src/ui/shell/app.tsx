@@ -2,6 +2,7 @@ import { useCallback, useEffect, useLayoutEffect, useMemo } from "preact/hooks";
 import { Api } from "../../api/client";
 import type { Me } from "../../api/types";
 import { useCell } from "../../state/cell";
+import { useHeldPrompts } from "../../state/held";
 import { ApiContext, complaint, useApi, useLoad } from "../../state/load";
 import { MeContext, useMe } from "../../state/me";
 import { route } from "../../state/route";
@@ -53,7 +54,9 @@ function SignedIn({ bearer }: { bearer: string }) {
 function Shell() {
   const { user } = useMe();
   const { session, new: isNew, usage } = useCell(route);
-  const sessions = useSessions(useApi(), user);
+  const api = useApi();
+  const sessions = useSessions(api, user);
+  useHeldPrompts(api, sessions.value);
   const atUsage = !session && usage !== undefined;
   const place = atUsage ? "Usage" : session;
   const waiting = sessions.value?.filter(waits).length;

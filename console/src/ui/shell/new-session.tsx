@@ -117,7 +117,7 @@ function Form({ agents }: { agents: Agent[] }) {
         <span id="visibility">
           {shared
             ? `Everyone with a role in ${api.namespace} can read this session, and it does not use your memory.`
-            : "Only you and administrators can read this session, until you share it."}
+            : "Only you and administrators can read this session, until you share it. Others see its name."}
         </span>
         <br />
         {agent?.harness} harness, {agent?.workspace ? "with a" : "with no"} workspace, on{" "}

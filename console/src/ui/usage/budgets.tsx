@@ -7,6 +7,7 @@ import { usePaged } from "../kit/paged";
 /** The part of a limit from which a budget is shown as nearly spent. The alert on the manager's metrics has the same. */
 const nearlySpent = 0.8;
 
+const periods = { Day: "Daily", Week: "Weekly", Month: "Monthly" };
 const scopes = { Namespace: "for the namespace", User: "for each user", Agent: "for each Agent" };
 
 export function BudgetView({ budget }: { budget: Budget }) {
@@ -20,9 +21,10 @@ export function BudgetView({ budget }: { budget: Budget }) {
       <header>
         <h3>{id}</h3>
         <p class="hint">
-          A {period.toLowerCase()} {scopes[per]}
-          {agents && `, with ${agents.join(", ")}`}.{resets_at && ` Resets ${moment(resets_at)}.`}
+          {periods[period]}, {scopes[per]}
+          {agents && `, with ${agents.join(", ")}`}
         </p>
+        {resets_at && <p class="hint">Resets {moment(resets_at)}</p>}
       </header>
       {problem && <p class="bad">{problem}</p>}
       {!resets_at && !problem && <p class="hint">The manager has not counted this budget yet.</p>}

@@ -18,6 +18,8 @@ const tick = new Intl.NumberFormat("en", { notation: "compact", maximumSignifica
 /** A stacked bar for each day. DailyTable has the same figures for those who cannot see it. */
 export function Chart({ days, series, measure }: Props) {
   const top = axisTop(Math.max(...sum("", series).daily));
+  // Four dates fit on a phone.
+  const daysPerLabel = Math.ceil(days.length / 4);
   const height = (value = 0) => (100 * value) / top;
   return (
     <figure class="chart">
@@ -42,8 +44,9 @@ export function Chart({ days, series, measure }: Props) {
           })}
         </svg>
         <div class="x-axis">
-          <span>{calendarDay(days[0] ?? "")}</span>
-          <span>{calendarDay(days.at(-1) ?? "")}</span>
+          {days.map((day, at) => (
+            <span key={day}>{(days.length - 1 - at) % daysPerLabel === 0 && calendarDay(day)}</span>
+          ))}
         </div>
       </div>
       <figcaption>

@@ -72,7 +72,7 @@ func (c *modelCall) Request(context.Context, *link.Provider) (provider.Request, 
 	if c.steps() && c.Steered() {
 		return provider.Request{}, errWindDown
 	}
-	return provider.Request{Relayed: c.request, BeforeSend: c.Announce}, c.Affordable()
+	return provider.Request{Relayed: c.withMemory(c.request), BeforeSend: c.Announce}, c.Affordable()
 }
 
 // Shrink leaves that to the CLI, whose context it is.

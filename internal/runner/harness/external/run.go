@@ -139,7 +139,7 @@ func (r *run) describe(place *sandbox.Place, servers []driver.Server) *driver.Ru
 	primary := r.Chain.Clients[0]
 	run := &driver.Run{
 		State: place.State, Workspace: place.Workspace, Model: primary.Model,
-		Instructions: strings.TrimSpace(r.kit.Instructions + "\n\n" + r.Fitter.Memory.Prompt()),
+		Instructions: strings.TrimSpace(r.kit.Instructions + "\n\n" + r.memoryInstructions()),
 		ReadOnly:     r.mode == link.ReadOnly, Servers: servers, Options: r.Options,
 		Gated: r.gated, Confined: r.mode == link.Ask, Attachments: r.Attachments.Dir,
 		ContextWindow: primary.ContextWindow, MaxOutputTokens: int(primary.MaxOutputTokens),

@@ -5,7 +5,7 @@ const MaxPostBytes = 4 << 20
 
 // Receipt answers a posted turn or decision, once the session's journal holds it and its status shows that.
 type Receipt struct {
-	// Seq is the number of a turn's turn_accepted event, or of the journal's last event after a decision.
+	// Seq is the number of the event that holds the turn or the decision. A repeated post gets the same number.
 	Seq int64 `json:"seq"`
 }
 

@@ -29,7 +29,7 @@ type post struct {
 	err  error
 }
 
-// Post returns the number of the event that holds a turn or a decision. Posting a turn again returns the same number.
+// Post returns the number of the event that holds a turn or a decision. Posting either again returns the same number.
 // It is for a runner whose journal is readable.
 func (r *Runner) Post(ctx context.Context, posted *link.Post) (seq int64, err error) {
 	p := &post{Post: posted, done: make(chan struct{})}
@@ -116,10 +116,9 @@ func (r *Runner) takePostedDecision(decision *link.Approval, desired *link.Desir
 	if err != nil {
 		return 0, err
 	}
-	taken, err := r.journal.Decision(decision.ID)
+	taken, seq, err := r.journal.Decision(decision.ID)
 	if taken == nil || taken.By != decision.By || taken.Allowed != decision.Allow || taken.ForSession != decision.ForSession {
 		return 0, cmp.Or(err, link.ErrNotPending)
 	}
-	r.journal.View(func(state *journal.State) { seq = state.Seq })
 	return seq, nil
 }

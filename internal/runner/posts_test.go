@@ -103,10 +103,13 @@ func TestAPostedDecisionGivesTheModelItsReason(t *testing.T) {
 	call := s.park("touch ran")
 	require.ErrorIs(t, s.post(decision), link.ErrNotPending)
 	decision.Decision.ID = call.ID
-	require.NoError(t, s.post(decision))
+	first, err := s.runner.Post(t.Context(), decision)
+	require.NoError(t, err)
 
 	assert.Contains(t, s.finished("one").Output, `was denied by "ada": Not today.`)
-	require.NoError(t, s.post(decision), "a repeat of the decision that was taken")
+	repeat, err := s.runner.Post(t.Context(), decision)
+	require.NoError(t, err)
+	assert.Equal(t, first, repeat, "status may never follow the journal to a later event")
 	decision.Decision.Allow = true
 	require.ErrorIs(t, s.post(decision), link.ErrNotPending)
 	decision.Decision.Allow, decision.Decision.By = false, "bob"

@@ -54,15 +54,15 @@ func Latest[T any, B pointerTo[T]](j *Journal, turn, thread string, upTo int64) 
 	return body, seq, err
 }
 
-// Decision returns the decision on the approval with this id, or nil if there is none.
-func (j *Journal) Decision(id string) (decision *ApprovalDecided, err error) {
+// Decision returns the decision on the approval with this id and the number of its event, or nil if there is none.
+func (j *Journal) Decision(id string) (decision *ApprovalDecided, seq int64, err error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	err = j.store.scan("kind = ?", func(e *Event) error {
 		if decided := e.Body.(*ApprovalDecided); decided.ID == id && decision == nil {
-			decision = decided
+			decision, seq = decided, e.Seq
 		}
 		return nil
 	}, nameOf(&ApprovalDecided{}))
-	return decision, err
+	return decision, seq, err
 }

@@ -50,6 +50,10 @@ spec:
       field == 'approvals' || dyn(object.spec)[?field] == dyn(oldObject.spec)[?field])) &&
       [dyn(object.metadata), dyn(oldObject.metadata)].all(metadata, metadata.all(field,
       field in ['generation', 'managedFields', 'resourceVersion'] || dyn(object.metadata)[?field] == dyn(oldObject.metadata)[?field]))
+  - name: keepsOthersDecisions
+    expression: >-
+      oldObject.spec.?approvals.orValue([]).all(old,
+      old.by == variables.caller || object.spec.?approvals.orValue([]).exists(a, a.id == old.id))
   - name: impersonatesOwner
     expression: >-
       (variables.owner.matches('^system:serviceaccount:[^:]+:[^:]+$') ?
@@ -84,7 +88,7 @@ spec:
     reason: Forbidden
   - expression: >-
       oldObject == null || !variables.othersSession || variables.sharedWithCaller ||
-      (variables.sameButForDecisions && (object.spec == oldObject.spec || variables.approves)) ||
+      (variables.sameButForDecisions && (object.spec == oldObject.spec || (variables.keepsOthersDecisions && variables.approves))) ||
       variables.administers || (object.spec == oldObject.spec && variables.collectsGarbage)
     messageExpression: >-
       'the session is private to "' + variables.owner + '", who has not shared it with ' + variables.caller

@@ -91,11 +91,12 @@ func TestOnlyMembersChangeOrDeleteAPrivateSession(t *testing.T) {
 	s.Edit(func(spec *sessionSpec) {
 		spec.Approvals = []v1alpha1.Approval{{ID: "old", Decision: v1alpha1.DecisionDeny, By: ownUserName(c)}}
 	})
+	others := fmt.Sprintf("{id: old, decision: Deny, by: %q}", ownUserName(c))
+	decision := "approvals: [" + others + ", {id: new, decision: Allow, by: ada}]"
 	const (
 		private  = "is private to"
 		suspend  = "spec: {suspend: true}"
 		reshare  = "spec: {sharedWith: [carol, team, bob]}"
-		decision = "approvals: [{id: new, decision: Allow, by: ada}]"
 		adoption = "metadata: {ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: gone, uid: gone}]}"
 	)
 	tryPatches(c, t, "s",
@@ -108,13 +109,15 @@ func TestOnlyMembersChangeOrDeleteAPrivateSession(t *testing.T) {
 		attempt{"alice", reshare, ""}, attempt{"root", reshare, ""},
 		attempt{"carol", reshare, "only the owner"}, attempt{"bob", reshare, private},
 		attempt{"ada", "spec: {" + decision + "}", ""},
-		attempt{"ada", "spec: {approvals: null}", ""},
+		attempt{"ada", "spec: {approvals: null}", private},
 		attempt{"ada", "spec: {closed: true, " + decision + "}", private},
 		attempt{"ada", "spec: {sharedWith: null, " + decision + "}", private},
 		attempt{"ada", adoption + ", spec: {" + decision + "}", private},
 		attempt{"ada", "metadata: {finalizers: [example.com/hold]}", private},
 		attempt{garbageCollector, adoption, ""},
 	)
+	c.MustKubectl("", "patch", "agentsession", "s", "--as=ada", "--type=merge", "-p", "spec: {"+decision+"}")
+	tryPatches(c, t, "s", attempt{"ada", "spec: {approvals: [" + others + "]}", ""})
 
 	target := &v1alpha1.AgentSession{ObjectMeta: c.Meta("s")}
 	for _, a := range []attempt{

@@ -189,7 +189,7 @@ func TestABadRequestOfTheLiveAPINamesItsFault(t *testing.T) {
 	for route, want := range map[string]string{
 		"log?after=-1": "400 after must be", "log?follow=maybe": "400 follow must be", "transcript?limit=1001": "400 from 1 to 1000",
 		"log?turn=absent": "404 no turn", "turns/absent": "404 no turn",
-		"files/": "404 has a workspace", "logs": "404 Below a session it has log",
+		"files/": "404 has a workspace", "logs": "404 GET log, GET proxy/attachments/{digest}",
 	} {
 		code, body := s.Live(route)
 		assert.Equal(t, want[:3], fmt.Sprint(code), route)

@@ -5,26 +5,23 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"parley.dev/parley/api/live"
 	"parley.dev/parley/api/v1alpha1"
 	parley "parley.dev/parley/client"
 	"parley.dev/parley/internal/inbox"
+	"parley.dev/parley/internal/manager/liveapi"
 	"parley.dev/parley/test/model"
 	"parley.dev/parley/test/scenario"
 )
-
-// memberRoutes are all of a session's routes but approvals.
-var memberRoutes = []string{
-	"GET log", "GET transcript", "GET summary", "GET stall", "GET turns/one", "GET files", "GET files/a", "GET proxy/files",
-	"GET proxy/files/a", "GET proxy/export", "GET proxy/attachments/sha256:" + strings.Repeat("0", 64),
-	"POST turns", "POST proxy/import", "POST proxy/attachments", "POST proxy/upload", "POST proxy/upload/a",
-}
 
 // allThatOthersSee returns the namespace's resources that the role view covers, its pods' logs and the manager's log.
 func allThatOthersSee(c *scenario.Case) string {
@@ -102,15 +99,41 @@ func TestNothingSaidInAPrivateSessionReachesASecondUser(t *testing.T) {
 	assert.ErrorContains(t, err, marker)
 	assertHidden()
 
-	for _, route := range memberRoutes {
-		method, path, _ := strings.Cut(route, " ")
-		code, answer := c.Fetch(c.Request(method, s.LivePath(path), nil), "eve")
-		assert.Regexp(t, "^403 .*is private to", fmt.Sprint(code, " ", answer), route)
-	}
 	memories, err := c.Parley("eve").Memories(c.Context())
 	require.NoError(t, err)
 	assert.Empty(t, memories)
 	assert.False(t, may(c, "eve", c.Namespace, "get parley.dev/agentmemories"))
+}
+
+// The routes come from the server's own table, so a new one fails here unless it refuses everyone but members.
+func TestEveryRouteOfAPrivateSessionRefusesASecondUser(t *testing.T) {
+	c := suite.Parallel(t)
+	c.Agent("a", scenario.NoWorkspace)
+	c.Grant("parley-user", "alice")
+	s := c.Private("s", "a", "alice", scenario.Suspend(true))
+	c.Create(&rbacv1.Role{ObjectMeta: c.Meta("every-route"), Rules: []rbacv1.PolicyRule{
+		{APIGroups: []string{live.Group}, Resources: []string{"*"}, Verbs: []string{"*"}},
+	}})
+	c.MustKubectl("", "create", "rolebinding", "every-route", "--role=every-route", "--user=bob", "--user=ada")
+	c.Grant("parley-user", "bob")
+	c.Grant("parley-approver", "ada")
+	notRefused := map[string][]string{
+		"bob": {"POST turns/digest-key"},
+		"ada": {"GET approvals", "POST approvals", "POST turns/digest-key"},
+	}
+
+	wildcard := regexp.MustCompile(`\{.*\}`)
+	for user, want := range notRefused {
+		var got []string
+		for _, route := range liveapi.SessionRoutes() {
+			method, path, _ := strings.Cut(wildcard.ReplaceAllString(route, "a"), " ")
+			code, answer := c.Fetch(c.Request(method, s.LivePath(path), nil), user)
+			if code != http.StatusForbidden || !strings.Contains(answer, "is private to") {
+				got = append(got, route)
+			}
+		}
+		assert.Equal(t, want, got, user)
+	}
 }
 
 func TestWithdrawingAShareEndsAnOpenStream(t *testing.T) {

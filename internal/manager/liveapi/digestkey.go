@@ -13,7 +13,7 @@ import (
 
 // digestKeyPath is below turns, so the right to post turns covers it. The session need not exist, because its name may be
 // made with the key.
-const digestKeyPath = "agentsessions/{name}/turns/digest-key"
+const digestKeyPath = "turns/digest-key"
 
 // serveDigestKey derives the key from the caller's user name, so it outlasts their tokens and every replica gives the same one.
 func (s *Server) serveDigestKey(w http.ResponseWriter, r *http.Request, caller user.Info) error {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -56,6 +57,16 @@ var routes = []route{
 	{http.MethodPost, "proxy/upload/{path...}", "upload", (*call).copyIn, members},
 }
 
+// SessionRoutes returns each route below a session, as a method and a pattern.
+func SessionRoutes() []string {
+	listed := []string{http.MethodPost + " " + digestKeyPath}
+	for _, route := range routes {
+		listed = append(listed, route.method+" "+route.path)
+	}
+	slices.Sort(listed)
+	return listed
+}
+
 // memoryRoute is one path below a namespace, for the resource memories.
 type memoryRoute struct {
 	method, path, verb, subresource string
@@ -87,12 +98,10 @@ func (s *Server) routes() http.Handler {
 			return s.handleMemories(w, r, caller, route)
 		})
 	}
-	add(http.MethodPost, digestKeyPath, s.serveDigestKey)
+	add(http.MethodPost, "agentsessions/{name}/"+digestKeyPath, s.serveDigestKey)
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		fail(w, refusal(http.StatusNotFound, "the live API has no %s of this path. Below a session it has log, transcript, summary, "+
-			"approvals, stall, turns/TURN, files/PATH, proxy/files/PATH, proxy/export and proxy/attachments/DIGEST, "+
-			"and a POST to turns, turns/digest-key, approvals, proxy/import, proxy/attachments or proxy/upload/PATH. "+
-			"Below a namespace it has memories, and a DELETE of memories/NAME/entries", r.Method))
+		fail(w, refusal(http.StatusNotFound, "the live API has no %s of this path. Below a session it has %s. "+
+			"Below a namespace it has GET memories and DELETE memories/{name}/entries", r.Method, strings.Join(SessionRoutes(), ", ")))
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// What a model wrote must never run in a browser, as a page of the API server.

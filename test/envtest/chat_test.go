@@ -125,7 +125,7 @@ func TestChatCancelsSwitchesAndCounts(t *testing.T) {
 	term.enter("Go.")
 	term.shows("Never done")
 	term.keys("C-c")
-	term.shows("✗ Cancelled by "+ownUserName(p.Case)+".")
+	term.shows("✗ Cancelled by " + ownUserName(p.Case) + ".")
 	assert.Equal(t, v1alpha1.TurnCancelled, p.sessionNamed("s").AwaitPhase(v1alpha1.SessionIdle).Turns[0].Phase)
 
 	term.enter("/agent nobody")

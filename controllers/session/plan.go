@@ -29,7 +29,7 @@ type plan struct {
 	// protect asks autoscalers not to disrupt the pod. removal says, for the log, why the pod is to go.
 	protect bool
 	removal string
-	// expired is true once ttlAfterIdle has passed, unless a shell or a copy is using the files.
+	// expired is true once ttlAfterIdle has passed, unless a shell or a copy is using the files, or a post waits.
 	expired bool
 	findings
 }
@@ -40,7 +40,7 @@ func makePlan(seen observation, platform children.Platform) plan {
 	due := deadlinesOf(seen)
 	transferring := due.transfer.ahead(seen.now)
 	reading := transferring || due.read.ahead(seen.now)
-	p := plan{findings: seen.findings, expired: due.expiry.passed(seen.now) && !transferring}
+	p := plan{findings: seen.findings, expired: due.expiry.passed(seen.now) && !transferring && !due.post.ahead(seen.now)}
 	for _, d := range due.all() {
 		p.recheckIn(d.Sub(seen.now))
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/controllers/session/children"
@@ -26,8 +27,8 @@ type deadlines struct {
 	protection deadline
 	// closing is when a close stops waiting for the pod.
 	closing deadline
-	// read and transfer are when the live API's requests for a pod run out.
-	read, transfer deadline
+	// marks are when the live API's requests for a pod run out.
+	marks
 	// decisions are those of the calls that await approval.
 	decisions []deadline
 }
@@ -35,7 +36,7 @@ type deadlines struct {
 func deadlinesOf(seen observation) (due deadlines) {
 	session := seen.session
 	if pod := seen.pod; pod != nil {
-		due.idle.Time = idleSince(session, pod).Add(session.Spec.IdleTimeout.Duration)
+		due.idle.Time = idleSince(seen, pod).Add(session.Spec.IdleTimeout.Duration)
 		if last := session.Status.LastActivityAt; last != nil && children.Protected(pod) {
 			due.protection.Time = last.Add(protectionLinger)
 		}
@@ -44,9 +45,9 @@ func deadlinesOf(seen observation) (due deadlines) {
 		}
 	}
 	if ttl := session.Spec.TTLAfterIdle; ttl != nil {
-		due.expiry.Time = idleSince(session, nil).Add(ttl.Duration)
+		due.expiry.Time = idleSince(seen, nil).Add(ttl.Duration)
 	}
-	due.read, due.transfer = readerMarks(session, seen.claim)
+	due.marks = marksOf(session, seen.claim)
 	for _, call := range session.Status.PendingApprovals {
 		due.decisions = append(due.decisions, deadline{call.Deadline.Time})
 	}
@@ -54,13 +55,14 @@ func deadlinesOf(seen observation) (due deadlines) {
 }
 
 func (due deadlines) all() []deadline {
-	return append([]deadline{due.idle, due.expiry, due.protection, due.closing, due.read, due.transfer}, due.decisions...)
+	return append([]deadline{due.idle, due.expiry, due.protection, due.closing, due.read, due.transfer, due.post}, due.decisions...)
 }
 
 // idleSince is the latest of the session's creation, its last turn and, if given, its pod's creation.
 // The API stores whole seconds, so it rounds up: a timeout must never come early.
-func idleSince(session *v1alpha1.AgentSession, pod *corev1.Pod) time.Time {
-	times := []time.Time{session.CreationTimestamp.Time}
+func idleSince(seen observation, pod *corev1.Pod) time.Time {
+	session := seen.session
+	times := []time.Time{session.CreationTimestamp.Time, startedEmpty(seen)}
 	if last := session.Status.LastActivityAt; last != nil {
 		times = append(times, last.Time)
 	}
@@ -68,4 +70,18 @@ func idleSince(session *v1alpha1.AgentSession, pod *corev1.Pod) time.Time {
 		times = append(times, pod.CreationTimestamp.Time)
 	}
 	return slices.MaxFunc(times, time.Time.Compare).Add(time.Second)
+}
+
+// startedEmpty returns when a session that has had no turn became able to take one, or else the zero time. A first turn that
+// is posted shows in no resource until then, so a slow start must not count as idle time.
+func startedEmpty(seen observation) time.Time {
+	status := &seen.session.Status
+	switch {
+	case status.JournalID == "" || status.TurnCount > 0:
+	case seen.stored.Status.JournalID == "":
+		return seen.now.Truncate(time.Second)
+	case meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionIdle):
+		return meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionIdle).LastTransitionTime.Time
+	}
+	return time.Time{}
 }

@@ -181,14 +181,24 @@ func TestOnlyAPodWhoseLossCostsSomethingKeepsItsNode(t *testing.T) {
 	}
 }
 
-func TestASessionDoesNotExpireWhileItsFilesAreInUse(t *testing.T) {
-	session := sessionFrom(t, "{spec: {ttlAfterIdle: 1s}, status: {journalID: j}}")
-	seen := observed(session, nil, time.Now().Truncate(time.Second))
-	seen.claim = children.Claim(session)
-	seen.claim.Annotations[children.AnnotationTransferUntil] = seen.now.Add(time.Minute).Format(time.RFC3339)
-	inUse := makePlan(seen, children.Platform{})
-	assert.False(t, inUse.expired)
+func TestASessionDoesNotExpireWhileItsFilesAreInUseOrAPostWaits(t *testing.T) {
+	for _, test := range []struct {
+		mark, status string
+		start        bool
+	}{
+		{children.AnnotationTransferUntil, "{journalID: j, agent: {name: a}}", true},
+		{children.AnnotationPostUntil, "{journalID: j, agent: {name: a}}", true},
+		{children.AnnotationPostUntil, "{}", false},
+	} {
+		session := sessionFrom(t, "{spec: {ttlAfterIdle: 1s, agentRef: {name: absent}}, status: "+test.status+"}")
+		seen := observed(session, nil, time.Now().Truncate(time.Second))
+		seen.claim = children.Claim(session)
+		seen.claim.Annotations[test.mark] = seen.now.Add(time.Minute).Format(time.RFC3339)
+		inUse := makePlan(seen, children.Platform{})
+		assert.False(t, inUse.expired, test)
+		assert.Equal(t, test.start, inUse.start, test)
 
-	seen.now = seen.now.Add(inUse.recheck)
-	assert.True(t, makePlan(seen, children.Platform{}).expired)
+		seen.now = seen.now.Add(inUse.recheck)
+		assert.True(t, makePlan(seen, children.Platform{}).expired, test)
+	}
 }

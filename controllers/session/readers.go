@@ -14,16 +14,30 @@ import (
 	"parley.dev/parley/controllers/session/children"
 )
 
-// readerMarks returns until when the live API needs a pod, and one with a sandbox. Its marks are on the claim,
+// marks say until when the live API needs a pod: to read, to reach the files, and to deliver a post. They are on the claim,
 // because the manager has no right to write a session, and a GitOps tool would see the change.
-func readerMarks(session *v1alpha1.AgentSession, claim *corev1.PersistentVolumeClaim) (read, transfer deadline) {
+type marks struct{ read, transfer, post deadline }
+
+func marksOf(session *v1alpha1.AgentSession, claim *corev1.PersistentVolumeClaim) marks {
 	// A mark outlasts its reader. A reader that is still there leaves a new mark once the session has stopped.
-	if claim == nil || session.Status.JournalID == "" || stopped(session) && !markedStopped(claim) {
-		return read, transfer
+	if claim == nil || stopped(session) && !markedStopped(claim) {
+		return marks{}
 	}
-	read.Time, _ = time.Parse(time.RFC3339, claim.Annotations[children.AnnotationReadUntil]) // the zero time if there is none
-	transfer.Time, _ = time.Parse(time.RFC3339, claim.Annotations[children.AnnotationTransferUntil])
-	return read, transfer
+	left := marks{post: markOf(claim, children.AnnotationPostUntil)}
+	// A session that has never run has nothing to read, and starts by itself as soon as it can.
+	if session.Status.JournalID == "" {
+		return left
+	}
+	left.read, left.transfer = markOf(claim, children.AnnotationReadUntil), markOf(claim, children.AnnotationTransferUntil)
+	if left.post.After(left.read.Time) {
+		left.read = left.post
+	}
+	return left
+}
+
+func markOf(claim *corev1.PersistentVolumeClaim, annotation string) deadline {
+	until, _ := time.Parse(time.RFC3339, claim.Annotations[annotation]) // the zero time if there is none
+	return deadline{until}
 }
 
 func stopped(session *v1alpha1.AgentSession) bool { return session.Spec.Suspend || closed(session) }
@@ -32,16 +46,15 @@ func markedStopped(claim *corev1.PersistentVolumeClaim) bool {
 	return metav1.HasAnnotation(claim.ObjectMeta, children.AnnotationReadStopped)
 }
 
-// readersKeep is how long a mark keeps a pod. It is renewed once a third of that has passed.
-const readersKeep = time.Minute
+// markLives has how long each mark counts. It is renewed once a third of that has passed. A post's is short, because status
+// takes over as soon as the post is accepted.
+var markLives = map[string]time.Duration{
+	children.AnnotationReadUntil: time.Minute, children.AnnotationTransferUntil: time.Minute, children.AnnotationPostUntil: 10 * time.Second,
+}
 
 // Wake returns the function by which the live API, in any replica, leaves its marks.
-func Wake(c client.Client) func(context.Context, *v1alpha1.AgentSession, bool) error {
-	return func(ctx context.Context, session *v1alpha1.AgentSession, transfer bool) error {
-		annotation := children.AnnotationReadUntil
-		if transfer {
-			annotation = children.AnnotationTransferUntil
-		}
+func Wake(c client.Client) func(context.Context, *v1alpha1.AgentSession, string) error {
+	return func(ctx context.Context, session *v1alpha1.AgentSession, annotation string) error {
 		var claim corev1.PersistentVolumeClaim
 		if err := c.Get(ctx, types.NamespacedName{Namespace: session.Namespace, Name: children.Name(session)}, &claim); err != nil {
 			return client.IgnoreNotFound(err)
@@ -52,14 +65,15 @@ func Wake(c client.Client) func(context.Context, *v1alpha1.AgentSession, bool) e
 		before := claim.DeepCopy()
 		if phase := session.Status.Phase; !markedStopped(&claim) && (phase == v1alpha1.SessionSuspended || phase == v1alpha1.SessionClosed) {
 			claim.Annotations[children.AnnotationReadStopped] = "true"
-			delete(claim.Annotations, children.AnnotationReadUntil)
-			delete(claim.Annotations, children.AnnotationTransferUntil)
+			for mark := range markLives {
+				delete(claim.Annotations, mark)
+			}
 		}
-		until, _ := time.Parse(time.RFC3339, claim.Annotations[annotation]) // the zero time if there is none
-		if time.Until(until) > readersKeep*2/3 {
+		life := markLives[annotation]
+		if time.Until(markOf(&claim, annotation).Time) > life*2/3 {
 			return nil
 		}
-		claim.Annotations[annotation] = time.Now().Add(readersKeep).UTC().Format(time.RFC3339)
+		claim.Annotations[annotation] = time.Now().Add(life).UTC().Format(time.RFC3339)
 		if err := c.Patch(ctx, &claim, client.MergeFrom(before)); client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("asking for the session's pod: %w", err)
 		}

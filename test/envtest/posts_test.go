@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -77,6 +78,33 @@ func TestAPostRunsOnTheAgentThatWasJustChosenAndWakesItsSession(t *testing.T) {
 	_, err = s.Handle().Post(c.Context(), v1alpha1.Turn{Prompt: "Late."})
 	require.ErrorIs(t, err, parley.ErrClosed)
 	assert.Len(t, c.Prompts("a"), 5)
+}
+
+func TestAPostKeepsASessionThatIsFallingAsleepToExpire(t *testing.T) {
+	c := suite.Parallel(t)
+	remembering(c, "a", "flushMinTurns: 1")
+	alice := c.Grant("parley-user", "alice").Session("s")
+	onFlush(c, "a", c.Held("Flushing."))
+	s := c.Private("s", "a", "alice")
+	_, err := alice.Ask(c.Context(), "First.")
+	require.NoError(t, err)
+	s.Edit(func(spec *sessionSpec) { spec.TTLAfterIdle = duration(time.Second) })
+	c.AwaitRequest("a", 2)
+
+	result, err := alice.Ask(c.Context(), "Just in time.")
+	require.NoError(t, err)
+	assert.True(t, result.Completed())
+}
+
+func TestASlowStartDoesNotCountAsIdleTimeAgainstAFirstPost(t *testing.T) {
+	c := suite.Parallel(t)
+	c.Agent("a", func(agent *agentSpec) { agent.Workspace.Setup = []string{"sleep 5"} })
+	c.Grant("parley-user", "alice")
+	c.Script("a", c.Held("Working."))
+	s := c.Private("s", "a", "alice", scenario.Turn("one", "Go."), func(spec *sessionSpec) {
+		spec.Storage.Type, spec.IdleTimeout, spec.TTLAfterIdle = v1alpha1.StorageEphemeral, duration(3*time.Second), duration(3*time.Second)
+	})
+	s.AwaitTurn("one", v1alpha1.TurnRunning)
 }
 
 func TestABadPostIsRefusedWithItsCause(t *testing.T) {

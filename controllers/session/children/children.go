@@ -36,9 +36,10 @@ const (
 	// AnnotationKeysChecked changes to make the kubelet look for a missing key now, not in a minute.
 	AnnotationKeysChecked = "parley.dev/keys-checked-at"
 	// AnnotationReadUntil, on a claim, keeps a pod for a reader until a time. AnnotationTransferUntil
-	// keeps one that has a sandbox, whatever its agent.
+	// keeps one that has a sandbox, whatever its agent. AnnotationPostUntil keeps a pod, and the session, for a post that waits.
 	AnnotationReadUntil     = "parley.dev/read-until"
 	AnnotationTransferUntil = "parley.dev/transfer-until"
+	AnnotationPostUntil     = "parley.dev/post-until"
 	// AnnotationReadStopped says that those marks were left after the session was suspended or closed.
 	AnnotationReadStopped = "parley.dev/read-stopped"
 )

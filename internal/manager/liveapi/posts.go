@@ -151,6 +151,7 @@ func conflict(reason metav1.StatusReason, format string, args ...any) error {
 // It answers only when status has followed the journal that far. From then on the manager knows of the work, and keeps a
 // pod for it, and no condition can be true for a time before it. Until then the caller holds the post, and resends it.
 func (c *call) deliver(post *link.Post, admit func() error) error {
+	c.posting = true
 	post.SessionUID, post.Generation = string(c.session.UID), c.session.Generation
 	body, err := json.Marshal(post)
 	if err != nil {

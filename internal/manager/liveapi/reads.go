@@ -166,7 +166,7 @@ func (c *call) copyResponse(response *http.Response) error {
 // because its mark also holds off the TTL and autoscalers.
 func (c *call) keepAwake() (release func()) {
 	session, ticker, released := c.session, time.NewTicker(wakeInterval), make(chan struct{})
-	keep := func() { _ = c.Wake(c.r.Context(), session, c.needsSandbox) } // the read may still finish in time
+	keep := func() { _ = c.Wake(c.r.Context(), session, c.mark()) } // the read may still finish in time
 	last := session.Status.LastActivityAt
 	if c.needsSandbox || last == nil || time.Until(last.Add(session.Spec.IdleTimeout.Duration)) < 2*wakeInterval {
 		keep()

@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/controllers/session/children"
 	"parley.dev/parley/internal/manager/dialer"
 	"parley.dev/parley/internal/protocol/link"
 )
@@ -43,8 +44,19 @@ type call struct {
 	caller  user.Info
 	session *v1alpha1.AgentSession
 	// timeout is how long the call waits for a runner.
-	timeout      time.Duration
-	needsSandbox bool
+	timeout               time.Duration
+	needsSandbox, posting bool
+}
+
+// mark returns the annotation with which the call asks for a pod.
+func (c *call) mark() string {
+	switch {
+	case c.posting:
+		return children.AnnotationPostUntil
+	case c.needsSandbox:
+		return children.AnnotationTransferUntil
+	}
+	return children.AnnotationReadUntil
 }
 
 // runnerRequest is a request to the runner.
@@ -98,7 +110,7 @@ func (c *call) try(req runnerRequest, body io.Reader, wake bool) (*http.Response
 	response, err := c.send(req, body)
 	// Such a session has its pod only for as long as it is read.
 	if wake && (errors.Is(err, errNotReady) || phase == v1alpha1.SessionClosed || phase == v1alpha1.SessionSuspended) {
-		if err := c.Wake(c.r.Context(), c.session, c.needsSandbox); err != nil && response == nil {
+		if err := c.Wake(c.r.Context(), c.session, c.mark()); err != nil && response == nil {
 			return nil, err
 		}
 	}

@@ -34,8 +34,8 @@ type Server struct {
 	Writer    client.Writer
 	Informers cache.Informers
 	Runners   *dialer.Dialer
-	// Wake starts a session's pod, or keeps it a while longer. With needsSandbox, the pod must have a sandbox.
-	Wake func(ctx context.Context, session *v1alpha1.AgentSession, needsSandbox bool) error
+	// Wake starts a session's pod, or keeps it a while longer. The mark is the annotation that says what the pod is for.
+	Wake func(ctx context.Context, session *v1alpha1.AgentSession, mark string) error
 
 	guard     *guard
 	changes   changes

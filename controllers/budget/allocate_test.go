@@ -99,3 +99,23 @@ func TestALostGrantCountsWholeUntilItsPeriodEnds(t *testing.T) {
 	assert.EqualValues(t, 60, *a.status().Spent.Tokens)
 	assert.Len(t, a.status().Grants, 1)
 }
+
+// These zones change their clocks at or next to midnight, or by half an hour, or have an offset of odd quarters.
+func TestPeriodsLeaveNoGapWhenClocksChange(t *testing.T) {
+	for _, zone := range []string{
+		"America/Havana", "America/Santiago", "America/Nuuk", "Atlantic/Azores", "Africa/Cairo", "Asia/Beirut", "Australia/Lord_Howe",
+		"Pacific/Chatham",
+	} {
+		spec := &v1alpha1.AgentBudgetSpec{Period: v1alpha1.PeriodDay, TimeZone: zone}
+		last, err := periodAt(spec, time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))
+		require.NoError(t, err)
+		for range 366 {
+			next, err := periodAt(spec, last.end)
+			require.NoError(t, err)
+			require.Equal(t, last.end.String(), next.start.String(), zone)
+			require.NotEqual(t, next.start.Day(), next.start.Add(-time.Second).Day(), "%s: %s", zone, next.start)
+			require.Zero(t, next.start.Unix()%(15*60), "%s: %s", zone, next.start)
+			last = next
+		}
+	}
+}

@@ -23,7 +23,8 @@ type store struct {
 	w       *world
 	budget  *v1alpha1.AgentBudget
 	records map[string]*v1alpha1.AgentUsage
-	version int
+	// version counts the writes, and reads the reads of single records.
+	version, reads int
 	// writtenAt is when the present manager last wrote each record.
 	writtenAt map[string]time.Time
 }
@@ -31,11 +32,14 @@ type store struct {
 func (s *store) Get(_ context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
 	if budget, ok := into.(*v1alpha1.AgentBudget); ok {
 		s.budget.DeepCopyInto(budget)
-	} else if record := s.records[key.Name]; record != nil {
-		record.DeepCopyInto(into.(*v1alpha1.AgentUsage))
-	} else {
+		return nil
+	}
+	s.reads++
+	record := s.records[key.Name]
+	if record == nil {
 		return apierrors.NewNotFound(schema.GroupResource{}, key.Name)
 	}
+	record.DeepCopyInto(into.(*v1alpha1.AgentUsage))
 	return nil
 }
 

@@ -13,8 +13,8 @@ import (
 const (
 	// writeInterval is the least time between two writes of one record.
 	writeInterval = 10 * time.Second
-	// deletedRetention is how long a deleted session is remembered, for its runner's last report and for its grants.
-	deletedRetention = time.Minute
+	// goneRetention is how long a session that is gone is remembered, for its runner's last report and for its grants.
+	goneRetention = time.Minute
 	// sourceRetention is how long a source outlasts its entry. A new leader's cache may still show that entry.
 	sourceRetention = 5 * time.Minute
 )
@@ -25,7 +25,7 @@ type book struct {
 	sessions, active map[types.UID]*session
 	// sources has those of the records that were read, by record.
 	sources map[recordKey]map[sourceID]*source
-	// attempted is when each record was last written, or failed to be, within writeInterval.
+	// attempted is when each record was last written, failed to be or had no room, within writeInterval.
 	attempted map[recordKey]time.Time
 	// periods is by the name of a budget.
 	periods map[string]*period
@@ -38,8 +38,11 @@ type session struct {
 	usage    conversation.Amount
 	entries  []v1alpha1.RecentUsage
 	// hasPod is false too for a session that is stalled.
-	hasPod    bool
-	deletedAt time.Time
+	hasPod bool
+	// deleted is true from the request to delete it, and goneAt is zero until the API server has removed it.
+	// A finalizer can keep it for days. Its entries can be observed again in that time, so their sources must stay.
+	deleted bool
+	goneAt  time.Time
 }
 
 type source struct {
@@ -64,7 +67,7 @@ func newBook() *book {
 func (b *book) put(uid types.UID, s *session) {
 	b.sessions[uid] = s
 	delete(b.active, uid)
-	if len(s.entries) > 0 || !s.deletedAt.IsZero() {
+	if len(s.entries) > 0 || s.deleted {
 		b.active[uid] = s
 	}
 }
@@ -116,9 +119,9 @@ func (b *book) plan(now time.Time) (due map[recordKey]*update, more bool) {
 				updateOf(keyOfEntry(&entry)).entries[sourceID{uid, entry.ID}], recorded = entry, false
 			}
 		}
-		deleted := !s.deletedAt.IsZero()
-		more = more || deleted || !recorded
-		if deleted && recorded && now.Sub(s.deletedAt) >= deletedRetention {
+		gone := !s.goneAt.IsZero()
+		more = more || gone || !recorded
+		if gone && recorded && now.Sub(s.goneAt) >= goneRetention {
 			delete(b.active, uid)
 			delete(b.sessions, uid)
 		}

@@ -59,25 +59,24 @@ func (l *Ledger) book(namespace string) *book {
 	return l.books[namespace]
 }
 
-// Observe takes in a session as it is stored, or as it last was. The ledger keeps its entries, which must not change.
-func (l *Ledger) Observe(stored *v1alpha1.AgentSession, deleted bool) {
+// Observe takes in a session as it is stored or, if it is gone, as it last was. The ledger keeps its entries, which must not change.
+func (l *Ledger) Observe(stored *v1alpha1.AgentSession, gone bool) {
 	status := &stored.Status
-	deleted = deleted || stored.DeletionTimestamp != nil
 	next := &session{
 		name: stored.Name, sequence: status.JournalSequence, usage: amountOf(ptr.Deref(status.Usage, v1alpha1.Usage{})),
-		entries: status.RecentUsage,
-		hasPod:  status.PodName != "" && !meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionStalled),
-	}
-	if deleted {
-		next.deletedAt = l.now()
+		entries: status.RecentUsage, deleted: gone || stored.DeletionTimestamp != nil,
+		hasPod: status.PodName != "" && !meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionStalled),
 	}
 	l.mu.Lock()
 	b := l.book(stored.Namespace)
-	last := b.sessions[stored.UID]
 	// The runner of a deleted session may have said more than its status does.
-	if last == nil || last.deletedAt.IsZero() || last.sequence < next.sequence {
-		b.put(stored.UID, next)
+	if last := b.sessions[stored.UID]; last != nil && last.deleted && last.sequence >= next.sequence {
+		next = last
 	}
+	if gone {
+		next.goneAt = l.now()
+	}
+	b.put(stored.UID, next)
 	l.mu.Unlock()
 	l.Changed.Call(stored.Namespace)
 }
@@ -88,7 +87,7 @@ func (l *Ledger) Append(namespace string, uid types.UID, summary *link.Summary) 
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s := l.book(namespace).sessions[uid]
-	if s == nil || s.deletedAt.IsZero() {
+	if s == nil || !s.deleted {
 		return false
 	}
 	if summary.Seq > s.sequence {
@@ -113,7 +112,7 @@ func (l *Ledger) Flush(ctx context.Context, namespace string) (more bool, err er
 		record, wrote, failure := l.write(ctx, namespace, key, u)
 		var resting []types.NamespacedName
 		l.mu.Lock()
-		if wrote || failure != nil {
+		if wrote || failure != nil || len(record.Sources) >= v1alpha1.MaxUsageSources {
 			b.attempted[key] = l.now()
 		}
 		if failure == nil {
@@ -138,7 +137,7 @@ func (l *Ledger) Flush(ctx context.Context, namespace string) (more bool, err er
 // resting returns the sessions of an update that nothing else would wake.
 func (b *book) resting(namespace string, u *update) (sessions []types.NamespacedName) {
 	for id := range u.entries {
-		if s := b.sessions[id.session]; s != nil && !s.hasPod && s.deletedAt.IsZero() {
+		if s := b.sessions[id.session]; s != nil && !s.hasPod && !s.deleted {
 			sessions = append(sessions, types.NamespacedName{Namespace: namespace, Name: s.name})
 		}
 	}

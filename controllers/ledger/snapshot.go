@@ -49,7 +49,7 @@ func (l *Ledger) Snapshot(ctx context.Context, budget types.NamespacedName, sinc
 	for _, uid := range sessions {
 		if s := b.sessions[uid]; s != nil {
 			snapshot.Sessions[uid] = Session{
-				Usage: s.usage, Unrecorded: map[v1alpha1.Spender]conversation.Amount{}, Running: s.hasPod && s.deletedAt.IsZero(),
+				Usage: s.usage, Unrecorded: map[v1alpha1.Spender]conversation.Amount{}, Running: s.hasPod && !s.deleted,
 			}
 		}
 	}

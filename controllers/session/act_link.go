@@ -128,7 +128,7 @@ func desired(seen observation, want plan, bind bool) *link.Desired {
 		SessionUID: string(session.UID), JournalSeq: stored.JournalSequence,
 		Limits: binding.Limits(spec.Limits), Halt: spec.TurnFailurePolicy == v1alpha1.TurnFailureHalt, BreakerReset: spec.BreakerReset,
 		Permissions: link.Permissions(spec.Permissions), Revision: spec.Workspace.Revision, MemoryScope: spec.MemoryScope,
-		Leaving: want.leaving, Memory: want.memory, Budgets: want.budgets,
+		Leaving: want.leaving, Memory: want.memory, Budgets: seen.budgets,
 	}
 	if bind {
 		desired.Binding, desired.Stamp.Binding = want.binding, binding.Stamp(want.binding)

@@ -38,7 +38,8 @@ type observation struct {
 	// stores has the AgentMemories that a runner may be told of, and receipt what became of its outbox.
 	stores  map[string]storeContents
 	receipt receipt
-	// budgets has all of the namespace, each with its answer to the runner.
+	// budgets has all of the namespace, each with its answer to the runner. The runner is told of every one, because
+	// during a switch only it knows which agent is making a call.
 	budgets []link.Budget
 	findings
 }

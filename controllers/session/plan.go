@@ -20,8 +20,6 @@ type plan struct {
 	shape children.Shape
 	// memory is what the runner is told of stores and webhooks.
 	memory link.Memory
-	// budgets is what it is told of AgentBudgets.
-	budgets []link.Budget
 	// delivering is true while memory writes have yet to reach their store or their webhook, and a runner could still
 	// deliver them. undelivered names the agents whose webhooks wait for some.
 	delivering  bool
@@ -47,7 +45,6 @@ func makePlan(seen observation, platform children.Platform) plan {
 
 	p.asked, p.binding, p.shape = chooseBinding(seen, &p.findings)
 	p.memory = memoryFor(seen, p.binding)
-	p.budgets = budgetsFor(seen, p.binding)
 	p.undelivered, p.shape.WebhookKeys = undeliveredWebhooks(status, p.memory.Webhooks)
 	lost := lostClaim(session, seen.claim)
 	p.delivering = delivering(seen, p.undelivered, lost != nil)

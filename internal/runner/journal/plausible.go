@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/shopspring/decimal"
+
 	"parley.dev/parley/api/live"
 	"parley.dev/parley/internal/protocol/conversation"
 	"parley.dev/parley/internal/runner/harness/delegation"
@@ -28,6 +30,12 @@ func plausibleSpend(provider string, u conversation.Usage) bool {
 	counts := []int64{u.Input, u.CachedInput, u.CacheWrite, u.Output, u.ModelCalls, u.ToolCalls}
 	return optionalName(provider) && slices.Min(counts) >= 0 && slices.Max(counts) < 1<<40 &&
 		!u.Cost.IsNegative() && u.Cost.NumDigits() < 40 && max(u.Cost.Exponent(), -u.Cost.Exponent()) < 20
+}
+
+// plausibleTotal leaves room for all that the session may yet spend or be granted. A total that the API server refused
+// would keep the session's usage from the ledger, and the status of every budget that it asks from being written.
+func plausibleTotal(u conversation.Usage) bool {
+	return max(u.Tokens(), u.CachedInput, u.CacheWrite, u.ModelCalls, u.ToolCalls) < 1<<50 && u.Cost.LessThan(decimal.New(1, 24))
 }
 
 func (b *TurnJoined) plausible(*Event) bool     { return validName(b.Turn) && optionalName(b.Agent) }

@@ -20,6 +20,8 @@ import (
 // ErrNotEmpty means that a journal has a history of its own, which no other may replace.
 var ErrNotEmpty = errors.New("the session already has turns")
 
+var errUsageTooHigh = fmt.Errorf("%w: its usage adds up to more than any conversation can spend", ErrCorrupt)
+
 // Format is the version of the events that this build writes, and the newest that it reads.
 func Format() int { return len(migrations) }
 
@@ -95,10 +97,16 @@ func (s *Stage) Check(observers ...Observer) (err error) {
 		if !plausibleStart(before, e) {
 			started = fmt.Errorf("%w: turn %q starts with an attachment that was never described", ErrCorrupt, e.Turn)
 		}
+		if !plausibleTotal(before.Usage) {
+			started = errUsageTooHigh
+		}
 		if join, joins := e.Body.(*TurnJoined); joins && !plausibleJoin(before.Turn(e.Turn), before.Turn(join.Turn)) {
 			started = fmt.Errorf("%w: turn %q joins one that it cannot join", ErrCorrupt, e.Turn)
 		}
 	})...)
+	if err == nil && !plausibleTotal(s.j.state.Usage) {
+		return errUsageTooHigh
+	}
 	return cmp.Or(err, started)
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
 
 	"parley.dev/parley/api/v1alpha1"
 	parley "parley.dev/parley/client"
@@ -59,7 +60,7 @@ func awaitLedger(c *scenario.Case, calls int) (byUser map[string]int) {
 	return byUser
 }
 
-func TestTheLedgerCountsDeletedSessionsAndOnlyAForksOwnCalls(t *testing.T) {
+func TestTheLedgerCountsDeletedSessionsAndNoInheritedCalls(t *testing.T) {
 	c := suite.Parallel(t)
 	c.Agent("a", scenario.NoWorkspace)
 	_, err := c.Parley("").Run(c.Context(), "a", "Hello.")
@@ -82,14 +83,32 @@ func TestTheLedgerCountsDeletedSessionsAndOnlyAForksOwnCalls(t *testing.T) {
 	c.AwaitRequest("a", 4)
 	require.NoError(t, bob.Session(cut.Name).Delete(c.Context()))
 
-	byUser := awaitLedger(c, 4)
-	assert.Equal(t, 2, byUser["ann"])
-	assert.Equal(t, 1, byUser["bob"])
+	old := c.Session("old", "a", func(spec *sessionSpec) { spec.Storage.RetentionPolicy = v1alpha1.RetentionRetain })
+	old.Answer("Three.")
+	claim := old.Get().Status.ClaimName
+	c.Delete(old.Get())
+	heir := c.Session("heir", "a", scenario.Turn("own", "Four."), func(spec *sessionSpec) { spec.Storage.ExistingClaimName = claim })
+	heir.Completed("own")
+	assert.EqualValues(t, 2, heir.Get().Status.Usage.ModelCalls)
+
+	caller, err := c.Parley("").WhoAmI(c.Context())
+	require.NoError(t, err)
+	assert.Equal(t, map[string]int{caller: 1, "ann": 2, "bob": 1, "": 2}, awaitLedger(c, 6))
 	assert.Regexp(t, `^NAME +DAY +USER +AGENT +MODEL +CALLS +TOKENS +COST\n(?s:.*) ann +a +\S+ +2 +30 +0\n`,
 		c.MustKubectl("", "get", "agentusages"))
 	later, err := c.Parley("").Usage(c.Context(), time.Now().Add(25*time.Hour))
 	require.NoError(t, err)
 	assert.Empty(t, later)
+
+	setBudget(c, v1alpha1.AgentBudgetSpec{Tokens: 100, Per: v1alpha1.PerUser})
+	p := withPlugin(c)
+	table := p.ok("usage", "--by", "user", "--since", "7d", "--as", "ann")
+	assert.Regexp(t, `^USER +CALLS +INPUT +CACHED +OUTPUT +TOKENS +COST\n(?s:.*)ann +2 +20 +0 +10 +30 +0\n(?s:.*)\(total\) +6 `, table)
+	assert.Regexp(t, `\nb +Month +User +ann +\(all\) +tokens +100 +30 +70 +\d{4}-`, table)
+	assert.Contains(t, p.ok("usage", "-o", "csv"), "\n\"ann\",2,20,0,10,30,0\n")
+	byAgent := gjson.Parse(p.ok("usage", "--by", "agent", "-o", "json"))
+	assert.JSONEq(t, `["a",6,"b"]`, byAgent.Get("[rows.0.key,total.modelCalls,budgets.0.budget]").Raw)
+	assert.Contains(t, p.fails(2, "usage", "--since", "12h"), "the ledger counts whole days")
 }
 
 func TestABudgetReachesARunningTurnAndCountsWhatCameBefore(t *testing.T) {

@@ -1,14 +1,12 @@
 package envtest
 
 import (
-	"cmp"
 	"flag"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -16,9 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"parley.dev/parley/api/live"
 	"parley.dev/parley/api/v1alpha1"
-	parley "parley.dev/parley/client"
 	"parley.dev/parley/test/model"
 	"parley.dev/parley/test/scenario"
 )
@@ -28,35 +24,52 @@ var (
 	seed  = flag.Uint64("seed", 1, "the seed of TestChaos's choices")
 )
 
+// chaosRole is how a session is used.
+type chaosRole struct {
+	// owner makes the session private, and so its turns and decisions are posted.
+	owner string
+	// steers sends every other turn as a steer. gated makes each call wait for a decision. cancels cancels some turns.
+	steers, gated, cancels bool
+	// cli runs a CLI harness. capped shares a budget that runs out.
+	cli, capped bool
+}
+
+var chaosRoles = []chaosRole{
+	{gated: true, cli: true}, {steers: true}, {capped: true}, {steers: true},
+	{owner: "ann", gated: true}, {owner: "ann", steers: true}, {owner: "bob", cancels: true}, {owner: "bob", steers: true, capped: true},
+}
+
 // chaosSession is a session, and what its user has seen of it.
 type chaosSession struct {
 	*scenario.Session
-	// steers sends every other turn as a steer. gated runs a CLI, whose calls wait for a decision.
-	steers, gated bool
-	// allowed has the decision on each command that was asked about, and decided the ids of those requests.
-	allowed, decided map[string]bool
+	chaosRole
+	// poster is nil for a session with no owner.
+	poster *poster
 
 	sent     int
-	accepted map[string]bool
 	finished map[string]v1alpha1.TurnStatus
 	// requestsAtEnd is how many requests the model had had for a turn when it was seen to have finished.
 	requestsAtEnd map[string]int
+	// decided has the ids of the requests for a decision, and cancelled the turns that were asked to stop.
+	decided, cancelled map[string]bool
+	// accepted has the names of turns, and allowed the decision on each command that was asked about. The poster adds to both.
+	accepted, allowed sync.Map
 }
 
-// TestChaos checks the four promises while runners, managers and pods die at random. The seed fixes
-// the choices, but not the moments at which the processes feel them.
+// TestChaos checks the four promises, the ledger and a budget while runners, managers and pods die at random. The seed
+// fixes the choices, but not the moments at which the processes feel them.
 func TestChaos(t *testing.T) {
 	c := suite.Alone(t)
 	random := rand.New(rand.NewPCG(*seed, 0))
 	var sessions []*chaosSession
-	for i := range 8 {
-		s := &chaosSession{steers: i%2 == 1, gated: i == 0}
-		s.create(c, fmt.Sprint("s", i))
-		// Chance may never pick a session, or cut all of its calls short, and each needs a record to audit.
-		s.keepBusy(random)
-		s.finish()
-		sessions = append(sessions, s)
+	c.Grant("parley-admin", "ann")
+	c.Grant("parley-user", "bob")
+	for i, role := range chaosRoles {
+		sessions = append(sessions, newChaosSession(c, fmt.Sprint("s", i), role))
 	}
+	budgets := newChaosBudgets(c, sessions)
+	// Chance may never pick a session, or cut all of its calls short, and each needs a record to audit.
+	runRound(sessions, random)
 
 	killed := map[string]int{}
 	for total := 0; total < *kills; {
@@ -70,38 +83,72 @@ func TestChaos(t *testing.T) {
 		}
 	}
 
-	turns, failed, unknown, joined, decisions := 0, 0, 0, 0, 0
+	finishAll(sessions)
+	budgets.auditCap(random)
 	for _, s := range sessions {
-		s.finish()
-		s.Answer("No session is stuck.")
-		turns, failed, unknown = turns+s.sent, failed+s.auditTurns(), unknown+s.auditCalls()
-		joined, decisions = joined+s.auditSteers(), decisions+len(s.decided)
+		s.Edit(s.send(v1alpha1.Turn{Name: "last", Prompt: "No session is stuck."}))
 	}
-	t.Logf("seed %d: killed %v; %d turns, of which %d failed after three crashes; %d tool calls were cut short; "+
-		"%d steers joined a turn; %d calls of a CLI were decided", *seed, killed, turns, failed, unknown, joined, decisions)
+	turns, posted, failed, unknown, joined, decisions, cancelled := 0, 0, 0, 0, 0, 0, 0
+	for _, s := range sessions {
+		s.Until("the last turn of "+s.Name, func() bool { s.look(); return len(s.finished) > s.sent })
+		assert.Equal(t, v1alpha1.TurnCompleted, s.finished["last"].Phase, s.Name)
+		delete(s.finished, "last")
+		turns, posted, failed, unknown = turns+s.sent, posted+s.auditPosts(), failed+s.auditTurns(), unknown+s.auditCalls()
+		joined, decisions, cancelled = joined+s.auditSteers(), decisions+len(s.decided), cancelled+len(s.cancelled)
+	}
+	calls := budgets.auditLedger()
+	t.Logf("seed %d: killed %v; %d turns, of which %d were posted, %d asked to stop, and %d failed after three crashes; "+
+		"%d tool calls were cut short; %d steers joined a turn; %d calls were decided; the ledger has %d model calls",
+		*seed, killed, turns, posted, cancelled, failed, unknown, joined, decisions, calls)
 	assert.Positive(t, joined)
 	assert.Positive(t, decisions)
+	assert.Positive(t, cancelled)
 	assert.Less(t, failed, turns/2)
 }
 
-func (s *chaosSession) create(c *scenario.Case, name string) {
+func newChaosSession(c *scenario.Case, name string, role chaosRole) *chaosSession {
+	s := &chaosSession{
+		chaosRole: role, finished: map[string]v1alpha1.TurnStatus{}, requestsAtEnd: map[string]int{},
+		decided: map[string]bool{}, cancelled: map[string]bool{},
+	}
 	harness := func(a *agentSpec) {
-		if s.gated {
+		if s.cli {
 			c.Harness(v1alpha1.HarnessCodex)(a)
+		}
+		if s.gated {
 			a.Permissions = v1alpha1.PermissionsAsk
 		}
 	}
-	c.Agent(name, harness)
+	c.Agent(name, harness, costsOnePerOutputToken)
 	c.Agent(name+"-other", func(a *agentSpec) {
 		a.Providers[0].Model, a.Providers[0].API = c.Provider(name).Model, v1alpha1.APIMessages
-	}, harness)
-	s.Session = c.Session(name, name)
-	s.accepted, s.finished, s.requestsAtEnd = map[string]bool{}, map[string]v1alpha1.TurnStatus{}, map[string]int{}
-	s.allowed, s.decided = map[string]bool{}, map[string]bool{}
+	}, harness, costsOnePerOutputToken)
+	if s.owner == "" {
+		s.Session = c.Session(name, name)
+	} else {
+		s.Session = c.Private(name, name, s.owner)
+		s.poster = newPoster(s)
+	}
+	return s
 }
 
-func (s *chaosSession) finish() {
-	s.Until("every turn of "+s.Name+" to finish", func() bool { s.look(); return len(s.finished) == s.sent })
+// runRound has each session run two turns.
+func runRound(sessions []*chaosSession, random *rand.Rand) {
+	for _, s := range sessions {
+		s.keepBusy(random)
+	}
+	finishAll(sessions)
+}
+
+func finishAll(sessions []*chaosSession) {
+	sessions[0].Until("every turn to finish", func() bool {
+		done := true
+		for _, s := range sessions {
+			s.look()
+			done = done && len(s.finished) == s.sent
+		}
+		return done
+	})
 }
 
 // keepBusy tidies the inbox as a client does, and tops it up. Each turn makes two calls, each of which
@@ -111,6 +158,7 @@ func (s *chaosSession) keepBusy(random *rand.Rand) {
 	changes := []func(*sessionSpec){func(spec *sessionSpec) {
 		spec.Turns = slices.DeleteFunc(spec.Turns, func(turn v1alpha1.Turn) bool { _, done := s.finished[turn.Name]; return done })
 	}}
+	warmedUp := s.sent > 0
 	for ; s.sent-len(s.finished) < 2; s.sent++ {
 		name := fmt.Sprint("t", s.sent)
 		record := func(call string) string {
@@ -119,16 +167,30 @@ func (s *chaosSession) keepBusy(random *rand.Rand) {
 		// A repeated request takes the next reply, so every reply but the last asks for calls of its own.
 		// A CLI's prompt can quote earlier turns, whose scripts must then have run out.
 		require.NoError(s.T, s.Model.Add(s.T.Context(), model.Script{
-			Model: s.Provider(s.Name).Model, Contains: "<" + name + ">", Repeat: !s.gated,
+			Model: s.Provider(s.Name).Model, Contains: "<" + name + ">", Repeat: !s.cli,
 			Replies: []model.Reply{model.Bash(record("a"), record("b")), model.Bash(record("c")), {Text: "done " + name}},
 		}))
 		turn := v1alpha1.Turn{Name: name, Prompt: "<" + name + ">", Steer: s.steers && s.sent%2 == 1}
-		changes = append(changes, func(spec *sessionSpec) { spec.Turns = append(spec.Turns, turn) })
+		changes = append(changes, s.send(turn))
+	}
+	// The last turn but one is the one that runs, or is about to.
+	if name := fmt.Sprint("t", s.sent-2); s.cancels && warmedUp && (len(s.cancelled) == 0 || random.IntN(2) == 0) {
+		s.cancelled[name] = true
+		s.poster.cancel(name)
 	}
 	if random.IntN(8) == 0 {
 		changes = append(changes, scenario.SwitchTo(s.Name+[]string{"", "-other"}[random.IntN(2)]))
 	}
 	s.Edit(changes...)
+}
+
+// send posts a turn, or returns the change that adds it to the spec.
+func (s *chaosSession) send(turn v1alpha1.Turn) func(*sessionSpec) {
+	if s.poster == nil {
+		return func(spec *sessionSpec) { spec.Turns = append(spec.Turns, turn) }
+	}
+	s.poster.send(turn)
+	return func(*sessionSpec) {}
 }
 
 func (s *chaosSession) strike(random *rand.Rand) (victim string, hit bool) {
@@ -144,18 +206,23 @@ func (s *chaosSession) strike(random *rand.Rand) (victim string, hit bool) {
 }
 
 func (s *chaosSession) look() {
-	got := s.Get().Status
-	for name := range s.accepted {
-		if _, done := s.finished[name]; !done {
-			require.NotNil(s.T, got.Turn(name), "%s lost its accepted turn %s", s.Name, name)
+	// A post that is accepted after status has been read need not be in it.
+	var unfinished []string
+	for name := range s.accepted.Range {
+		if _, done := s.finished[name.(string)]; !done {
+			unfinished = append(unfinished, name.(string))
 		}
+	}
+	got := s.Get().Status
+	for _, name := range unfinished {
+		require.NotNil(s.T, got.Turn(name), "%s lost its accepted turn %s", s.Name, name)
 	}
 	for _, call := range got.PendingApprovals {
 		s.decide(&call)
 	}
 	var requests map[string]int
 	for _, turn := range got.Turns {
-		s.accepted[turn.Name] = true
+		s.accepted.Store(turn.Name, true)
 		if _, known := s.finished[turn.Name]; !known && turn.Phase.Finished() {
 			if requests == nil {
 				requests = s.requestsByTurn()
@@ -165,19 +232,29 @@ func (s *chaosSession) look() {
 	}
 }
 
-// decide denies the second call of each turn, and allows the others.
 func (s *chaosSession) decide(call *v1alpha1.PendingApproval) {
 	if s.decided[call.ID] {
 		return
 	}
-	command := commandOf(call.Input)
-	require.NotContains(s.T, s.allowed, command, "%s asked twice about one call", s.Name)
-	s.decided[call.ID], s.allowed[command] = true, !strings.HasSuffix(command, "-b")
+	s.decided[call.ID] = true
+	if s.poster != nil {
+		s.poster.decide(call.ID)
+		return
+	}
 	approval := v1alpha1.Approval{ID: call.ID, Decision: v1alpha1.DecisionDeny, By: ownUserName(s.Case)}
-	if s.allowed[command] {
+	if s.allows(call.Input) {
 		approval.Decision = v1alpha1.DecisionAllow
 	}
 	s.Edit(func(spec *sessionSpec) { spec.Approvals = []v1alpha1.Approval{approval} })
+}
+
+// allows denies the second call of each turn, and allows the others. It notes its decision.
+func (s *chaosSession) allows(input string) bool {
+	command := commandOf(input)
+	allow := !strings.HasSuffix(command, "-b")
+	_, asked := s.allowed.Swap(command, allow)
+	assert.False(s.T, asked, "%s asked twice about the call %s", s.Name, command)
+	return allow
 }
 
 // commandOf returns the name under which a call records its run.
@@ -191,63 +268,4 @@ func (s *chaosSession) requestsByTurn() map[string]int {
 		byTurn[strings.Trim(prompt[max(strings.LastIndex(prompt, "<"), 0):], "<>")]++
 	}
 	return byTurn
-}
-
-// auditTurns holds the model's own record against what status said.
-func (s *chaosSession) auditTurns() (failed int) {
-	requests := s.requestsByTurn()
-	for name, turn := range s.finished {
-		assert.Equal(s.T, s.requestsAtEnd[name], requests[name], "%s ran its finished turn %s again", s.Name, name)
-		answered := s.finished[strings.TrimPrefix(turn.Output, "done ")]
-		switch {
-		case turn.Phase != v1alpha1.TurnCompleted:
-			failed++
-			assert.Contains(s.T, turn.Message, "died 3 times", "%s: turn %s", s.Name, name)
-		case !s.gated:
-			assert.Equal(s.T, cmp.Or(turn.Joined, name), cmp.Or(answered.Joined, answered.Name), "%s: turn %s has another's answer", s.Name, name)
-		}
-	}
-	return failed
-}
-
-// auditCalls holds the tools' own record against the results that the model was given.
-func (s *chaosSession) auditCalls() (unknown int) {
-	volume, err := cluster.VolumeOf(s.T.Context(), s.Key(s.Get().Status.ClaimName))
-	require.NoError(s.T, err)
-	data, err := os.ReadFile(filepath.Join(volume, "workspace", "calls"))
-	require.NoError(s.T, err)
-	runs := map[string]int{}
-	for _, call := range strings.Fields(string(data)) {
-		runs[call]++
-		assert.Equal(s.T, 1, runs[call], "%s ran the call %s twice", s.Name, call)
-		assert.True(s.T, !s.gated || s.allowed[call], "%s ran the call %s, which nobody allowed", s.Name, call)
-	}
-	for _, event := range s.Events(parley.LogOptions{}) {
-		if event.Type != live.ToolResult {
-			continue
-		}
-		switch call := commandOf(string(event.Call.Input)); {
-		case !event.IsError:
-			assert.Equal(s.T, 1, runs[call], "%s lost the call %s", s.Name, call)
-		case strings.Contains(event.Text, "call was not run"):
-			assert.Zero(s.T, runs[call], "%s ran the call %s, and said that it had not", s.Name, call)
-		default:
-			unknown++
-		}
-	}
-	return unknown
-}
-
-// auditSteers reads the last request, which holds the whole history.
-func (s *chaosSession) auditSteers() (joined int) {
-	all := cluster.Scripted.Requests(s.Provider(s.Name).Model)
-	history := strings.Join(all[len(all)-1].Lines(), "\n")
-	for name, turn := range s.finished {
-		if turn.Joined != "" {
-			joined++
-			assert.Equal(s.T, 1, strings.Count(history, "<"+name+">"), "%s: the deliveries of steer %s", s.Name, name)
-			assert.Equal(s.T, s.finished[turn.Joined].StopReason, turn.StopReason, "%s: steer %s did not end with its turn", s.Name, name)
-		}
-	}
-	return joined
 }

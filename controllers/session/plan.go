@@ -20,8 +20,6 @@ type plan struct {
 	shape children.Shape
 	// memory is what the runner is told of stores and webhooks.
 	memory link.Memory
-	// budgets is what it is told of AgentBudgets.
-	budgets []link.Budget
 	// delivering is true while memory writes have yet to reach their store or their webhook, and a runner could still
 	// deliver them. undelivered names the agents whose webhooks wait for some.
 	delivering  bool
@@ -29,7 +27,7 @@ type plan struct {
 	// protect asks autoscalers not to disrupt the pod. removal says, for the log, why the pod is to go.
 	protect bool
 	removal string
-	// expired is true once ttlAfterIdle has passed, unless a shell or a copy is using the files.
+	// expired is true once ttlAfterIdle has passed, unless a shell or a copy is using the files, or a post waits.
 	expired bool
 	findings
 }
@@ -40,14 +38,13 @@ func makePlan(seen observation, platform children.Platform) plan {
 	due := deadlinesOf(seen)
 	transferring := due.transfer.ahead(seen.now)
 	reading := transferring || due.read.ahead(seen.now)
-	p := plan{findings: seen.findings, expired: due.expiry.passed(seen.now) && !transferring}
+	p := plan{findings: seen.findings, expired: due.expiry.passed(seen.now) && !transferring && !due.post.ahead(seen.now)}
 	for _, d := range due.all() {
 		p.recheckIn(d.Sub(seen.now))
 	}
 
 	p.asked, p.binding, p.shape = chooseBinding(seen, &p.findings)
 	p.memory = memoryFor(seen, p.binding)
-	p.budgets = budgetsFor(seen, p.binding)
 	p.undelivered, p.shape.WebhookKeys = undeliveredWebhooks(status, p.memory.Webhooks)
 	lost := lostClaim(session, seen.claim)
 	p.delivering = delivering(seen, p.undelivered, lost != nil)

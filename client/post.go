@@ -11,6 +11,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 
 	"parley.dev/parley/api/live"
 	"parley.dev/parley/api/v1alpha1"
@@ -22,11 +23,16 @@ const quickPost = 500 * time.Millisecond
 // Post is like Send, but the turn goes through the live API and never enters etcd. Send does the same for a private session.
 // The turn's author is the caller. It needs the right to create agentsessions/turns.
 func (s *Session) Post(ctx context.Context, turn v1alpha1.Turn) (*Turn, error) {
+	return s.PostIfUID(ctx, turn, "")
+}
+
+// PostIfUID is Post with a precondition: a later session of the same name does not get the turn, and that is ErrNotFound.
+func (s *Session) PostIfUID(ctx context.Context, turn v1alpha1.Turn, uid types.UID) (*Turn, error) {
 	sending, err := s.prepare(turn, nil)
 	if err != nil {
 		return nil, err
 	}
-	return sending.conclude(ctx, sending.post(ctx, url.Values{}))
+	return sending.conclude(ctx, sending.post(ctx, url.Values{"ifUID": {string(uid)}}))
 }
 
 // postStep is a step of a send to a private session.

@@ -14,6 +14,7 @@ type AgentTriggerStatus struct {
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
 	// conditions has Ready. If that is false, its message says what to do, such as the command that grants a Secret.
+	// A trigger with a forge or a notify also has Reported, which is false while a report fails.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

@@ -89,6 +89,66 @@ type AgentTriggerRunStatus struct {
 	// +kubebuilder:validation:MaxLength=64
 	// +kubebuilder:validation:Type=string
 	SessionUID types.UID `json:"sessionUID,omitempty"`
+
+	// agent is the Agent that the session was given for this run. The turn is rejected if someone switches it meanwhile.
+	// +optional
+	Agent AgentName `json:"agent,omitempty"`
+
+	// scheduledAt is the time of the schedule that the run is for.
+	// +optional
+	ScheduledAt *metav1.Time `json:"scheduledAt,omitempty"`
+
+	// refused is true for the record of an event that was not accepted. It does not keep that event from running later.
+	// +optional
+	Refused bool `json:"refused,omitempty"`
+
+	// replaced is true once a later run of the schedule has asked for this one's turn to be cancelled.
+	// +optional
+	Replaced bool `json:"replaced,omitempty"`
+
+	// blockedSince is when the run's session stopped making progress. The run fails if that lasts.
+	// +optional
+	BlockedSince *metav1.Time `json:"blockedSince,omitempty"`
+
+	// blockedAtSequence is the session's journalSequence at that time. A turn that goes on despite a stall is not given up.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=9007199254740991
+	BlockedAtSequence int64 `json:"blockedAtSequence,omitempty"`
+
+	// notify is the state of the report to the trigger's spec.notify.
+	// +optional
+	Notify *ReportStatus `json:"notify,omitempty"`
+
+	// comment is the state of the report to the run's issue or pull request.
+	// +optional
+	Comment *ReportStatus `json:"comment,omitempty"`
+}
+
+// ReportStatus is how far the report of a run has come.
+type ReportStatus struct {
+	// delivered is the phase that was last reported.
+	// +optional
+	Delivered RunPhase `json:"delivered,omitempty"`
+
+	// attempts counts the failures in a row.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
+	Attempts int32 `json:"attempts,omitempty"`
+
+	// error is why the last attempt failed.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	Error string `json:"error,omitempty"`
+
+	// retryAt is the time of the next attempt.
+	// +optional
+	RetryAt *metav1.Time `json:"retryAt,omitempty"`
+
+	// abandoned is true if there will be no further attempt.
+	// +optional
+	Abandoned bool `json:"abandoned,omitempty"`
 }
 
 // RunOutcome is a run's phase, and where its turn is.

@@ -655,8 +655,9 @@ spec:
                 minimum: 0
                 type: integer
               conditions:
-                description: conditions has Ready. If that is false, its message says
-                  what to do, such as the command that grants a Secret.
+                description: |-
+                  conditions has Ready. If that is false, its message says what to do, such as the command that grants a Secret.
+                  A trigger with a forge or a notify also has Reported, which is false while a report fails.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

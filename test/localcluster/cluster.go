@@ -44,7 +44,8 @@ type Cluster struct {
 	// Scripted is the scripted model. Model reaches it over HTTP, and pods at model.ClusterURL.
 	Scripted model.Server
 	Model    model.Remote
-	Manager  *Manager
+	Manager  *Program
+	Triggers *Triggers
 	// LiveAddress is where the manager serves the live API to the API server.
 	LiveAddress string
 
@@ -56,7 +57,7 @@ type Cluster struct {
 	kubelet   *kubelet
 	stop      context.CancelFunc
 	running   sync.WaitGroup
-	managers  atomic.Int32
+	addresses atomic.Int32
 }
 
 // Start builds Parley from the repository that holds the working directory, and starts a cluster.
@@ -89,6 +90,9 @@ func Start(ctx context.Context, options Options) (_ *Cluster, err error) {
 	}
 	if err := c.startManager(lifetime); err != nil {
 		return nil, fmt.Errorf("starting the manager: %w", err)
+	}
+	if err := c.startTriggers(lifetime); err != nil {
+		return nil, fmt.Errorf("starting the trigger program: %w", err)
 	}
 	return c, c.AwaitLiveAPI(ctx)
 }
@@ -129,7 +133,7 @@ func (c *Cluster) build(ctx context.Context) error {
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
 		return err
 	}
-	for _, name := range []string{"manager", "runner", "sandbox"} {
+	for _, name := range []string{"manager", "triggers", "runner", "sandbox"} {
 		cmd := exec.CommandContext(ctx, "go", "build", "-C", c.root, "-ldflags=-s", "-o", "bin/local/parley-"+name, "./cmd/"+name)
 		if err := run(cmd); err != nil {
 			return fmt.Errorf("building the %s: %w", name, err)

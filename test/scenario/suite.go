@@ -122,7 +122,9 @@ func (s *Suite) Alone(t testing.TB) *Case {
 		if c.Abandon {
 			return
 		}
-		for _, kind := range []client.Object{&v1alpha1.AgentSession{}, &v1alpha1.Agent{}} {
+		for _, kind := range []client.Object{
+			&v1alpha1.AgentTrigger{}, &v1alpha1.AgentTriggerRun{}, &v1alpha1.AgentSession{}, &v1alpha1.Agent{},
+		} {
 			assert.NoError(t, s.Client.DeleteAllOf(ctx, kind, client.InNamespace(c.Namespace)))
 		}
 		assert.NoError(t, s.Client.Delete(ctx, namespace))
@@ -151,7 +153,7 @@ func (c *Case) checkRecords(ctx context.Context) {
 func (c *Case) explain(ctx context.Context) {
 	const limit = 12 << 10
 	sessions, _ := c.run(ctx, "", "get", "agentsessions", "-o", `jsonpath={range .items[*]}{.metadata.name} {.status}{"\n"}{end}`)
-	others, _ := c.run(ctx, "", "get", "pods,pvc,events")
+	others, _ := c.run(ctx, "", "get", "agenttriggers,agenttriggerruns,pods,pvc,events")
 	logs, err := c.Logs(c.Namespace)
 	c.T.Logf("namespace %s:\n%.*s\n%.*s\n%.*s%v", c.Namespace, limit, sessions, limit, others, limit, logs, err)
 }

@@ -146,7 +146,7 @@ func TestWhatHappenedWhileTheManagerWasAwayIsCountedOnce(t *testing.T) {
 func TestOnlyTheLeaderCountsAndItsSuccessorGoesOnFromThere(t *testing.T) {
 	c := alone(t)
 	sleepAway()
-	leads := func(m *localcluster.Manager) bool { return scrape(c, m).sum("parley_leader") == 1 }
+	leads := func(m *localcluster.Program) bool { return scrape(c, m).sum("parley_leader") == 1 }
 	leader, stopLeader := cluster.Replica(t.Context())
 	defer stopLeader()
 	c.Until("a leader", func() bool { return leads(leader) })

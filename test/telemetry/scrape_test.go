@@ -44,7 +44,7 @@ func addReader(ctx context.Context) error {
 }
 
 // getMetrics verifies the manager as the docs say, and waits for one that is starting. The token may be empty.
-func getMetrics(c *scenario.Case, manager *localcluster.Manager, token string) (response *http.Response) {
+func getMetrics(c *scenario.Case, manager *localcluster.Program, token string) (response *http.Response) {
 	c.T.Helper()
 	var ca corev1.Secret
 	require.NoError(c.T, c.Client.Get(c.T.Context(), types.NamespacedName{Namespace: "parley-system", Name: "parley-link-ca"}, &ca))
@@ -61,7 +61,7 @@ func getMetrics(c *scenario.Case, manager *localcluster.Manager, token string) (
 	return response
 }
 
-func scrape(c *scenario.Case, manager *localcluster.Manager) samples {
+func scrape(c *scenario.Case, manager *localcluster.Program) samples {
 	c.T.Helper()
 	response := getMetrics(c, manager, readerToken)
 	defer response.Body.Close()
@@ -94,7 +94,7 @@ func (s samples) sum(selector string) (total float64) {
 type sums map[string]float64
 
 // awaitSums waits for one scrape in which each selector has its sum, in the test's namespace.
-func awaitSums(c *scenario.Case, manager *localcluster.Manager, want sums) {
+func awaitSums(c *scenario.Case, manager *localcluster.Program, want sums) {
 	c.T.Helper()
 	got := sums{}
 	defer func() {

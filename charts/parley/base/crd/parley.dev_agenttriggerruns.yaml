@@ -120,6 +120,57 @@ spec:
             description: status is how far the run has come. It is no subresource,
               so that one write can change both it and the spec.
             properties:
+              agent:
+                description: agent is the Agent that the session was given for this
+                  run. The turn is rejected if someone switches it meanwhile.
+                maxLength: 63
+                minLength: 1
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              blockedAtSequence:
+                description: blockedAtSequence is the session's journalSequence at
+                  that time. A turn that goes on despite a stall is not given up.
+                format: int64
+                maximum: 9007199254740991
+                minimum: 0
+                type: integer
+              blockedSince:
+                description: blockedSince is when the run's session stopped making
+                  progress. The run fails if that lasts.
+                format: date-time
+                type: string
+              comment:
+                description: comment is the state of the report to the run's issue
+                  or pull request.
+                properties:
+                  abandoned:
+                    description: abandoned is true if there will be no further attempt.
+                    type: boolean
+                  attempts:
+                    description: attempts counts the failures in a row.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                  delivered:
+                    description: delivered is the phase that was last reported.
+                    enum:
+                    - Waiting
+                    - Starting
+                    - Running
+                    - Succeeded
+                    - Failed
+                    - Skipped
+                    type: string
+                  error:
+                    description: error is why the last attempt failed.
+                    maxLength: 1024
+                    type: string
+                  retryAt:
+                    description: retryAt is the time of the next attempt.
+                    format: date-time
+                    type: string
+                type: object
               finishedAt:
                 description: finishedAt is when it ended.
                 format: date-time
@@ -128,6 +179,37 @@ spec:
                 description: message explains the reason.
                 maxLength: 1024
                 type: string
+              notify:
+                description: notify is the state of the report to the trigger's spec.notify.
+                properties:
+                  abandoned:
+                    description: abandoned is true if there will be no further attempt.
+                    type: boolean
+                  attempts:
+                    description: attempts counts the failures in a row.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                  delivered:
+                    description: delivered is the phase that was last reported.
+                    enum:
+                    - Waiting
+                    - Starting
+                    - Running
+                    - Succeeded
+                    - Failed
+                    - Skipped
+                    type: string
+                  error:
+                    description: error is why the last attempt failed.
+                    maxLength: 1024
+                    type: string
+                  retryAt:
+                    description: retryAt is the time of the next attempt.
+                    format: date-time
+                    type: string
+                type: object
               phase:
                 description: phase is Waiting, Starting or Running, and then Succeeded,
                   Failed or Skipped.
@@ -143,6 +225,19 @@ spec:
                 description: reason is why the run waits, failed or was skipped, as
                   one word.
                 maxLength: 64
+                type: string
+              refused:
+                description: refused is true for the record of an event that was not
+                  accepted. It does not keep that event from running later.
+                type: boolean
+              replaced:
+                description: replaced is true once a later run of the schedule has
+                  asked for this one's turn to be cancelled.
+                type: boolean
+              scheduledAt:
+                description: scheduledAt is the time of the schedule that the run
+                  is for.
+                format: date-time
                 type: string
               session:
                 description: session is the name of the AgentSession that has the

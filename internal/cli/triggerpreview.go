@@ -82,7 +82,18 @@ func (a *app) evaluate(spec *v1alpha1.AgentTriggerSpec, header http.Header, payl
 		}
 		return hook.Work(header, payload)
 	}
-	return event.Work{}, usagef("a dry run needs a trigger with a schedule or a webhook")
+	forge, err := event.CompileForge(spec)
+	if err != nil {
+		return event.Work{}, err
+	}
+	work, assumed, err := forge.Preview(payload)
+	if len(assumed) > 0 {
+		a.note("A dry run does not ask the forge. It assumes that %s.", safe.Line(strings.Join(assumed, "; that ")))
+	}
+	if errors.Is(err, event.ErrIgnored) {
+		err = &event.SkipError{Reason: "Ignored", Message: err.Error()}
+	}
+	return work, err
 }
 
 func (p preview) text() string {

@@ -198,3 +198,15 @@ func (r *Repository) DefaultBranch(ctx context.Context) (string, error) {
 	branch, err := r.api.defaultBranch(ctx)
 	return branch, failed("reading the repository", err)
 }
+
+// LabelsAdded returns the labels that a user put on an issue or a pull request between two times, both included.
+// It is for Gitea, whose webhooks do not say.
+func (r *Repository) LabelsAdded(ctx context.Context, number int64, login string, from, to time.Time) ([]string, error) {
+	doing := fmt.Sprintf("reading the timeline of #%d", number)
+	server, isGitea := r.api.(*giteaAPI)
+	if !isGitea {
+		return nil, &Error{Doing: doing, Cause: "the event is Gitea's, and the forge's type is GitHub"}
+	}
+	labels, err := server.labelsAdded(ctx, number, login, from, to)
+	return labels, failed(doing, err)
+}

@@ -3,11 +3,14 @@ package forge
 import (
 	"cmp"
 	"context"
-	"errors"
+	"encoding/json"
+	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"code.gitea.io/sdk/gitea"
 
@@ -54,41 +57,6 @@ func giteaLogin(user *gitea.User) string {
 func (g *giteaAPI) login(ctx context.Context) (string, error) {
 	user, _, err := g.with(ctx).GetMyUserInfo()
 	return giteaLogin(user), err
-}
-
-func writes(mode gitea.AccessMode) bool {
-	return mode == gitea.AccessModeWrite || mode == gitea.AccessModeAdmin || mode == gitea.AccessModeOwner
-}
-
-func (g *giteaAPI) canWrite(ctx context.Context, login string) (bool, error) {
-	access, _, err := g.with(ctx).CollaboratorPermission(g.Owner, g.Name, login)
-	if hasStatus(err, http.StatusForbidden) && !IsRetryable(err) {
-		return g.canWriteAsAssignee(ctx, login)
-	}
-	return access != nil && writes(access.Permission), err
-}
-
-// canWriteAsAssignee is for a bot that is no administrator of the repository, which Gitea tells nobody else's access.
-// Those who can be assigned are the writers, and also the members of teams that may only read.
-func (g *giteaAPI) canWriteAsAssignee(ctx context.Context, login string) (bool, error) {
-	assignees, _, err := g.with(ctx).GetAssignees(g.Owner, g.Name)
-	if err != nil || !slices.ContainsFunc(assignees, func(user *gitea.User) bool { return strings.EqualFold(giteaLogin(user), login) }) {
-		return false, err
-	}
-	teams, _, err := g.with(ctx).GetRepoTeams(g.Owner, g.Name)
-	switch {
-	case hasStatus(err, http.StatusMethodNotAllowed): // the owner is no organization
-		return true, nil
-	case err != nil:
-		return false, err
-	}
-	for _, team := range teams {
-		if !writes(team.Permission) && !writes(gitea.AccessMode(team.UnitsMap[string(gitea.RepoUnitCode)])) {
-			return false, errors.New("a team may only read this repository, so Gitea tells only an administrator who can write. " +
-				"Make the bot an administrator of the repository, or list the people in allowUsers")
-		}
-	}
-	return true, nil
 }
 
 func (g *giteaAPI) defaultBranch(ctx context.Context) (string, error) {
@@ -186,4 +154,35 @@ func (g *giteaAPI) editComment(ctx context.Context, id int64, body string) error
 func (g *giteaAPI) deleteComment(ctx context.Context, id int64) error {
 	_, err := g.with(ctx).DeleteIssueComment(g.Owner, g.Name, id)
 	return err
+}
+
+// labelsAdded makes its own request, because the SDK cannot decode a timeline that has a label.
+func (g *giteaAPI) labelsAdded(ctx context.Context, number int64, login string, from, to time.Time) ([]string, error) {
+	query := url.Values{"since": {from.UTC().Format(time.RFC3339)}, "before": {to.UTC().Format(time.RFC3339)}, "limit": {strconv.Itoa(pageSize)}}
+	address := fmt.Sprintf("%s/api/v1/repos/%s/issues/%d/timeline?%s", g.server, g.FullName(), number, query.Encode())
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := g.http.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	var timeline []struct {
+		Type, Body string
+		User       gitea.User
+		Label      gitea.Label
+	}
+	if err := json.NewDecoder(response.Body).Decode(&timeline); err != nil {
+		return nil, err
+	}
+	var added []string
+	for _, entry := range timeline {
+		// The body of a removal is empty.
+		if entry.Type == "label" && entry.Body != "" && strings.EqualFold(entry.User.UserName, login) {
+			added = append(added, entry.Label.Name)
+		}
+	}
+	return added, nil
 }

@@ -20,6 +20,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+// MaxPage is the most items that a page of a list has. It is low, so that tests meet a second page.
+const MaxPage = 5
+
 const (
 	patience = 2 * time.Minute
 	password = "not-a-secret-1A!"
@@ -68,7 +71,7 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	config := fmt.Sprintf(settings, s.dir, host, port, s.RootURL, s.URL, cmp.Or(options.WebhookHosts, "loopback"))
+	config := fmt.Sprintf(settings, s.dir, host, port, s.RootURL, s.URL, cmp.Or(options.WebhookHosts, "loopback"), MaxPage)
 	if err := s.run(ctx, program, config); err != nil {
 		log := s.Log()
 		s.Stop()
@@ -183,6 +186,8 @@ SQLITE_TIMEOUT = 60000
 [security]
 INSTALL_LOCK = true
 PASSWORD_HASH_ALGO = pbkdf2$1$16
+[api]
+MAX_RESPONSE_ITEMS = %[7]d
 [repository]
 DEFAULT_BRANCH = main
 [webhook]

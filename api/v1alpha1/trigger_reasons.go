@@ -9,6 +9,8 @@ const (
 	ReasonSecretNotGranted  = "SecretNotGranted"
 	ReasonSecretNotFound    = "SecretNotFound"
 	ReasonSecretUnavailable = "SecretUnavailable"
+	ReasonForgeUnavailable  = "ForgeUnavailable"
+	ReasonForgeRefused      = "ForgeRefused"
 	ReasonDelivered         = "Delivered"
 	ReasonReportFailed      = "ReportFailed"
 	ReasonReportAbandoned   = "ReportAbandoned"
@@ -35,6 +37,7 @@ const (
 	ReasonOverlap         = "Overlap"
 	ReasonSuperseded      = "Superseded"
 	ReasonNoSession       = "NoSession"
+	ReasonPullRequestOpen = "PullRequestOpen"
 	ReasonOwnerChanged    = "OwnerChanged"
 	ReasonTriggerNotFound = "TriggerNotFound"
 )

@@ -21,7 +21,6 @@ const (
 	ReasonIgnoredUser     = "IgnoredUser"
 	ReasonNotAllowed      = "NotAllowed"
 	ReasonFork            = "Fork"
-	ReasonSuperseded      = "Superseded"
 	ReasonEmptyReview     = "EmptyReview"
 )
 
@@ -102,7 +101,7 @@ func (f *Forge) Work(ctx context.Context, lookup Lookup, now time.Time, body []b
 	case now.Sub(d.at) > maxForgeAge:
 		return Work{}, d.skip(ReasonTooOld, "the event is more than 7 days old, so it may have run already")
 	}
-	subject := fmt.Sprintf("%s#%d", strings.ToLower(f.address.FullName()), d.thread.Number)
+	subject := f.subject(d.thread.Number)
 	known := Work{ID: shortKey(fmt.Sprintf("forge:%s:%s:%s", subject, d.action, d.key)), Summary: d.summary()}
 	work := known
 	work.Subject, work.Thread = subject, &Thread{Number: d.thread.Number, PullRequest: d.isPull}
@@ -130,6 +129,15 @@ func (f *Forge) Work(ctx context.Context, lookup Lookup, now time.Time, body []b
 	work.ContinueOnly = d.action == actionReviewed && !event.asked
 	work.Prompt, err = f.prompt.Render(event.ForgeEvent, d.json)
 	return work, err
+}
+
+func (f *Forge) subject(number int64) string {
+	return fmt.Sprintf("%s#%d", strings.ToLower(f.address.FullName()), number)
+}
+
+// IsOwn reports whether work is about a thread of this repository. A trigger can be given another while its runs wait.
+func (f *Forge) IsOwn(work Work) bool {
+	return work.Thread != nil && work.Subject == f.subject(work.Thread.Number)
 }
 
 func (f *Forge) takes(kind v1alpha1.ForgeEvent) bool { return slices.Contains(f.spec.Events, kind) }

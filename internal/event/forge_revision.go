@@ -6,6 +6,8 @@ import (
 	"errors"
 	"regexp"
 	"time"
+
+	"parley.dev/parley/api/v1alpha1"
 )
 
 const maxRevisionBytes = 255
@@ -51,7 +53,7 @@ func headOf(ctx context.Context, lookup Lookup, now time.Time, d *delivery) (Hea
 	case d.action == actionPushed:
 		// Pushes can arrive in any order, so each stands for the newest. One that is too late for its burst has no work left.
 		if current.Commit != d.head.Commit && now.Sub(d.at) > pushSettle {
-			return Head{}, d.skip(ReasonSuperseded, "a later push has replaced this commit")
+			return Head{}, d.skip(v1alpha1.ReasonSuperseded, "a later push has replaced this commit")
 		}
 		head := *d.head
 		head.Commit = current.Commit

@@ -59,10 +59,11 @@ func NewManager(ctx context.Context, cluster *rest.Config, options Options) (ctr
 		return nil, err
 	}
 	secrets := NewSecrets(manager.GetAPIReader(), options.Namespace)
+	forges := newForges(secrets)
 	p := &program{
 		options: options, secrets: secrets,
-		sources:   map[v1alpha1.RunSource]Source{v1alpha1.SourceWebhook: newWebhooks(secrets)},
-		reporters: map[plan.Recipient]Reporter{},
+		sources:   map[v1alpha1.RunSource]Source{v1alpha1.SourceWebhook: newWebhooks(secrets), v1alpha1.SourceForge: forges},
+		reporters: map[plan.Recipient]Reporter{plan.ToForge: forges},
 		sessions:  &rest.Config{Host: cluster.Host, UserAgent: ServiceAccount, Transport: manager.GetHTTPClient().Transport},
 		store: &store{
 			client: manager.GetClient(), live: manager.GetAPIReader(), events: manager.GetEventRecorder(ServiceAccount),

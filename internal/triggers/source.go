@@ -4,7 +4,6 @@ package triggers
 
 import (
 	"context"
-	"errors"
 	"net/http"
 
 	"parley.dev/parley/api/v1alpha1"
@@ -37,7 +36,7 @@ type Resolver interface {
 }
 
 // ErrIgnored is for a delivery that is of no concern to the trigger, such as a ping.
-var ErrIgnored = errors.New("the trigger does not take events of this kind")
+var ErrIgnored = event.ErrIgnored
 
 // Problem is a fault of a trigger's settings or of a server that it needs. Everyone in the namespace can read it.
 type Problem struct {

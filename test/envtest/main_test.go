@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/test/gitea"
 	"parley.dev/parley/test/localcluster"
 	"parley.dev/parley/test/localsuite"
 	"parley.dev/parley/test/scenario"
@@ -30,6 +31,7 @@ type (
 func TestMain(m *testing.M) {
 	localsuite.Main(8, localcluster.Options{}, func(local *localsuite.Local) error {
 		cluster, suite = local.Cluster, local.Suite
+		defer gitea.StopShared()
 		local.Run(m)
 		return nil
 	})

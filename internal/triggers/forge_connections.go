@@ -1,0 +1,91 @@
+package triggers
+
+import (
+	"context"
+	"crypto/sha256"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/cache"
+
+	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/internal/forge"
+	"parley.dev/parley/internal/triggers/plan"
+)
+
+// recheckForge spares the bot's rate limit, which many triggers may share.
+const recheckForge = 5 * time.Minute
+
+// connections keeps each trigger's repository open until its spec or its Secrets change.
+type connections struct {
+	secrets *Secrets
+	open    *cache.LRUExpireCache
+}
+
+type connectionKey struct {
+	spec                     specVersion
+	credential, certificates [sha256.Size]byte
+}
+
+type connection struct {
+	*forge.Repository
+	// checked is when check last succeeded.
+	checked atomic.Pointer[time.Time]
+}
+
+func newConnections(secrets *Secrets) *connections {
+	return &connections{secrets, cache.NewLRUExpireCache(1024)}
+}
+
+// get makes no call to the forge. Its error is a *Problem.
+func (c *connections) get(ctx context.Context, trigger *plan.Trigger) (*connection, error) {
+	spec := trigger.Spec.Forge
+	ref := spec.TokenSecretRef
+	if spec.App != nil {
+		ref = &spec.App.PrivateKeySecretRef
+	}
+	credential, err := c.secrets.Get(ctx, trigger.Namespace, *ref)
+	var certificates []byte
+	if err == nil && spec.CASecretRef != nil {
+		certificates, err = c.secrets.Get(ctx, trigger.Namespace, *spec.CASecretRef)
+	}
+	if err != nil {
+		return nil, err
+	}
+	key := connectionKey{versionOf(trigger), sha256.Sum256(credential), sha256.Sum256(certificates)}
+	if cached, ok := c.open.Get(key); ok {
+		return cached.(*connection), nil
+	}
+
+	config := forge.Config{Type: string(spec.Type), URL: spec.URL, APIURL: spec.APIURL}
+	if config.HTTP, err = NewHTTPClient(certificates); err != nil {
+		return nil, err
+	}
+	if spec.App != nil {
+		config.App = &forge.App{ID: spec.App.ID, PrivateKey: func() ([]byte, error) { return credential, nil }}
+	} else {
+		config.Token = func() (string, error) { return string(credential), nil }
+	}
+	repository, err := forge.Open(config)
+	if err != nil {
+		return nil, &Problem{v1alpha1.ReasonSpecInvalid, "spec.forge: " + err.Error()}
+	}
+	opened := &connection{Repository: repository}
+	c.open.Add(key, opened, 24*time.Hour)
+	return opened, nil
+}
+
+// check reports whether the forge knows the bot, and shows it the repository.
+func (c *connection) check(ctx context.Context) error {
+	if last := c.checked.Load(); last != nil && time.Since(*last) < recheckForge {
+		return nil
+	}
+	if _, err := c.Bot(ctx); err != nil {
+		return err
+	}
+	if _, err := c.DefaultBranch(ctx); err != nil {
+		return err
+	}
+	c.checked.Store(new(time.Now()))
+	return nil
+}

@@ -11,6 +11,7 @@ resources:
 - manager/namespace.yaml
 - manager/deployment.yaml
 - manager/live.yaml
+- triggers/triggers.yaml
 - rbac/role.yaml
 - rbac/manager.yaml
 - rbac/triggers.yaml

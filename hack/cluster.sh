@@ -98,7 +98,7 @@ install() {
   before=$(kubectl -n parley-system get deployment parley-manager -o name --ignore-not-found)
   quietly kubectl apply --server-side --force-conflicts -f dist/install.yaml
   name_images <test/model/deploy.yaml | quietly kubectl apply -f -
-  for deployment in parley-system/parley-manager parley-demo/scripted-model; do
+  for deployment in parley-system/parley-{manager,triggers} parley-demo/scripted-model; do
     # The tag is the same, so only a restart brings the new build.
     [[ -z $before ]] || quietly kubectl -n "${deployment%/*}" rollout restart "deployment/${deployment#*/}"
     quietly kubectl -n "${deployment%/*}" rollout status "deployment/${deployment#*/}" --timeout=3m

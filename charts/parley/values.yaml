@@ -2,7 +2,7 @@ image:
   # The images are REGISTRY/parley-manager:TAG and REGISTRY/parley-runner:TAG.
   registry: localhost
   tag: dev
-  # These two are for the manager and the gateway. A session's pod takes its Agent's pod.imagePullSecrets.
+  # These two are for the manager, the trigger program and the gateway. A session's pod takes its Agent's pod.imagePullSecrets.
   pullPolicy: ""
   # For example, [{name: registry-login}]
   pullSecrets: []
@@ -40,6 +40,29 @@ manager:
   priorityClassName: ""
   # For example, [-workers=64]
   extraArgs: []
+  extraEnv: []
+
+# The program that serves AgentTriggers. It needs the live API, and is left out without it.
+triggers:
+  enabled: true
+  # The address at which senders reach its Service, such as https://hooks.example.com. A trigger's status.url begins with it.
+  externalURL: ""
+  service:
+    type: ClusterIP
+    annotations: {}
+  replicas: 2
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+    limits: {memory: 1Gi}
+  podLabels: {}
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  topologySpreadConstraints: []
+  priorityClassName: ""
+  extraArgs: []
+  # For example, HTTPS_PROXY and NO_PROXY, to reach a forge through a proxy.
   extraEnv: []
 
 # REST, the OpenAI-compatible routes and the console. It acts with each caller's bearer token.

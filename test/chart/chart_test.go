@@ -117,6 +117,8 @@ func TestTheReleaseCanBeInAnyNamespaceAndServeIt(t *testing.T) {
 		assert.Contains(t, all, "RoleBinding "+namespace+"/parley-manager-sessions")
 		assert.Contains(t, all, "RoleBinding default/parley-manager-sessions")
 		assert.NotContains(t, all, "ClusterRoleBinding /parley-manager")
+		assert.Contains(t, all, "RoleBinding default/parley-triggers-sessions")
+		assert.NotContains(t, all, "ClusterRoleBinding /parley-triggers")
 	}
 }
 
@@ -143,7 +145,8 @@ func TestOnOpenShiftOnlyTheManagerGetsWiderConstraintsAndOnlyWhereItServes(t *te
 
 func TestWithoutTheLiveAPINothingOfItIsLeft(t *testing.T) {
 	with, without := render(t, withoutCRDs(t), "ops", ""), render(t, withoutCRDs(t), "ops", "liveAPI: {enabled: false}")
-	maps.DeleteFunc(with, func(name, _ string) bool { return without[name] != "" })
+	assert.NotContains(t, without, "Deployment ops/parley-triggers")
+	maps.DeleteFunc(with, func(name, _ string) bool { return without[name] != "" || strings.Contains(name, "parley-triggers") })
 	assert.Equal(t, []string{
 		"APIService /v1alpha1.live.parley.dev", "RoleBinding kube-system/parley-manager", "Service ops/parley-live",
 	}, names(with))
@@ -185,15 +188,20 @@ type effect struct{ value, object, text string }
 func effects() map[string]effect {
 	const manager, gateway, service = "Deployment ops/parley-manager", "Deployment ops/parley-gateway", "Service ops/parley-gateway"
 	const monitor, rule, dashboard = "PodMonitor ops/parley-manager", "PrometheusRule ops/parley", "ConfigMap ops/parley-dashboard"
+	const triggers, hooks = "Deployment ops/parley-triggers", "Service ops/parley-triggers"
 	all := map[string]effect{
-		"image.registry":    {`"example.com:5000/x"`, manager, "-runner-image=example.com:5000/x/parley-runner:"},
-		"image.tag":         {`"1.10"`, gateway, "/parley-manager:1.10\n"},
-		"image.pullPolicy":  {`"Never"`, manager, "imagePullPolicy: Never"},
-		"image.pullSecrets": {`[{"name":"login"}]`, gateway, "imagePullSecrets:\n      - name: login"},
-		"namespaces":        {`["default","b"]`, manager, "-namespaces=default,b"},
-		"gateway.namespace": {`"b"`, gateway, "-namespace=b"},
-		"gateway.shared":    {`true`, gateway, "- -shared\n"},
-		"gateway.hosts":     {`["agents.example.com"]`, gateway, ".local,agents.example.com\n"},
+		"triggers.enabled":             {`false`, "ClusterRoleBinding /parley-triggers", ""},
+		"triggers.externalURL":         {`"https://hooks.example.com"`, triggers, "-external-url=https://hooks.example.com\n"},
+		"triggers.service.type":        {`"NodePort"`, hooks, "type: NodePort"},
+		"triggers.service.annotations": {`{"a":"b"}`, hooks, "    a: b"},
+		"image.registry":               {`"example.com:5000/x"`, manager, "-runner-image=example.com:5000/x/parley-runner:"},
+		"image.tag":                    {`"1.10"`, gateway, "/parley-manager:1.10\n"},
+		"image.pullPolicy":             {`"Never"`, manager, "imagePullPolicy: Never"},
+		"image.pullSecrets":            {`[{"name":"login"}]`, gateway, "imagePullSecrets:\n      - name: login"},
+		"namespaces":                   {`["default","b"]`, manager, "-namespaces=default,b"},
+		"gateway.namespace":            {`"b"`, gateway, "-namespace=b"},
+		"gateway.shared":               {`true`, gateway, "- -shared\n"},
+		"gateway.hosts":                {`["agents.example.com"]`, gateway, ".local,agents.example.com\n"},
 		"gateway.origins": {
 			`["https://a.example.com","https://b.example.com"]`, gateway, "-origins=https://a.example.com,https://b.example.com",
 		},
@@ -221,7 +229,7 @@ func effects() map[string]effect {
 		"metrics.prometheusRule.enabled": {`false`, rule, ""},
 		"metrics.dashboard.enabled":      {`false`, dashboard, ""},
 	}
-	for component, object := range map[string]string{"manager": manager, "gateway": gateway} {
+	for component, object := range map[string]string{"manager": manager, "triggers": triggers, "gateway": gateway} {
 		for name, does := range map[string][2]string{
 			"replicas":                  {`3`, "replicas: 3"},
 			"resources":                 {`{"limits":{"cpu":2}}`, "cpu: 2\n"},

@@ -80,7 +80,7 @@ template:
         type: RuntimeDefault
 {{- end }}
 
-{{/* What the two containers share: (list $ COMPONENT). */}}
+{{/* What the containers share: (list $ COMPONENT). */}}
 {{- define "parley.container" -}}
 {{- $values := (index . 0).Values -}}
 name: {{ index . 1 }}
@@ -97,4 +97,41 @@ securityContext:
   readOnlyRootFilesystem: true
   capabilities:
     drop: [ALL]
+{{- end }}
+
+{{/* The probes of the manager and the trigger program. */}}
+{{- define "parley.probes" -}}
+# The program serves no probe while it waits for the API server.
+startupProbe:
+  httpGet:
+    path: /healthz
+    port: probes
+  periodSeconds: 2
+  failureThreshold: 1800
+livenessProbe:
+  httpGet:
+    path: /healthz
+    port: probes
+  timeoutSeconds: 5
+  failureThreshold: 6
+readinessProbe:
+  httpGet:
+    path: /readyz
+    port: probes
+  periodSeconds: 2
+  timeoutSeconds: 2
+{{- end }}
+
+{{/* A Deployment's PodDisruptionBudget: (list $ NAME). */}}
+{{- define "parley.disruptionBudget" -}}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "parley.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: {{ index . 1 }}
 {{- end }}

@@ -88,33 +88,6 @@ spec:
         {{- end }}
         - name: probes
           containerPort: {{ $ports.probes }}
-        # The manager serves no probe while it waits for the API server.
-        startupProbe:
-          httpGet:
-            path: /healthz
-            port: probes
-          periodSeconds: 2
-          failureThreshold: 1800
-        livenessProbe:
-          httpGet:
-            path: /healthz
-            port: probes
-          timeoutSeconds: 5
-          failureThreshold: 6
-        readinessProbe:
-          httpGet:
-            path: /readyz
-            port: probes
-          periodSeconds: 2
-          timeoutSeconds: 2
+        {{- include "parley.probes" . | nindent 8 }}
 ---
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  {{- include "parley.metadata" (list $ "parley-manager") | nindent 2 }}
-spec:
-  maxUnavailable: 1
-  unhealthyPodEvictionPolicy: AlwaysAllow
-  selector:
-    matchLabels:
-      app.kubernetes.io/name: parley-manager
+{{ include "parley.disruptionBudget" (list $ "parley-manager") }}

@@ -35,8 +35,8 @@ metadata:
   {{- include "parley.metadata" (list $ "parley-manager" $metrics.podMonitor.labels) | nindent 2 }}
 spec:
   selector:
-    matchLabels:
-      app.kubernetes.io/name: parley-manager
+    matchExpressions:
+    - {key: app.kubernetes.io/name, operator: In, values: [parley-manager, parley-triggers]}
   podMetricsEndpoints:
   - port: metrics
     scheme: https

@@ -200,6 +200,37 @@ tests:
         summary: AgentBudget team/monthly is 80% used.
         description: At 100% its turns end BudgetExceeded. Its status says who spent it, and when it resets.
 
+- name: one failed run of a trigger is an alert for an hour
+  interval: 1m
+  input_series:
+  - {series: 'parley_trigger_runs_total{namespace="team",trigger="nightly",outcome="Failed"}', values: 0x9 1x90}
+  - {series: 'parley_trigger_runs_total{namespace="team",trigger="nightly",outcome="Succeeded"}', values: 0+1x100}
+  alert_rule_test:
+  - {alertname: ParleyTriggerRunFailed, eval_time: 5m}
+  - {alertname: ParleyTriggerRunFailed, eval_time: 80m}
+  - alertname: ParleyTriggerRunFailed
+    eval_time: 15m
+    exp_alerts:
+    - exp_labels: {namespace: team, trigger: nightly, severity: warning}
+      exp_annotations:
+        summary: A run of AgentTrigger team/nightly has failed in the last hour.
+        description: The trigger's status.runs has the reason, and names the session.
+
+- name: a new trigger has time to get its Secret
+  interval: 1m
+  input_series:
+  - {series: 'parley_trigger_ready{namespace="team",trigger="hook"}', values: 0x20 1x10}
+  alert_rule_test:
+  - {alertname: ParleyTriggerNotReady, eval_time: 10m}
+  - {alertname: ParleyTriggerNotReady, eval_time: 25m}
+  - alertname: ParleyTriggerNotReady
+    eval_time: 18m
+    exp_alerts:
+    - exp_labels: {namespace: team, trigger: hook, severity: warning}
+      exp_annotations:
+        summary: AgentTrigger team/hook cannot run.
+        description: Its condition Ready says what to do.
+
 - name: one failed write of the ledger is no alert
   interval: 1m
   input_series:

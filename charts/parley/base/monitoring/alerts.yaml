@@ -88,6 +88,21 @@ groups:
       summary: AgentBudget {{ $labels.namespace }}/{{ $labels.budget }} is {{ $value | humanizePercentage }} used.
       description: At 100% its turns end BudgetExceeded. Its status says who spent it, and when it resets.
 
+  - alert: ParleyTriggerRunFailed
+    expr: sum by (namespace, trigger) (increase(parley_trigger_runs_total{outcome="Failed"}[1h])) > 0
+    labels: {severity: warning}
+    annotations:
+      summary: A run of AgentTrigger {{ $labels.namespace }}/{{ $labels.trigger }} has failed in the last hour.
+      description: The trigger's status.runs has the reason, and names the session.
+
+  - alert: ParleyTriggerNotReady
+    expr: max by (namespace, trigger) (parley_trigger_ready) == 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: AgentTrigger {{ $labels.namespace }}/{{ $labels.trigger }} cannot run.
+      description: Its condition Ready says what to do.
+
   - alert: ParleyLedgerFailing
     expr: sum(increase(parley_ledger_failures_total[5m])) > 0
     for: 15m

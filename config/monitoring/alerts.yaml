@@ -89,10 +89,12 @@ groups:
       description: At 100% its turns end BudgetExceeded. Its status says who spent it, and when it resets.
 
   - alert: ParleyTriggerRunFailed
-    expr: sum by (namespace, trigger) (increase(parley_trigger_runs_total{outcome="Failed"}[1h])) > 0
+    expr: >-
+      max by (namespace, trigger) (parley_trigger_last_run_failed) == 1 or
+      sum by (namespace, trigger) (increase(parley_trigger_runs_total{outcome="Failed"}[1h])) > 0
     labels: {severity: warning}
     annotations:
-      summary: A run of AgentTrigger {{ $labels.namespace }}/{{ $labels.trigger }} has failed in the last hour.
+      summary: A run of AgentTrigger {{ $labels.namespace }}/{{ $labels.trigger }} has failed.
       description: The trigger's status.runs has the reason, and names the session.
 
   - alert: ParleyTriggerNotReady

@@ -117,7 +117,15 @@ func everything(c *scenario.Case) samples {
 		"parley_turns_total": 3, "parley_sessions_stalled": 1, "parley_warm_pool_size": 1, "parley_warm_pool_ready": 1,
 		"parley_budget_used_ratio": 1,
 	})
-	return scrape(c, cluster.Manager)
+	c.Create(&v1alpha1.AgentTrigger{ObjectMeta: c.Meta("t"), Spec: v1alpha1.AgentTriggerSpec{
+		Schedule: &v1alpha1.TriggerSchedule{Cron: "@yearly"}, Suspend: true, Prompt: "Go.",
+		Session: v1alpha1.SessionTemplate{AgentRef: v1alpha1.AgentRef{Name: "a"}},
+	}})
+	refused, err := http.Post(cluster.Triggers.URL+"/hooks/"+c.Namespace+"/absent", "application/json", nil)
+	require.NoError(c.T, err)
+	require.NoError(c.T, refused.Body.Close())
+	awaitSums(c, &cluster.Triggers.Program, sums{"parley_trigger_ready": 1})
+	return slices.Concat(scrape(c, cluster.Manager), scrape(c, &cluster.Triggers.Program))
 }
 
 func (s samples) labels() []string {
@@ -139,7 +147,7 @@ func words(pattern, text string) (found []string) {
 	return found
 }
 
-func TestTheRulesTheDashboardAndTheDocsNameWhatTheManagerServes(t *testing.T) {
+func TestTheRulesTheDashboardAndTheDocsNameWhatTheProgramsServe(t *testing.T) {
 	scraped, docs := everything(suite.Parallel(t)), read(t, docsFile)
 	queries := slices.Concat(alertQueries(t), dashboardQueries(t))
 	for _, fence := range regexp.MustCompile("(?s)```promql\n(.*?)```").FindAllStringSubmatch(docs, -1) {

@@ -48,9 +48,11 @@ func getMetrics(c *scenario.Case, manager *localcluster.Program, token string) (
 	c.T.Helper()
 	var ca corev1.Secret
 	require.NoError(c.T, c.Client.Get(c.T.Context(), types.NamespacedName{Namespace: "parley-system", Name: "parley-link-ca"}, &ca))
-	scraper, err := rest.HTTPClientFor(&rest.Config{
-		BearerToken: token, TLSClientConfig: rest.TLSClientConfig{CAData: ca.Data["ca.crt"], ServerName: "parley-live.parley-system.svc"},
-	})
+	trust := rest.TLSClientConfig{CAData: ca.Data["ca.crt"], ServerName: "parley-live.parley-system.svc"}
+	if manager == &cluster.Triggers.Program {
+		trust = rest.TLSClientConfig{Insecure: true}
+	}
+	scraper, err := rest.HTTPClientFor(&rest.Config{BearerToken: token, TLSClientConfig: trust})
 	require.NoError(c.T, err)
 	c.Until("the manager's metrics", func() bool {
 		request, err := http.NewRequestWithContext(c.T.Context(), http.MethodGet, manager.Metrics, nil)

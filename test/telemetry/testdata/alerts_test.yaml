@@ -213,7 +213,21 @@ tests:
     exp_alerts:
     - exp_labels: {namespace: team, trigger: nightly, severity: warning}
       exp_annotations:
-        summary: A run of AgentTrigger team/nightly has failed in the last hour.
+        summary: A run of AgentTrigger team/nightly has failed.
+        description: The trigger's status.runs has the reason, and names the session.
+
+- name: a failed last run is an alert until a run succeeds
+  interval: 1h
+  input_series:
+  - {series: 'parley_trigger_last_run_failed{namespace="team",trigger="nightly"}', values: 1x23 0}
+  alert_rule_test:
+  - {alertname: ParleyTriggerRunFailed, eval_time: 24h}
+  - alertname: ParleyTriggerRunFailed
+    eval_time: 9h
+    exp_alerts:
+    - exp_labels: {namespace: team, trigger: nightly, severity: warning}
+      exp_annotations:
+        summary: A run of AgentTrigger team/nightly has failed.
         description: The trigger's status.runs has the reason, and names the session.
 
 - name: a new trigger has time to get its Secret

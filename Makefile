@@ -46,9 +46,9 @@ bench: ## Measure each figure beside its floor, in about 30 minutes. RUN=REGEXP 
 	@hack/cluster.sh up pods
 	$(GO_TEST) -p=1 -run='^$$' -bench='$(or $(RUN),.)' -benchtime=1x -timeout=2h ./test/bench ./internal/sandbox/changes
 
-chaos: ## Kill runners and managers 1,000 times. SEED=N repeats a run's choices.
+chaos: ## Kill runners and managers 1,000 times, and the trigger program through 1,000 deliveries. SEED=N repeats a run's choices.
 	@hack/tools.sh envtest
-	$(GO_TEST) -count=1 -timeout=2h -run=TestChaos -v ./test/envtest -kills=1000 $(if $(SEED),-seed=$(SEED))
+	$(GO_TEST) -count=1 -timeout=2h -run=TestChaos -v ./test/envtest -kills=1000 -deliveries=1000 $(if $(SEED),-seed=$(SEED))
 
 fuzz: ## Fuzz the stream readers, the error parser and the CLIs' readers, for half a minute each.
 	for target in FuzzReadReply FuzzParseError; do go test -run='^$$' -fuzz=$$target -fuzztime=30s ./internal/runner/model/provider || exit; done

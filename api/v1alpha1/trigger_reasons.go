@@ -20,6 +20,7 @@ const (
 const (
 	ReasonQueued             = "Queued"
 	ReasonAwaitingApproval   = "AwaitingApproval"
+	ReasonSessionStarting    = "SessionStarting"
 	ReasonSessionRefused     = "SessionRefused"
 	ReasonSessionUnreachable = "SessionUnreachable"
 	ReasonSessionSuspended   = "SessionSuspended"

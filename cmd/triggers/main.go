@@ -39,6 +39,7 @@ func run() error {
 		})
 	flag.DurationVar(&options.StallTimeout, "stall-timeout", 10*time.Minute,
 		"how long a run waits for a session that is stalled, suspended or unreachable, before it fails")
+	flag.IntVar(&options.MaxWaiting, "max-waiting", 1000, "how many runs of one trigger may wait, from 1 to 10000")
 	showVersion := flag.Bool("version", false, "print the version, and exit")
 	flag.Parse()
 	switch {
@@ -49,6 +50,8 @@ func run() error {
 		return fmt.Errorf("unexpected argument %q", flag.Arg(0))
 	case options.StallTimeout < time.Second:
 		return errors.New("-stall-timeout must be at least 1s")
+	case options.MaxWaiting < 1 || options.MaxWaiting > 10_000:
+		return errors.New("-max-waiting must be from 1 to 10000")
 	case options.ExternalURL == "":
 		options.ExternalURL = fmt.Sprintf("http://%s.%s.svc", triggers.ServiceAccount, options.Namespace)
 	}

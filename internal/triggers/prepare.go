@@ -120,7 +120,7 @@ func (a *attempt) updateSession(ctx context.Context, before, after *plan.Session
 	return a.client.Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }
 
-// restoreLabel brings a session back into the cache, or Dispatch could choose it for ever without seeing that it is closed.
+// restoreLabel brings a session back into the cache, which has only those with the label.
 func (a *attempt) restoreLabel(ctx context.Context, session *plan.Session) error {
 	if session == nil || !plan.Made(a.trigger, session) {
 		return nil

@@ -19,7 +19,7 @@ const (
 	// requestTimeout bounds one request to a session. A post that waits for a pod is sent again.
 	requestTimeout = 5 * time.Second
 	blockedPause   = 2 * time.Second
-	// runningPause covers a session that has left the cache, because its label was removed.
+	// runningPause covers a session whose events the cache never had.
 	runningPause = time.Minute
 )
 
@@ -104,6 +104,9 @@ func (a *attempt) follow(ctx context.Context) error {
 	progress, err := a.observe(ctx, a.client)
 	if err == nil && (progress.Deleted() || progress.Turn == nil) {
 		progress, err = a.observe(ctx, a.live)
+		if err == nil {
+			err = a.restoreLabel(ctx, progress.Session)
+		}
 	}
 	if err != nil {
 		return err
@@ -176,6 +179,8 @@ func (a *attempt) failureOf(session *plan.Session, err error) *plan.Cause {
 		return nil
 	case errors.Is(err, parley.ErrForbidden) || errors.Is(err, parley.ErrNoLiveAPI):
 		return &plan.Cause{Reason: v1alpha1.ReasonSessionRefused, Message: err.Error()}
+	case session.Status.Phase == v1alpha1.SessionPending && errors.Is(err, context.DeadlineExceeded):
+		return &plan.Cause{Reason: v1alpha1.ReasonSessionStarting, Message: "The session's pod has not started yet."}
 	case session.Private() || errors.Is(err, context.DeadlineExceeded):
 		// A runner's error may quote the conversation.
 	default:

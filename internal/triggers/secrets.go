@@ -49,7 +49,8 @@ func (s *Secrets) Get(ctx context.Context, namespace string, ref v1alpha1.KeyRef
 		return nil, &Problem{v1alpha1.ReasonSecretNotGranted, fmt.Sprintf("The trigger program may not read Secret %q. Grant it with: %s",
 			ref.Name, s.grantCommand(namespace, ref.Name))}
 	case apierrors.IsNotFound(read.err):
-		return nil, &Problem{v1alpha1.ReasonSecretNotFound, fmt.Sprintf("Secret %q does not exist. Create it, with the key %q.", ref.Name, ref.Key)}
+		return nil, &Problem{v1alpha1.ReasonSecretNotFound,
+			fmt.Sprintf("Secret %q does not exist. Create it, with the key %q.", ref.Name, ref.Key)}
 	case read.err != nil:
 		return nil, &Problem{v1alpha1.ReasonSecretUnavailable, fmt.Sprintf("Secret %q could not be read: %v", ref.Name, read.err)}
 	case len(read.data[ref.Key]) == 0:

@@ -33,6 +33,8 @@ type Options struct {
 	Listen, ExternalURL string
 	// StallTimeout is how long a run waits for a session that makes no progress.
 	StallTimeout time.Duration
+	// MaxWaiting is how many runs of one trigger may wait.
+	MaxWaiting int
 }
 
 // program is what the intake and the three controllers share.
@@ -68,6 +70,7 @@ func NewManager(ctx context.Context, cluster *rest.Config, options Options) (ctr
 		store: &store{
 			client: manager.GetClient(), live: manager.GetAPIReader(), events: manager.GetEventRecorder(ServiceAccount),
 			keys: &keyring{secrets: secrets, writer: manager.GetClient(), namespace: options.Namespace}, metrics: newMetrics(registry.Registry),
+			maxWaiting: options.MaxWaiting,
 		},
 	}
 	if p.reporters[plan.ToNotify], err = newNotifier(secrets); err != nil {

@@ -38,11 +38,12 @@ var errWorkTooLarge = fmt.Errorf("the prompt takes more than %d KiB as JSON: put
 
 // store reads and writes runs. Every change has the run's version as a precondition, so two leaders cannot both make it.
 type store struct {
-	client  client.Client
-	live    client.Reader
-	keys    *keyring
-	events  events.EventRecorder
-	metrics *metrics
+	client     client.Client
+	live       client.Reader
+	keys       *keyring
+	events     events.EventRecorder
+	metrics    *metrics
+	maxWaiting int
 }
 
 func addIndexes(ctx context.Context, caches cache.Cache) error {
@@ -126,7 +127,7 @@ func (s *store) enqueue(ctx context.Context, trigger *plan.Trigger, run *plan.Ru
 	if err != nil {
 		return err
 	}
-	if plan.Full(waiting) {
+	if plan.Full(waiting, s.maxWaiting) {
 		return errQueueFull
 	}
 	return s.attach(ctx, run, plan.Work{Work: work, Owner: trigger.Spec.Session.Owner})

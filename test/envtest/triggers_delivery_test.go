@@ -1,8 +1,9 @@
 package envtest
 
 import (
-	"fmt"
 	"net/http"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -103,7 +104,9 @@ func TestRunsWaitInOrderAndOldSessionsAreDeleted(t *testing.T) {
 	h.Edit(func(spec *v1alpha1.AgentTriggerSpec) { spec.Suspend = false })
 	h.AwaitRun(runs[0], v1alpha1.RunRunning)
 	h.AwaitRun(runs[3], v1alpha1.RunWaiting, v1alpha1.ReasonQueued)
-	h.Await("one active and three waiting", func(status *v1alpha1.AgentTriggerStatus) bool { return status.Active == 1 && status.Waiting == 3 })
+	h.Await("one active and three waiting", func(status *v1alpha1.AgentTriggerStatus) bool {
+		return status.Active == 1 && status.Waiting == 3
+	})
 	c.Release("first")
 	last := h.AwaitRun(runs[3], v1alpha1.RunSucceeded)
 	assert.Equal(t, []string{"1", "2", "3", "4"}, h.asked())
@@ -116,25 +119,37 @@ func TestRunsWaitInOrderAndOldSessionsAreDeleted(t *testing.T) {
 	assert.Regexp(t, `hook +a +Webhook +True +0 +0 +Succeeded`, c.MustKubectl("", "get", "agenttriggers"))
 }
 
-func TestAFullQueueRefusesNewEventsAndStillKnowsOldOnes(t *testing.T) {
-	h := newHook(suite.Parallel(t), func(spec *v1alpha1.AgentTriggerSpec) {
-		spec.Suspend, spec.Prompt = true, strings.Repeat("語", 65_000)+"{{ body.text }}"
-	})
-	large := func(id int) string {
-		return fmt.Sprintf(`{"id": "%d", "subject": "", "text": %q}`, id, strings.Repeat("語", 40_000))
-	}
-	var last scenario.Delivery
-	accepted := 0
-	for last = h.deliver(large(0)); last.Code == http.StatusAccepted; last = h.deliver(large(accepted)) {
-		accepted++
-		require.Less(t, accepted, 200)
-	}
-	require.Equal(t, http.StatusTooManyRequests, last.Code, last.Message)
-	assert.Equal(t, "60", last.Header.Get("Retry-After"))
-	assert.Equal(t, "Duplicate", h.deliver(large(0)).Result)
+func TestAFullQueueRefusesNewEventsAndWritesNothingWhileItWaits(t *testing.T) {
+	c := withoutTheUsualTriggers(t)
+	replica, stop := cluster.TriggersReplica(t.Context(), "-leader-elect=false", "-max-waiting=2", "-namespaces="+c.Namespace)
+	defer stop()
+	h := newHook(c, func(spec *v1alpha1.AgentTriggerSpec) { spec.Suspend = true })
+	h.accept("1", "")
+	h.accept("2", "")
+	h.Await("a full queue", func(status *v1alpha1.AgentTriggerStatus) bool { return status.Waiting == 2 })
+	refused := h.deliver(hookEvent("3", ""))
+	assert.Equal(t, http.StatusTooManyRequests, refused.Code)
+	assert.Equal(t, "60", refused.Header.Get("Retry-After"))
+	assert.Equal(t, "Duplicate", h.deliver(hookEvent("1", "")).Result)
 	status := h.Await("the refusal", func(status *v1alpha1.AgentTriggerStatus) bool { return len(status.Skips) == 1 })
 	assert.Equal(t, v1alpha1.ReasonQueueFull, status.Skips[0].Reason)
-	assert.EqualValues(t, accepted, status.Waiting)
+
+	passes := regexp.MustCompile(`controller_runtime_reconcile_time_seconds_count{controller="trigger"} \d+`)
+	updates := regexp.MustCompile(`rest_client_requests_total{.*method="PUT"} \d+`)
+	c.Until("a pass that writes nothing", func() bool {
+		before, after := scrapeTriggers(c, replica), ""
+		c.MustKubectl("", "annotate", "--overwrite", "agenttrigger", "hook", "poked="+time.Now().String())
+		c.Until("a pass", func() bool {
+			after = scrapeTriggers(c, replica)
+			return passes.FindString(after) != passes.FindString(before)
+		})
+		require.NotEmpty(t, updates.FindString(before))
+		return slices.Equal(updates.FindAllString(before, -1), updates.FindAllString(after, -1))
+	})
+
+	h.Edit(func(spec *v1alpha1.AgentTriggerSpec) { spec.Suspend = false })
+	h.Await("room", func(status *v1alpha1.AgentTriggerStatus) bool { return status.Waiting == 0 })
+	h.succeed("3", "")
 }
 
 func TestARunByHandTakesItsPayloadEveryTime(t *testing.T) {

@@ -126,7 +126,8 @@ func TestAPrivateTriggersTextIsInNoObjectLogOrReport(t *testing.T) {
 	_, reports := receiver.await(c, 2)
 	logged, err := cluster.Triggers.Log()
 	require.NoError(t, err)
-	for _, text := range append(reports, logged, c.MustKubectl("", "get", "agenttriggers,agenttriggerruns,agentsessions,events", "-o", "json")) {
+	objects := c.MustKubectl("", "get", "agenttriggers,agenttriggerruns,agentsessions,events", "-o", "json")
+	for _, text := range append(reports, logged, objects) {
 		assert.NotContains(t, text, canary)
 	}
 }

@@ -2,6 +2,7 @@ package envtest
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -80,8 +81,10 @@ func TestAScheduledRunThatOverlapsIsSkippedQueuedOrReplacesTheOther(t *testing.T
 			earlier := trigger.AwaitRun(runByHand(trigger, ""), v1alpha1.RunRunning)
 			c.AwaitRequest("a", 1)
 			afterOutage(trigger, 1)
-			status := trigger.Await("the later run", func(status *v1alpha1.AgentTriggerStatus) bool { return len(status.Runs)+len(status.Skips) == 2 })
-			later := append(status.Skips, status.Runs...)[0].Name
+			status := trigger.Await("the later run", func(status *v1alpha1.AgentTriggerStatus) bool {
+				return len(status.Runs)+len(status.Skips) == 2
+			})
+			later := slices.Concat(status.Skips, status.Runs)[0].Name
 			switch overlap {
 			case v1alpha1.OverlapReplace:
 				trigger.AwaitRun(earlier.Name, want.earlier, v1alpha1.ReasonReplaced)

@@ -92,7 +92,8 @@ func (t *Trigger) AwaitWarning(reason string) string {
 func (t *Trigger) Runs() []v1alpha1.AgentTriggerRun {
 	t.T.Helper()
 	var runs v1alpha1.AgentTriggerRunList
-	require.NoError(t.T, t.Client.List(t.T.Context(), &runs, client.InNamespace(t.Namespace), client.MatchingFields{"spec.trigger.name": t.Name}))
+	require.NoError(t.T,
+		t.Client.List(t.T.Context(), &runs, client.InNamespace(t.Namespace), client.MatchingFields{"spec.trigger.name": t.Name}))
 	return runs.Items
 }
 

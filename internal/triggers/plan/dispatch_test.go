@@ -107,15 +107,15 @@ func TestWorkThatIsUnreadableOrAnotherOwnersNeverStarts(t *testing.T) {
 	assert.Equal(t, []string{"private Skipped OwnerChanged", "lost Failed WorkUnreadable"}, w.dispatch())
 }
 
-func TestTheQueueIsFullAtItsCount(t *testing.T) {
+func TestTheQueueIsFullAtItsCountOrItsSize(t *testing.T) {
 	w := newWorld(t, 1)
-	for i := range MaxWaiting {
-		require.False(t, Full(w.Runs))
-		w.receive(fmt.Sprint(i), event.Work{})
-	}
-	assert.True(t, Full(w.Runs))
+	w.receive("1", event.Work{})
+	second := w.receive("2", event.Work{})
+	assert.True(t, Full(w.Runs, 2))
 	w.dispatch()
-	assert.False(t, Full(w.Runs))
+	assert.False(t, Full(w.Runs, 2))
+	second.Spec.Work = make([]byte, MaxWaitingBytes)
+	assert.True(t, Full(w.Runs, 2))
 }
 
 func TestNamesAreValidForAnyTriggerAndDoNotConfirmAPrivateSubject(t *testing.T) {
@@ -123,7 +123,8 @@ func TestNamesAreValidForAnyTriggerAndDoNotConfirmAPrivateSubject(t *testing.T) 
 	run := w.receive("run", event.Work{})
 	for _, w.Trigger.Name = range []string{"a", strings.Repeat("a", 63), strings.Repeat("a.", 31) + "a"} {
 		for _, name := range []string{
-			RunName(w.Trigger, "id"), RefusalName(w.Trigger, "id"), singleSessionName(w.Trigger, run), subjectSessionName(w.Trigger, "s", nil) + "-999",
+			RunName(w.Trigger, "id"), RefusalName(w.Trigger, "id"), singleSessionName(w.Trigger, run),
+			subjectSessionName(w.Trigger, "s", nil) + "-999",
 		} {
 			assert.Empty(t, validation.IsDNS1123Label(name), name)
 		}

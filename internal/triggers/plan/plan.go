@@ -4,7 +4,6 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -16,8 +15,7 @@ import (
 )
 
 const (
-	// MaxWaiting and MaxWaitingBytes bound a trigger's runs that have not started, and their work together.
-	MaxWaiting      = 1000
+	// MaxWaitingBytes bounds the work of a trigger's runs that have not started.
 	MaxWaitingBytes = 32 << 20
 	// Window and MaxRuns bound the finished runs that are kept, and so for how long an event runs once.
 	Window  = 7 * 24 * time.Hour
@@ -79,7 +77,7 @@ func Active(run *Run) bool {
 }
 
 // Full reports whether a trigger with these runs may accept no more.
-func Full(runs []*Run) bool {
+func Full(runs []*Run, maxWaiting int) bool {
 	count, size := 0, 0
 	for _, run := range runs {
 		if run.Status.Phase == v1alpha1.RunWaiting {
@@ -87,13 +85,12 @@ func Full(runs []*Run) bool {
 			size += len(run.Spec.Work)
 		}
 	}
-	return count >= MaxWaiting || size >= MaxWaitingBytes
+	return count >= maxWaiting || size >= MaxWaitingBytes
 }
 
 // QueueFull is the cause for which an event is refused when Full is true.
-var QueueFull = Cause{v1alpha1.ReasonQueueFull, fmt.Sprintf(
-	"The event was refused, because %d runs or %d MiB of prompts are waiting. Raise spec.maxActive, or see why runs do not end.",
-	MaxWaiting, MaxWaitingBytes>>20)}
+var QueueFull = Cause{v1alpha1.ReasonQueueFull,
+	"The event was refused, because too many runs are waiting. Raise spec.maxActive, or see why runs do not end."}
 
 // Cause is a run's reason and message.
 type Cause struct{ Reason, Message string }

@@ -28,7 +28,8 @@ func newWorld(t *testing.T, maxActive int32) *world {
 
 func (w *world) receive(name string, work event.Work) *Run {
 	w.Now = w.Now.Add(time.Second)
-	run := Receive(w.Trigger, &Run{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.AgentTriggerRunSpec{Work: []byte("x")}}, name, w.Now)
+	run := Receive(w.Trigger, &Run{}, name, w.Now)
+	run.Name, run.Spec.Work = name, []byte("sealed")
 	w.Runs, w.Work[name] = append(w.Runs, run), Work{Work: work, Owner: w.Trigger.Spec.Session.Owner}
 	return run
 }

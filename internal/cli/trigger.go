@@ -29,7 +29,7 @@ Ctrl-C and --timeout end only the wait.
 ` + exitHelp,
 		Example: `  kubectl parley trigger nightly
   kubectl parley trigger alerts --payload alert.json --dry-run
-  kubectl parley trigger issues --payload comment.json --header "X-GitHub-Event: issue_comment" --dry-run`,
+  kubectl parley trigger deploys --payload - --header "X-Event-Type: rollback" --dry-run < deploy.json`,
 		Args: takes(1, 1), ValidArgsFunction: a.completing(triggerNames),
 	})
 	file := cmd.Flags().String("payload", "", "read an event's JSON body from this `file`, or with - from standard input")

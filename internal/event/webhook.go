@@ -96,6 +96,16 @@ func (w *Webhook) Work(header http.Header, body []byte) (Work, error) {
 	return Work{ID: "webhook:" + shortKey(id), Subject: shortKey(subject), Summary: summary, Prompt: prompt}, nil
 }
 
+// ManualWork is Work for a run by hand of a trigger that has a webhook. Such a run has no headers, and needs no id of the event's.
+func ManualWork(spec *v1alpha1.AgentTriggerSpec, payload string) (Work, error) {
+	hook, err := CompileWebhook(spec)
+	if err != nil {
+		return Work{}, err
+	}
+	hook.id = nil
+	return hook.Work(nil, []byte(cmp.Or(payload, "{}")))
+}
+
 func (w *Webhook) applyFilter(ctx context.Context, values variables) error {
 	if w.filter == nil {
 		return nil

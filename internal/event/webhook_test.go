@@ -138,3 +138,10 @@ func TestLoopsOverTheLargestBodyAreWithinTheCostLimit(t *testing.T) {
 	hook := mustWebhook(t, "{{ size(body) }}", v1alpha1.TriggerWebhook{ID: "body.filter(a, a.on).map(a, a.name + '@').sort().join(',')"})
 	assert.Equal(t, "2401", mustWork(t, hook, nil, "["+strings.Repeat(item+",", 2400)+item+"]").Prompt)
 }
+
+func TestARunByHandNeedsNeitherAPayloadNorAnID(t *testing.T) {
+	t.Parallel()
+	work, err := ManualWork(&v1alpha1.AgentTriggerSpec{Prompt: "{{ body }}", Webhook: &v1alpha1.TriggerWebhook{ID: "headers['x-id']"}}, "")
+	require.NoError(t, err)
+	assert.Equal(t, "«{}»", withShortMarks(work.Prompt))
+}

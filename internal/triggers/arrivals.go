@@ -1,10 +1,8 @@
 package triggers
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"net/http"
 	"time"
 
 	"parley.dev/parley/api/v1alpha1"
@@ -69,7 +67,7 @@ func (c *triggerController) adopt(ctx context.Context, seen plan.Observation, re
 		if run.Status.Phase != "" || run.Spec.Manual == nil {
 			continue
 		}
-		work, err := c.manualWork(ctx, seen, run)
+		work, err := c.manualWork(seen, run)
 		run, err = c.admit(ctx, seen.Trigger, plan.Receive(seen.Trigger, run, "", time.Now()), work, err)
 		if err != nil {
 			return err
@@ -81,11 +79,11 @@ func (c *triggerController) adopt(ctx context.Context, seen plan.Observation, re
 	return nil
 }
 
-func (c *triggerController) manualWork(ctx context.Context, seen plan.Observation, run *plan.Run) (event.Work, error) {
+func (c *triggerController) manualWork(seen plan.Observation, run *plan.Run) (event.Work, error) {
 	trigger, payload := seen.Trigger, run.Spec.Manual.Payload
 	switch {
 	case trigger.Spec.Webhook != nil:
-		return c.sources[v1alpha1.SourceWebhook].Receive(ctx, trigger, http.Header{}, []byte(cmp.Or(payload, "{}")))
+		return event.ManualWork(&trigger.Spec, payload)
 	case trigger.Spec.Schedule == nil:
 		return event.Work{}, &Problem{v1alpha1.ReasonEventInvalid, "A trigger with a forge runs only for its repository's events."}
 	case payload != "":

@@ -6,7 +6,8 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/http"
-	"strconv"
+	"strings"
+	"unicode"
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/types"
@@ -92,7 +93,8 @@ func (w *Webhook) Work(header http.Header, body []byte) (Work, error) {
 	if err != nil {
 		return Work{}, err
 	}
-	summary := clip.Ellipsis("Webhook "+strconv.Quote(cmp.Or(subject, id)), maxSummaryBytes)
+	words := strings.FieldsFunc("Webhook "+cmp.Or(subject, id), func(character rune) bool { return !unicode.IsPrint(character) })
+	summary := clip.Ellipsis(strings.Join(words, " "), maxSummaryBytes)
 	return Work{ID: "webhook:" + shortKey(id), Subject: shortKey(subject), Summary: summary, Prompt: prompt}, nil
 }
 

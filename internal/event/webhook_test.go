@@ -105,7 +105,7 @@ func TestExpressionsChooseTheEventsTheSubjectAndTheID(t *testing.T) {
 	t.Parallel()
 	hook := mustWebhook(t, "Go.", v1alpha1.TriggerWebhook{Filter: "body.run", Subject: "body.?on.orValue('')", ID: "body.id"})
 	work := mustWork(t, hook, nil, `{"run":true,"on":"db","id":9007199254740993}`)
-	assert.Equal(t, []string{"webhook:9007199254740993", "db", `Webhook "db"`}, []string{work.ID, work.Subject, work.Summary})
+	assert.Equal(t, []string{"webhook:9007199254740993", "db", "Webhook db"}, []string{work.ID, work.Subject, work.Summary})
 	long := `{"run":true,"id":"` + strings.Repeat("x", 1000)
 	assert.NotEqual(t, mustWork(t, hook, nil, long+`a"}`).ID, mustWork(t, hook, nil, long+`b"}`).ID)
 

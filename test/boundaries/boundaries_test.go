@@ -62,6 +62,7 @@ func TestNoProgramLinksALibraryThatItHasNoUseFor(t *testing.T) {
 	)
 	for part, forbidden := range map[string]string{
 		"api/...":            `k8s\.io/client-go|sigs\.k8s\.io/controller-runtime|parley\.dev/parley/internal`,
+		"client":             `github\.com/google/cel-go|parley\.dev/parley/internal/event`,
 		"cmd/runner":         `k8s\.io|go\.opentelemetry\.io|github\.com/prometheus|` + tests,
 		"cmd/sandbox":        `k8s\.io|net/http|` + runners + "|" + tests,
 		"cmd/gateway":        `github\.com/getkin|parley\.dev/parley/test|` + runners,

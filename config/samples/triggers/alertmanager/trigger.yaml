@@ -12,7 +12,7 @@ spec:
     # Alertmanager repeats a notification, and gives it no id. This one changes only with the set of alerts that fire.
     id: >-
       body.groupKey + body.alerts.filter(alert, alert.status == 'firing')
-      .map(alert, ' ' + alert.fingerprint + '@' + alert.startsAt).sort().join()
+      .map(alert, ' ' + alert.fingerprint + '@' + string(int(timestamp(alert.startsAt)))).sort().join()
   prompt: |
     These alerts are firing. Find the likely cause, and propose a fix. Change nothing.
 

@@ -90,7 +90,7 @@ func TestTextCannotCloseItsMark(t *testing.T) {
 func TestLongTextIsCutToAValidPrompt(t *testing.T) {
 	t.Parallel()
 	for _, character := range []string{"a", "<", "\x00", "😀"} {
-		placeholders := strings.Repeat("{{body.text}}", maxPlaceholders-1) + "{{body.title}}"
+		placeholders := strings.Repeat("{{body.title}}", maxPlaceholders-3) + "{{body.text}}{{body.text}}{{body.title}}"
 		template := strings.Repeat(character, 65536-len(placeholders)) + placeholders
 		prompt, err := renderWebhook(template, textBody(t, strings.Repeat(character, 140_000)))
 		require.NoError(t, err)
@@ -108,9 +108,9 @@ func TestTemplateErrorsNameThePosition(t *testing.T) {
 	t.Parallel()
 	body := `{"s":"` + strings.Repeat("x", 10_000) + `","l":[` + strings.Repeat("1,", 1000) + `1]}`
 	for prompt, want := range map[string]string{
-		"é\né {{ bdy.x }}":                        "spec.prompt: line 2, column 6: undeclared reference to 'bdy'; the variables are body and headers",
+		"é\né {{ bdy.x }}":                        "spec.prompt: line 2, column 6: undeclared reference to 'bdy'",
 		"{{ 1 }} {{ 1 +\n  nope }}":               "line 2, column 3: undeclared",
-		"{{ nope.map(x, x) }}":                    "line 1, column 4: undeclared",
+		"{{ nope.map(x, x) }}":                    "line 1, column 4: undeclared reference to 'nope'; the variables are body",
 		"a {{ body.x":                             "line 1, column 3: this {{ has no }}",
 		"{{ }}":                                   "has no expression",
 		"{{ 1 + }}":                               "Syntax error",

@@ -54,7 +54,9 @@ func TestSignedRequestsAreVerified(t *testing.T) {
 		require.Error(t, verify(signedHeader("a", time.Now().Add(-6*time.Minute), "{}"), body))
 		require.Error(t, verify(http.Header{"Authorization": {"Bearer " + key}}, body))
 	}
-	for secret, want := range map[string]string{"": "16 bytes", "whsec_\n": "16 bytes", "c2hvcnQ=": "16 bytes", "a long pass phrase!": "base64"} {
+	for secret, want := range map[string]string{
+		"": "16 bytes", "whsec_\n": "16 bytes", "c2hvcnQ=": "16 bytes", "a long pass phrase!": "base64",
+	} {
 		_, err := hook.Verifier([]byte(secret))
 		assert.ErrorContains(t, err, want)
 	}

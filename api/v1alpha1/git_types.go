@@ -5,6 +5,9 @@ package v1alpha1
 // +kubebuilder:validation:XValidation:rule="!(has(self.caSecretRef) && has(self.caConfigMapRef))",message="set caSecretRef or caConfigMapRef, not both"
 // +kubebuilder:validation:XValidation:rule="has(self.tokenSecretRef) || !has(self.username)",message="username goes with tokenSecretRef"
 // +kubebuilder:validation:XValidation:rule="!has(self.pushBranches) || has(self.push) && self.push",message="pushBranches needs push: true"
+// +kubebuilder:validation:XValidation:rule="!(has(self.tokenSecretRef) && has(self.app))",message="set tokenSecretRef or app, not both"
+// +kubebuilder:validation:XValidation:rule="!has(self.forge) || has(self.tokenSecretRef) || has(self.app)",message="forge needs tokenSecretRef or app"
+// +kubebuilder:validation:XValidation:rule="!has(self.app) || has(self.forge) && self.forge.type == 'GitHub'",message="app needs forge with the type GitHub"
 type Git struct {
 	// url is the repository's http or https address. The sandbox reaches it through the runner.
 	// +required
@@ -13,6 +16,14 @@ type Git struct {
 	// tokenSecretRef holds a token or a password. The runner adds it, and the sandbox never sees it.
 	// +optional
 	TokenSecretRef *KeyRef `json:"tokenSecretRef,omitempty"`
+
+	// app is a GitHub App, in place of tokenSecretRef. The runner mints its tokens, and the sandbox sees neither them nor the key.
+	// +optional
+	App *GitHubApp `json:"app,omitempty"`
+
+	// forge gives the agent the tool post_comment and, with push, open_pull_request. The runner makes their calls.
+	// +optional
+	Forge *GitForge `json:"forge,omitempty"`
 
 	// username goes with the token. The default suits the tokens of GitHub and GitLab.
 	// +optional
@@ -57,6 +68,17 @@ type Git struct {
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=1000000
 	Depth int32 `json:"depth,omitempty"`
+}
+
+// GitForge is the API of the server that hosts a repository.
+type GitForge struct {
+	// type is the kind of server.
+	// +required
+	Type ForgeType `json:"type"`
+
+	// apiURL is the root of the server's API, which is sent the token. Unset, it follows from the repository's url.
+	// +optional
+	APIURL URL `json:"apiURL,omitempty"`
 }
 
 // Revision is a branch, a tag, a commit, or a ref such as refs/pull/7/head.

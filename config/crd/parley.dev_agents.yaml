@@ -1959,6 +1959,41 @@ spec:
                     description: git is the repository that is checked out into each
                       session's workspace.
                     properties:
+                      app:
+                        description: app is a GitHub App, in place of tokenSecretRef.
+                          The runner mints its tokens, and the sandbox sees neither
+                          them nor the key.
+                        properties:
+                          id:
+                            description: id is the App's id.
+                            format: int64
+                            maximum: 9007199254740991
+                            minimum: 1
+                            type: integer
+                          privateKeySecretRef:
+                            description: privateKeySecretRef holds the App's private
+                              key, as PEM.
+                            properties:
+                              key:
+                                description: key is the entry of its data.
+                                maxLength: 253
+                                minLength: 1
+                                pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                type: string
+                              name:
+                                description: name is the name of the object.
+                                maxLength: 253
+                                minLength: 1
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                        required:
+                        - id
+                        - privateKeySecretRef
+                        type: object
                       caConfigMapRef:
                         description: caConfigMapRef holds PEM certificates to trust
                           besides the system's.
@@ -2006,6 +2041,30 @@ spec:
                         maximum: 1000000
                         minimum: 1
                         type: integer
+                      forge:
+                        description: forge gives the agent the tool post_comment and,
+                          with push, open_pull_request. The runner makes their calls.
+                        properties:
+                          apiURL:
+                            description: apiURL is the root of the server's API, which
+                              is sent the token. Unset, it follows from the repository's
+                              url.
+                            maxLength: 2048
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be an http:// or https:// URL with no
+                                user name, password, spaces or fragment
+                              rule: self.matches('^https?://[^/?#@ ]+([/?][^# ]*)?$')
+                                && isURL(self)
+                          type:
+                            description: type is the kind of server.
+                            enum:
+                            - GitHub
+                            - Gitea
+                            type: string
+                        required:
+                        - type
+                        type: object
                       httpProxy:
                         description: httpProxy is a forward proxy to reach the repository
                           through.
@@ -2114,6 +2173,13 @@ spec:
                       rule: has(self.tokenSecretRef) || !has(self.username)
                     - message: 'pushBranches needs push: true'
                       rule: '!has(self.pushBranches) || has(self.push) && self.push'
+                    - message: set tokenSecretRef or app, not both
+                      rule: '!(has(self.tokenSecretRef) && has(self.app))'
+                    - message: forge needs tokenSecretRef or app
+                      rule: '!has(self.forge) || has(self.tokenSecretRef) || has(self.app)'
+                    - message: app needs forge with the type GitHub
+                      rule: '!has(self.app) || has(self.forge) && self.forge.type
+                        == ''GitHub'''
                   image:
                     description: |-
                       image is the sandbox's image: any Linux image that has sh. It runs as user 1000. The default is

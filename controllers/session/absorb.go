@@ -41,7 +41,9 @@ func absorb(status *v1alpha1.AgentSessionStatus, summary *link.Summary) {
 	status.TurnCount, status.Usage, status.LastActivityAt = summary.TurnCount, usageOf(summary.Usage), timeOf(summary.LastActivity)
 	status.Turns, status.PendingApprovals, status.Workspace = nil, nil, nil
 	if checkout := summary.Checkout; checkout != nil {
-		status.Workspace = &v1alpha1.WorkspaceStatus{Repository: checkout.Repository, Revision: checkout.Revision, Commit: checkout.Commit}
+		status.Workspace = &v1alpha1.WorkspaceStatus{
+			Repository: checkout.Repository, Revision: checkout.Revision, Commit: checkout.Commit, PullRequests: summary.PullRequests,
+		}
 	}
 	for i := range summary.Turns {
 		turn := &summary.Turns[i]

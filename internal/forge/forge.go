@@ -87,6 +87,8 @@ type api interface {
 	pull(ctx context.Context, number int64) (PullRequest, error)
 	// openPulls may return those of other heads too.
 	openPulls(ctx context.Context, head string) ([]PullRequest, error)
+	// pullsUpdatedSince returns closed ones too.
+	pullsUpdatedSince(ctx context.Context, since time.Time) ([]PullRequest, error)
 	createPull(ctx context.Context, pull PullRequest) (PullRequest, error)
 	editPull(ctx context.Context, pull PullRequest) (PullRequest, error)
 	reviews(ctx context.Context, number int64) ([]Review, error)
@@ -159,6 +161,9 @@ func (r *Repository) Token(ctx context.Context) (string, error) {
 	token, err := r.tokens.token(ctx)
 	return token, failed("getting a token", err)
 }
+
+// Discard forgets a token that git's server has refused, so that an App mints another.
+func (r *Repository) Discard(token string) { r.tokens.discard(token) }
 
 // Bot returns the login of the account that makes the calls. That of a GitHub App ends in [bot].
 func (r *Repository) Bot(ctx context.Context) (string, error) {

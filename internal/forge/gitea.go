@@ -136,9 +136,16 @@ func giteaComment(c *gitea.Comment) comment {
 }
 
 func (g *giteaAPI) comments(ctx context.Context, number int64) ([]comment, error) {
-	return giteaPages(giteaComment, func(page gitea.ListOptions) ([]*gitea.Comment, *gitea.Response, error) {
+	comments, err := giteaPages(giteaComment, func(page gitea.ListOptions) ([]*gitea.Comment, *gitea.Response, error) {
 		return g.with(ctx).ListIssueComments(g.Owner, g.Name, number, gitea.ListIssueCommentOptions{ListOptions: page})
 	})
+	// Gitea gives this status for an issue that does not exist, too.
+	if hasStatus(err, http.StatusInternalServerError) {
+		if _, _, missing := g.with(ctx).GetIssue(g.Owner, g.Name, number); IsNotFound(missing) {
+			return nil, missing
+		}
+	}
+	return comments, err
 }
 
 func (g *giteaAPI) createComment(ctx context.Context, number int64, body string) (comment, error) {

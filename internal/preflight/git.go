@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"strings"
 
+	"parley.dev/parley/internal/forge/repourl"
 	"parley.dev/parley/internal/protocol/link"
 )
 
@@ -18,6 +19,9 @@ func GitRemote(c *link.Git) (*url.URL, error) {
 		return nil, errors.New("workspace.git.url must hold no user or password; use workspace.git.username and workspace.git.tokenSecretRef")
 	case strings.ContainsAny(c.URL, "?#"):
 		return nil, errors.New("workspace.git.url must have no query or fragment; the session's workspace.revision picks the branch")
+	}
+	if _, err := repourl.Parse(u.String()); err != nil && c.Forge != nil {
+		return nil, errors.New("workspace.git.url must end in /OWNER/NAME, because workspace.git.forge is set")
 	}
 	return u, nil
 }

@@ -59,6 +59,12 @@ func (t *inventory) builtIn() (names []string) {
 	if t.binding.Delegation != nil {
 		names = append(names, catalog.ToolDelegate)
 	}
+	if git := t.binding.Git; git != nil && git.Forge != nil {
+		names = append(names, catalog.ToolPostComment)
+		if git.Push {
+			names = append(names, catalog.ToolOpenPullRequest)
+		}
+	}
 	if len(t.binding.Toolkit.Skills) > 0 {
 		names = append(names, catalog.ToolLoadSkill)
 	}

@@ -15,6 +15,7 @@ import (
 	"parley.dev/parley/internal/runner/model/sidecall"
 	"parley.dev/parley/internal/runner/model/wires"
 	"parley.dev/parley/internal/runner/netproxy"
+	"parley.dev/parley/internal/runner/publish"
 	"parley.dev/parley/internal/runner/tools/tool"
 	"parley.dev/parley/internal/runner/tools/toolkit"
 )
@@ -30,6 +31,8 @@ type binding struct {
 	flushLost bool
 	// git is nil unless the agent has a repository.
 	git *git.Proxy
+	// publisher has tools only if the repository has a forge.
+	publisher *publish.Publisher
 	// proxy is nil in a pod that has no sandbox, and network for an agent that has no workspace.
 	proxy   *netproxy.Proxy
 	network *netproxy.Policy
@@ -97,6 +100,8 @@ func (r *Runner) assemble(want *link.Binding) (_ *binding, err error) {
 	if want.Workspace && r.Files != nil {
 		source.Workspace = r.Files.FS
 	}
+	b.publisher = &publish.Publisher{Journal: r.journal, Config: want.Git, Git: b.git}
+	source.BuiltIn = append(source.BuiltIn, b.publisher.Tools()...)
 	if b.memory != nil {
 		source.BuiltIn = append(source.BuiltIn, b.memory.Tool())
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	"parley.dev/parley/internal/protocol/link"
 	"parley.dev/parley/internal/runner/git"
 	"parley.dev/parley/internal/runner/harness"
 	"parley.dev/parley/internal/runner/journal"
@@ -58,7 +57,7 @@ func (r *Runner) follow(ctx context.Context, b *binding, work harness.Turn) erro
 // moveCheckout fails only if the context ends.
 func (r *Runner) moveCheckout(ctx context.Context, b *binding, repository string, asked git.Following) (git.Outcome, error) {
 	stays := git.Outcome{Position: asked.From}
-	if !b.Workspace || !hasRepository(b.Binding, repository) {
+	if !b.Workspace || !b.Git.Is(repository) {
 		if asked.Revision != asked.From.Revision {
 			stays.Warning = fmt.Sprintf("The workspace was last brought to commit %s. It cannot follow the change of workspace.revision, "+
 				"because agent %q does not have %s as its workspace.git.", asked.From.Commit, asked.Agent, repository)
@@ -70,9 +69,4 @@ func (r *Runner) moveCheckout(ctx context.Context, b *binding, repository string
 		return stays, context.Cause(ctx)
 	}
 	return b.git.Follow(ctx, r.Sandbox, asked)
-}
-
-func hasRepository(b *link.Binding, url string) bool {
-	stem := func(url string) string { return strings.TrimSuffix(strings.TrimRight(url, "/"), ".git") }
-	return b.Git != nil && stem(b.Git.URL) == stem(url)
 }

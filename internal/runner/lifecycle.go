@@ -39,7 +39,7 @@ func beginning(state *journal.State, turn *journal.Turn, desired *link.Desired, 
 	bodies := []journal.Body{
 		&journal.TurnStarted{Agent: agent, MemoryScope: desired.MemoryScope, Revision: desired.Revision, Follows: state.Checkout != nil},
 	}
-	if have, want := state.Checkout, desired.Binding.Git; have != nil && want != nil && !hasRepository(desired.Binding, have.Repository) {
+	if have, want := state.Checkout, desired.Binding.Git; have != nil && want != nil && !want.Is(have.Repository) {
 		bodies = append(bodies, &journal.Warning{Message: fmt.Sprintf(
 			"The workspace is a checkout of %s, not of agent %q's %s. Create a new session to work on that.", have.Repository, agent, want.URL)})
 	}

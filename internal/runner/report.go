@@ -113,8 +113,8 @@ func (r *Runner) recall(inbox []link.Turn) (err error) {
 func summarize(state *journal.State, inbox []link.Turn, recalled map[string]*journal.Turn) *link.Summary {
 	summary := &link.Summary{
 		ID: state.ID, Seq: state.Seq, Binding: state.Binding, Chain: state.Chain.Report(), BreakerReset: state.BreakerReset,
-		Checkout: (*link.Checkout)(state.Checkout),
-		Usage:    state.Usage, TurnCount: state.TurnCount(), LastActivity: state.LastActivity,
+		Checkout: (*link.Checkout)(state.Checkout), PullRequests: slices.Clone(state.Publishing.PullRequests),
+		Usage: state.Usage, TurnCount: state.TurnCount(), LastActivity: state.LastActivity,
 		Outbox: append([]link.QueuedWrite(nil), state.Memory.Outbox...), Undelivered: undelivered(state),
 	}
 	turns := slices.AppendSeq(slices.Clone(state.Turns), maps.Values(recalled))

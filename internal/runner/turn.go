@@ -139,6 +139,9 @@ func (r *Runner) launch(turn *journal.Turn, desired *link.Desired) {
 		defer stop(nil)
 		outcome := r.follow(turnCtx, bound, work)
 		if outcome == nil {
+			outcome = recoverPublications(turnCtx, bound, work)
+		}
+		if outcome == nil {
 			outcome = bound.harness.Run(turnCtx, work)
 		}
 		if errors.Is(outcome, harness.ErrPaused) || errors.Is(outcome, harness.ErrParked) {

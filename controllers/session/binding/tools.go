@@ -55,8 +55,19 @@ func repository(agent *v1alpha1.AgentSpec) *link.Git {
 	return &link.Git{
 		URL: g.URL, Username: g.Username, Token: mount(KindSecret, g.TokenSecretRef, field+".tokenSecretRef"),
 		CA: authority(g.CASecretRef, g.CAConfigMapRef, field), HTTPProxy: httpProxy(g.HTTPProxy, field), Depth: int(g.Depth),
-		Push: g.Push, PushBranches: g.PushBranches,
+		Push: g.Push, PushBranches: g.PushBranches, Forge: forge(g, field),
 	}
+}
+
+func forge(g *v1alpha1.Git, field string) *link.Forge {
+	if g.Forge == nil {
+		return nil
+	}
+	config := &link.Forge{Type: string(g.Forge.Type), APIURL: g.Forge.APIURL}
+	if g.App != nil {
+		config.AppID, config.AppKey = g.App.ID, mount(KindSecret, &g.App.PrivateKeySecretRef, field+".app.privateKeySecretRef")
+	}
+	return config
 }
 
 // Mounts returns every key that an Agent refers to. It has those of all the providers, chosen or not, so

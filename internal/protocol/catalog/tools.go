@@ -7,6 +7,9 @@ const (
 	ToolLoadSkill = "load_skill"
 	ToolMemory    = "memory"
 	ToolDelegate  = "delegate_agent"
+
+	ToolOpenPullRequest = "open_pull_request"
+	ToolPostComment     = "post_comment"
 )
 
 // WorkspaceTools returns the names of the built-in tools that run in the sandbox.
@@ -19,5 +22,5 @@ func WorkspaceTools() []string {
 
 // BuiltInTools returns the names of all the built-in tools, whether or not an agent has them.
 func BuiltInTools() []string {
-	return append(WorkspaceTools(), ToolLoadSkill, ToolMemory, ToolDelegate)
+	return append(WorkspaceTools(), ToolLoadSkill, ToolMemory, ToolDelegate, ToolOpenPullRequest, ToolPostComment)
 }

@@ -2,6 +2,7 @@ package link
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"parley.dev/parley/internal/protocol/conversation"
@@ -103,7 +104,32 @@ type Git struct {
 	PushBranches []string `json:"pushBranches,omitempty"`
 	// Depth is how many commits to fetch, or 0 for the whole history.
 	Depth int `json:"depth,omitempty"`
+	// Forge is nil for a repository whose API the agent does not use.
+	Forge *Forge `json:"forge,omitempty"`
 	HTTPProxy
+}
+
+// Forge is the API of a repository's server.
+type Forge struct {
+	Type   string `json:"type"`
+	APIURL string `json:"apiURL,omitempty"`
+	// AppKey is the private key of the GitHub App with AppID, which takes the place of the repository's Token.
+	AppID  int64    `json:"appID,omitempty"`
+	AppKey *Mounted `json:"appKey,omitempty"`
+}
+
+// AppKey returns nil unless the repository's tokens are a GitHub App's.
+func (c *Git) AppKey() *Mounted {
+	if c.Forge == nil {
+		return nil
+	}
+	return c.Forge.AppKey
+}
+
+// Is reports whether a URL names this repository. A nil Git is none.
+func (c *Git) Is(url string) bool {
+	stem := func(url string) string { return strings.TrimSuffix(strings.TrimRight(url, "/"), ".git") }
+	return c != nil && stem(c.URL) == stem(url)
 }
 
 // Mounts lists the keys that the repository needs. A nil Git has none.
@@ -111,5 +137,5 @@ func (c *Git) Mounts() []*Mounted {
 	if c == nil {
 		return nil
 	}
-	return mountsOf(nil, c.Token, c.CA, c.ProxyLogin)
+	return mountsOf(nil, c.Token, c.AppKey(), c.CA, c.ProxyLogin)
 }

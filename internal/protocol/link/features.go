@@ -31,13 +31,15 @@ type Features struct {
 	MovingCheckout bool `json:"movingCheckout,omitempty"`
 	// PushGuard is refusing the pushes that the repository's PushBranches do not allow.
 	PushGuard bool `json:"pushGuard,omitempty"`
+	// Forge is the tools of a repository's forge, and a GitHub App's tokens.
+	Forge bool `json:"forge,omitempty"`
 }
 
 // AllFeatures returns the features of this release's runner.
 func AllFeatures() Features {
 	return Features{
 		HTTPProxy: true, Confinement: true, NetworkRules: true, ReadOnlyMemory: true, Setup: true, RichTurns: true, HarnessGate: true,
-		Budgets: true, MovingCheckout: true, PushGuard: true,
+		Budgets: true, MovingCheckout: true, PushGuard: true, Forge: true,
 	}
 }
 
@@ -121,6 +123,9 @@ func (f Features) ignored(needs Features) (fields []string) {
 	if needs.PushGuard && !f.PushGuard {
 		fields = append(fields, "the limits on what workspace.git.push allows")
 	}
+	if needs.Forge && !f.Forge {
+		fields = append(fields, "workspace.git.forge")
+	}
 	return fields
 }
 
@@ -139,6 +144,7 @@ func (d *Desired) bindingNeeds() Features {
 		HarnessGate:    b.needsHarnessGate(d.Permissions),
 		MovingCheckout: d.RevisionChanged,
 		PushGuard:      b.Git != nil && b.Git.Push,
+		Forge:          b.Git != nil && b.Git.Forge != nil,
 	}
 }
 

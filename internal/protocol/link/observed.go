@@ -34,7 +34,9 @@ type Summary struct {
 	TurnCount    int64              `json:"turnCount,omitempty"`
 	LastActivity time.Time          `json:"lastActivity,omitzero"`
 	Checkout     *Checkout          `json:"checkout,omitempty"`
-	VolumeFull   bool               `json:"volumeFull,omitempty"`
+	// PullRequests has the latest that the session opened in the checkout's repository, oldest first.
+	PullRequests []int64 `json:"pullRequests,omitempty"`
+	VolumeFull   bool    `json:"volumeFull,omitempty"`
 	// VolumeUse says what fills a full volume.
 	VolumeUse VolumeUse `json:"volumeUse,omitzero"`
 	// Turns are those in the inbox or unfinished, and the RecentTurns latest others, oldest first.

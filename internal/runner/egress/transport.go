@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 	"time"
 )
@@ -46,7 +47,12 @@ func (e *ProxyError) Unwrap() error { return e.cause }
 // Caveat returns a remark to put after the status of a failed response, or nothing. Over plain HTTP, a proxy's
 // refusal looks just like the server's.
 func (r Route) Caveat(response *http.Response) string {
-	if r.Proxy == "" || response.Request.URL.Scheme != "http" {
+	return r.CaveatAt(response.Request.URL.String())
+}
+
+// CaveatAt is Caveat, for any refusal from a server's URL.
+func (r Route) CaveatAt(server string) string {
+	if r.Proxy == "" || !strings.HasPrefix(server, "http:") {
 		return ""
 	}
 	return " (this may be the HTTP proxy's answer)"

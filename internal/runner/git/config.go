@@ -5,6 +5,7 @@ package git
 
 import (
 	"cmp"
+	"context"
 	"encoding/base64"
 	"io/fs"
 
@@ -26,21 +27,33 @@ func Check(c *link.Git, keys fs.FS) error {
 	if _, err := preflight.GitRemote(c); err != nil {
 		return err
 	}
-	_, err := credentialsOf(c, keys)
+	credentials, err := secrets.Read(keys, nil, c.CA, c.HTTPProxy)
+	switch {
+	case err != nil:
+	case c.Token != nil:
+		_, err = credentials.Secret(keys, c.Token)
+	case c.AppKey() != nil:
+		_, err = secrets.RSAKey(keys, c.AppKey())
+	}
 	return err
 }
 
-func credentialsOf(c *link.Git, keys fs.FS) (*secrets.Credentials, error) {
-	credentials, err := secrets.Read(keys, nil, c.CA, c.HTTPProxy)
-	if err != nil || c.Token == nil {
-		return credentials, err
+// credentials returns what a request to git's server needs, and the token among it.
+func (u *upstream) credentials(ctx context.Context) (credentials *secrets.Credentials, token string, err error) {
+	credentials, err = secrets.Read(u.keys, nil, u.config.CA, u.config.HTTPProxy)
+	switch {
+	case err != nil:
+	case u.config.Token != nil:
+		token, err = credentials.Secret(u.keys, u.config.Token)
+	case u.config.AppKey() != nil:
+		token, err = u.appToken(ctx)
+		credentials.Secrets = append(credentials.Secrets, token)
 	}
-	token, err := credentials.Secret(keys, c.Token)
-	if err != nil {
-		return nil, err
+	if err != nil || token == "" {
+		return credentials, "", err
 	}
-	login := base64.StdEncoding.EncodeToString([]byte(cmp.Or(c.Username, DefaultUsername) + ":" + token))
+	login := base64.StdEncoding.EncodeToString([]byte(cmp.Or(u.config.Username, DefaultUsername) + ":" + token))
 	credentials.Header.Set("Authorization", "Basic "+login)
 	credentials.Secrets = append(credentials.Secrets, login)
-	return credentials, nil
+	return credentials, token, nil
 }

@@ -46,6 +46,10 @@ func StartProxy(config link.Git, keys fs.FS) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
+	server := &upstream{config: config, keys: keys, remote: remote}
+	if err := server.openForge(); err != nil {
+		return nil, err
+	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, fmt.Errorf("listening for the sandbox's git: %w", err)
@@ -54,7 +58,7 @@ func StartProxy(config link.Git, keys fs.FS) (*Proxy, error) {
 		config:   config,
 		remote:   remote,
 		local:    &url.URL{Scheme: "http", Host: listener.Addr().String(), Path: strings.TrimSuffix(remote.Path, ".git")},
-		upstream: &upstream{config: config, keys: keys, remote: remote},
+		upstream: server,
 	}
 	p.server = &http.Server{
 		Handler:           http.HandlerFunc(p.serve),

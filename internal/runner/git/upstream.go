@@ -15,6 +15,7 @@ import (
 	"unicode"
 
 	"parley.dev/parley/internal/clip"
+	"parley.dev/parley/internal/forge"
 	"parley.dev/parley/internal/protocol/link"
 	"parley.dev/parley/internal/runner/egress"
 	"parley.dev/parley/internal/runner/secrets"
@@ -38,6 +39,9 @@ type upstream struct {
 	keys      fs.FS
 	remote    *url.URL
 	transport egress.Transport
+	// forge is nil unless the repository has one. minted is its App's latest token.
+	forge  *forge.Repository
+	minted atomic.Pointer[string]
 	// current is where the latest discovery found the repository. A POST cannot be sent twice, so it goes there.
 	current atomic.Pointer[url.URL]
 	// listCommand begins a request for refs. It is nil until a discovery has shown that the server takes one.
@@ -46,7 +50,7 @@ type upstream struct {
 
 // do returns the server's answer if it is one of the smart protocol, and the secrets to keep out of it.
 func (u *upstream) do(r *http.Request, e exchange) (*http.Response, []string, error) {
-	credentials, err := credentialsOf(&u.config, u.keys)
+	credentials, token, err := u.credentials(r.Context())
 	if err != nil {
 		return nil, nil, err
 	}
@@ -68,6 +72,9 @@ func (u *upstream) do(r *http.Request, e exchange) (*http.Response, []string, er
 				u.current.Store(base)
 			}
 			return response, credentials.Secrets, nil
+		}
+		if response.StatusCode == http.StatusUnauthorized && u.forge != nil {
+			u.forge.Discard(token)
 		}
 		if target, missing := response.Location(); missing == nil && response.StatusCode/100 == 3 {
 			base, err = u.follow(target, e, credentials.Secrets)
@@ -152,6 +159,8 @@ func (u *upstream) explain(response *http.Response, e exchange, credentials *sec
 	switch code := response.StatusCode; {
 	case code == http.StatusOK:
 		return fmt.Errorf("%s does not answer in git's smart HTTP protocol; set workspace.git.url to the repository's clone URL", u.remote)
+	case u.config.AppKey() != nil && (code == http.StatusUnauthorized || code == http.StatusForbidden || code == http.StatusNotFound):
+		format = "%s denied access (%s); the App in workspace.git.app must be allowed to " + access + " the repository's contents"
 	case code == http.StatusNotFound && u.config.Token == nil:
 		format = "there is no repository at %s (%s); check workspace.git.url, and if it is private, set workspace.git.tokenSecretRef"
 	case code == http.StatusNotFound:
@@ -175,6 +184,10 @@ func mediaType(response *http.Response) string {
 
 // sanitize makes untrusted text safe for a message: one short line, with secrets redacted.
 func sanitize(text string, hidden []string) string {
+	return clip.Ellipsis(secrets.Redact(oneLine(text), hidden), maxQuoteBytes)
+}
+
+func oneLine(text string) string {
 	words := strings.FieldsFunc(strings.ToValidUTF8(text, "?"), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
-	return clip.Ellipsis(secrets.Redact(strings.Join(words, " "), hidden), maxQuoteBytes)
+	return strings.Join(words, " ")
 }

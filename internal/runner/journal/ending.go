@@ -18,7 +18,7 @@ const (
 )
 
 // Resuming returns the events with which a turn goes on. No call that had started runs again, but one
-// that delegated goes on with its children.
+// that delegated goes on with its children, and one that wrote to a forge waits for its outcome to be looked up.
 func (t *Turn) Resuming() []Event {
 	events := For(t.Name, &TurnResumed{})
 	for _, thread := range t.Threads() {
@@ -26,7 +26,9 @@ func (t *Turn) Resuming() []Event {
 		case thread == &t.Thread && t.Group != nil:
 		case len(thread.Running) > 0:
 			for _, id := range thread.Running {
-				events = append(events, thread.For(t.Name, &ToolFinished{CallID: id, Output: outcomeUnknown, IsError: true})...)
+				if !slices.Contains(t.publishing, id) {
+					events = append(events, thread.For(t.Name, &ToolFinished{CallID: id, Output: outcomeUnknown, IsError: true})...)
+				}
 			}
 		case thread == &t.Thread && !t.Paused:
 			events = append(events, For(t.Name, &ReplyDiscarded{})...)

@@ -153,7 +153,7 @@ type Guidance struct {
 	Repair bool `json:"repair,omitempty"`
 	// Repeating marks the notice to a model that it is repeating its calls.
 	Repeating bool `json:"repeating,omitempty"`
-	// Checkout marks the news of the checkout, which comes before the prompt's other additions.
+	// Checkout marks the news of the checkout or of its forge, which comes before the prompt's other additions.
 	Checkout bool `json:"checkout,omitempty"`
 }
 

@@ -92,6 +92,8 @@ var Kinds = []Kind{
 	define[Steered]("steered", ofTurn, live.Steered),
 	define[CopiedInto]("copied_into", ofSession, hidden),
 	define[CheckoutFollowed]("checkout_followed", ofTurn, hidden),
+	define[PublishStarted]("publish_started", ofTurn, hidden),
+	define[PublishSettled]("publish_settled", ofSession, hidden),
 }
 
 func define[T any, B pointerTo[T]](name string, scope scope, logged live.EventType) Kind {

@@ -32,8 +32,9 @@ type State struct {
 	Chain        chain.State
 	BreakerReset string
 	// Checkout is nil until the workspace has one.
-	Checkout  *CheckedOut
-	Following Following
+	Checkout   *CheckedOut
+	Following  Following
+	Publishing Publishing
 	// CopiedInto is true once a user has copied files into the workspace.
 	CopiedInto bool
 
@@ -151,6 +152,8 @@ func (s *State) fold(e *Event) {
 		// An archive must not be able to write to a store, to call a webhook, to set what a call cost, or to allow one.
 		s.SessionUID, s.Memory, s.openCalls, s.grants = body.SessionUID, Memory{}, nil, nil
 		s.hosts, s.Following.inherited = recordedHosts{}, s.Checkout != nil
+		// A pull request's reviews go to the one session that opened it.
+		s.Publishing = Publishing{}
 	case *Bound:
 		s.Binding, s.Chain = &body.Identity, body.Chain
 	case *ChainChanged:
@@ -165,6 +168,8 @@ func (s *State) fold(e *Event) {
 		s.foldSetupStart(body)
 	case *SetupFinished:
 		s.foldSetupEnd(body)
+	case *PublishSettled:
+		s.foldPublishEnd(body)
 	case *SetupDelta:
 	case sideEvent:
 		body.applyTo(s, e)

@@ -42,6 +42,8 @@ type Turn struct {
 	Thread
 	// Group is nil unless the call in flight has delegated.
 	Group *Group
+	// publishing has the ids of calls whose outcome a forge can tell.
+	publishing []string
 
 	Reason   conversation.StopReason
 	Message  string
@@ -137,6 +139,8 @@ func (s *State) applyToTurn(t *Turn, e *Event) {
 		s.hosts = recordedHosts{}
 	case *CheckoutFollowed:
 		s.foldFollowed(t, e, body)
+	case *PublishStarted:
+		s.foldPublishStart(t, e, body)
 	case *TurnJoined:
 		s.join(t, e, body)
 	case *Steered:

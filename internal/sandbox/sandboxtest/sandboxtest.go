@@ -34,11 +34,15 @@ const (
 )
 
 // Main is the TestMain of a package that calls Start.
-func Main(m *testing.M) {
+func Main(m *testing.M, cleanups ...func()) {
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	dir := os.Getenv(folderVariable)
 	if dir == "" {
-		os.Exit(m.Run())
+		code := m.Run()
+		for _, cleanup := range cleanups {
+			cleanup()
+		}
+		os.Exit(code)
 	}
 	// Standard input ends with the test, however that ends.
 	ctx, stop := context.WithCancel(context.Background())

@@ -152,7 +152,7 @@ func (r *run) callTool(ctx context.Context, call conversation.ToolCall, metadata
 	}
 	// The gate has passed the call that was handed over, so that one runs, with the arguments that were judged.
 	if admitted := r.record.claim(call, metadata); admitted != nil {
-		call.Arguments = admitted.Arguments
+		call.ID, call.Arguments = admitted.ID, admitted.Arguments
 		result := r.kit.Tools.Run(ctx, call, func(string) {})
 		if err := r.record.finish(admitted, result); err != nil {
 			r.stop(err)

@@ -114,7 +114,8 @@ func (r *run) do(ctx context.Context, prompt prompt) error {
 // needsGate reports whether a call may need a decision that the CLI cannot make.
 func (r *run) needsGate(gate tool.Gate) bool {
 	_, unrestricted := r.builtIn()
-	return r.mode == link.Ask || len(gate.Agent.AlwaysAsk) > 0 || r.Driver.Traits().NoFilter && !unrestricted && r.mode != link.ReadOnly
+	return r.mode == link.Ask || len(gate.Agent.AlwaysAsk) > 0 || r.tools.AnyJournaled() ||
+		r.Driver.Traits().NoFilter && !unrestricted && r.mode != link.ReadOnly
 }
 
 // prepare has the sandbox record the workspace, since the CLI may change it before it says so.

@@ -37,8 +37,8 @@ import (
 // patience only ends a test that has failed.
 const patience = 3 * time.Minute
 
-// Main is the TestMain of a package that calls Start.
-func Main(m *testing.M) { sandboxtest.Main(m) }
+// Main is the TestMain of a package that calls Start. The cleanups run after its tests.
+func Main(m *testing.M, cleanups ...func()) { sandboxtest.Main(m, cleanups...) }
 
 // Session plays the manager and the pod. A test changes Want, which the next Send or Apply sends.
 type Session struct {

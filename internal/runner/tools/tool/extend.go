@@ -26,6 +26,18 @@ func Local(spec conversation.ToolSpec, class Class, answer func(context.Context,
 	return t
 }
 
+// Journaled returns a local tool that is told each call's id. The id is empty for a call that is not in the journal.
+func Journaled(spec conversation.ToolSpec, class Class, answer func(ctx context.Context, callID string, args json.RawMessage) Result) *Tool {
+	t := Local(spec, class, nil)
+	t.exact, t.run, t.journaled = false, nil, answer
+	return t
+}
+
+// AnyJournaled reports whether a tool needs its calls to be in the journal before they run.
+func (s Set) AnyJournaled() bool {
+	return slices.ContainsFunc(s, func(t *Tool) bool { return t.journaled != nil })
+}
+
 // AlsoTakes lets the tool have arguments that its schema does not list.
 func (t *Tool) AlsoTakes(names []string) *Tool {
 	t.undeclared = names

@@ -50,6 +50,8 @@ type Tool struct {
 	// exact passes arguments on as the model wrote them: decoding would round a large number.
 	exact bool
 	run   func(ctx context.Context, args json.RawMessage, stream func(string)) Result
+	// journaled takes the place of run, for a tool that keeps records of its own under each call's id.
+	journaled func(ctx context.Context, callID string, args json.RawMessage) Result
 }
 
 // describe makes a tool whose arguments are those of a struct.
@@ -134,6 +136,9 @@ func (s Set) Run(ctx context.Context, call conversation.ToolCall, stream func(st
 	t, args, fault := s.check(call)
 	if fault != "" {
 		return Failure("%s", fault)
+	}
+	if t.journaled != nil {
+		return t.journaled(ctx, call.ID, args)
 	}
 	return t.run(ctx, args, stream)
 }

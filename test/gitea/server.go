@@ -60,24 +60,39 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 		return nil, err
 	}
 	address := listener.Addr().String()
-	host, port, _ := net.SplitHostPort(address) // a listener's address has both
-	_ = listener.Close()                        // it only chose the port
-	if net.ParseIP(host).IsUnspecified() {
-		address = net.JoinHostPort("127.0.0.1", port)
-	}
-	s := &Server{URL: "http://" + address, exited: make(chan struct{})}
+	_ = listener.Close() // it only chose the port
+	s := &Server{URL: localURL(address), exited: make(chan struct{})}
 	s.RootURL = strings.TrimRight(cmp.Or(options.RootURL, s.URL), "/")
 	s.dir, err = os.MkdirTemp("", "gitea-")
 	if err != nil {
 		return nil, err
 	}
-	config := fmt.Sprintf(settings, s.dir, host, port, s.RootURL, s.URL, cmp.Or(options.WebhookHosts, "loopback"), MaxPage)
+	config := Config(s.dir, Options{Listen: address, RootURL: s.RootURL, WebhookHosts: options.WebhookHosts})
 	if err := s.run(ctx, program, config); err != nil {
 		log := s.Log()
 		s.Stop()
 		return nil, fmt.Errorf("starting Gitea: %w\n%s", err, log)
 	}
 	return s, nil
+}
+
+// Config returns the app.ini of a server that keeps its files in a folder. Listen and RootURL must be set.
+func Config(dir string, options Options) string {
+	host, port, _ := net.SplitHostPort(options.Listen) // Gitea refuses what is left of a bad one
+	return fmt.Sprintf(settings, dir, host, port, options.RootURL, localURL(options.Listen), cmp.Or(options.WebhookHosts, "loopback"), MaxPage)
+}
+
+func localURL(address string) string {
+	if host, port, _ := net.SplitHostPort(address); net.ParseIP(host).IsUnspecified() {
+		address = net.JoinHostPort("127.0.0.1", port)
+	}
+	return "http://" + address
+}
+
+// Connect takes a new server that was started elsewhere with Config. It needs no Stop.
+func Connect(ctx context.Context, url, rootURL string) (*Server, error) {
+	s := &Server{URL: url, RootURL: rootURL}
+	return s, s.prepare(ctx)
 }
 
 func (s *Server) run(ctx context.Context, program, config string) error {
@@ -102,13 +117,16 @@ func (s *Server) run(ctx context.Context, program, config string) error {
 		_ = command.Wait() // the log says why it ended
 		close(s.exited)
 	}()
+	return s.prepare(ctx)
+}
 
+func (s *Server) prepare(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for !s.healthy(ctx) {
 		select {
 		case <-s.exited:
-			return fmt.Errorf("it ended with %s", command.ProcessState)
+			return fmt.Errorf("it ended with %s", s.command.ProcessState)
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-time.After(50 * time.Millisecond):

@@ -24,7 +24,7 @@ func Restrict(pod *corev1.PodSpec) {
 	}
 }
 
-// ToolsImage has curl, git, npm, pip, go, Node 20, PostgreSQL and kubectl.
+// ToolsImage has curl, git, npm, pip, go, Node 20, PostgreSQL, kubectl and Gitea.
 func ToolsImage() string { return image("test-tools") }
 
 // Toolbox starts a pod that is not Parley's, with a volume at /data.

@@ -2,12 +2,18 @@ package client
 
 import (
 	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base32"
 	"encoding/json"
+	"fmt"
 	"iter"
 	"net/http"
 	"slices"
 	"strings"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 
@@ -22,9 +28,10 @@ const (
 	triggerKind = "AgentTrigger"
 	runKind     = "AgentTriggerRun"
 
-	// manualInfix is in the name of every run that a person starts. The API server keeps 58 bytes of a name's prefix.
-	manualInfix    = "-manual-"
-	maxPrefixBytes = 58
+	// manualInfix is in the name of every run that a person starts. Admission allows 12 characters after it.
+	manualInfix     = "-manual-"
+	runSuffixBytes  = 12
+	maxRunNameBytes = 63
 )
 
 // Trigger returns one AgentTrigger.
@@ -35,6 +42,21 @@ func (c *Client) Trigger(ctx context.Context, name string) (*v1alpha1.AgentTrigg
 // Triggers lists the AgentTriggers. The status of each has its latest runs.
 func (c *Client) Triggers(ctx context.Context) (*v1alpha1.AgentTriggerList, error) {
 	return into[v1alpha1.AgentTriggerList](ctx, c.request(http.MethodGet, triggers), triggerKind+"List")
+}
+
+// MayRunTrigger asks the API server whether the caller has the verb "run" on a trigger, and may create runs.
+func (c *Client) MayRunTrigger(ctx context.Context, name string) (bool, error) {
+	group := v1alpha1.GroupVersion.Group
+	allowed, err := c.may(ctx, authorizationv1.ResourceAttributes{Verb: v1alpha1.VerbRun, Group: group, Resource: triggers, Name: name})
+	if !allowed {
+		return false, err
+	}
+	return c.may(ctx, authorizationv1.ResourceAttributes{Verb: "create", Group: group, Resource: triggerRuns})
+}
+
+// TriggerRun returns one AgentTriggerRun.
+func (c *Client) TriggerRun(ctx context.Context, name string) (*v1alpha1.AgentTriggerRun, error) {
+	return into[v1alpha1.AgentTriggerRun](ctx, c.request(http.MethodGet, triggerRuns).Name(name), runKind)
 }
 
 // TriggerRuns returns the runs that are kept of a trigger, newest first, without their encrypted work.
@@ -68,6 +90,12 @@ func (c *Client) TriggerRuns(ctx context.Context, trigger *v1alpha1.AgentTrigger
 // A payload is the JSON body of an event, for a trigger that has a webhook, and may be nil. Everyone who may read runs can
 // read it, so a trigger with an owner takes none.
 func (c *Client) RunTrigger(ctx context.Context, name string, payload []byte) (*v1alpha1.AgentTriggerRun, error) {
+	return c.RunTriggerOnce(ctx, name, rand.Text(), payload)
+}
+
+// RunTriggerOnce is RunTrigger, and is safe to repeat after any error. For as long as the run is kept, the same caller, key and
+// payload give that run again.
+func (c *Client) RunTriggerOnce(ctx context.Context, name, key string, payload []byte) (*v1alpha1.AgentTriggerRun, error) {
 	trigger, err := c.Trigger(ctx, name)
 	if err != nil {
 		return nil, err
@@ -81,7 +109,7 @@ func (c *Client) RunTrigger(ctx context.Context, name string, payload []byte) (*
 	}
 	run := &v1alpha1.AgentTriggerRun{
 		ObjectMeta: metav1.ObjectMeta{
-			GenerateName:    strings.TrimRight(clip.Head(name, maxPrefixBytes-len(manualInfix)), ".-") + manualInfix,
+			Name:            manualRunName(trigger, user, key, payload),
 			Labels:          map[string]string{v1alpha1.LabelTrigger: name},
 			OwnerReferences: []metav1.OwnerReference{{APIVersion: trigger.APIVersion, Kind: triggerKind, Name: name, UID: trigger.UID}},
 		},
@@ -90,7 +118,17 @@ func (c *Client) RunTrigger(ctx context.Context, name string, payload []byte) (*
 			Manual:  &v1alpha1.ManualRun{By: user, Payload: string(payload)},
 		},
 	}
-	return into[v1alpha1.AgentTriggerRun](ctx, c.request(http.MethodPost, triggerRuns).Body(run), runKind)
+	created, err := into[v1alpha1.AgentTriggerRun](ctx, c.request(http.MethodPost, triggerRuns).Body(run), runKind)
+	if apierrors.IsAlreadyExists(err) {
+		return c.TriggerRun(ctx, run.Name)
+	}
+	return created, err
+}
+
+func manualRunName(trigger *v1alpha1.AgentTrigger, user, key string, payload []byte) string {
+	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %s", trigger.UID, user, key, payload))
+	prefix := strings.TrimRight(clip.Head(trigger.Name, maxRunNameBytes-len(manualInfix)-runSuffixBytes), ".-")
+	return prefix + manualInfix + strings.ToLower(base32.StdEncoding.EncodeToString(digest[:])[:runSuffixBytes])
 }
 
 func checkManualRun(trigger *v1alpha1.AgentTrigger, payload []byte) error {

@@ -943,6 +943,24 @@ components:
         type: object
       minItems: 1
       type: array
+    LatestRuns:
+      description: A trigger's latest runs, newest first. Skips are listed apart,
+        so that many of them cannot hide what ran.
+      properties:
+        runs:
+          items:
+            $ref: '#/components/schemas/TriggerRun'
+          maxItems: 20
+          type: array
+        skips:
+          items:
+            $ref: '#/components/schemas/TriggerRun'
+          maxItems: 20
+          type: array
+      required:
+      - runs
+      - skips
+      type: object
     LockedSession:
       description: Another user's private session, which is not shared with the caller.
       properties:
@@ -1107,7 +1125,8 @@ components:
       - data
       type: object
     Name:
-      description: The name of an agent, a provider, a session, a turn or an approval.
+      description: The name of an agent, a provider, a session, a turn, an approval,
+        a trigger or a run.
       pattern: ^[A-Za-z0-9][-A-Za-z0-9_.]{0,62}$
       type: string
     Nothing:
@@ -1469,6 +1488,12 @@ components:
       - share
       - upload
       type: object
+    RunRequest:
+      properties:
+        payload:
+          description: The body of an event, of up to 256 KiB, for a trigger that
+            has a webhook and no owner. By default it is an empty object.
+      type: object
     Session:
       description: An AgentSession without its prompts and answers, so that a list
         of thousands stays small.
@@ -1577,6 +1602,9 @@ components:
           type: string
         suspended:
           type: boolean
+        trigger_id:
+          description: The trigger that made the session.
+          type: string
         ttl_after_idle:
           description: How long the session is kept with nothing to do. Without it,
             the session is kept for ever.
@@ -1942,6 +1970,147 @@ components:
           type: integer
       required:
       - messages
+      type: object
+    Trigger:
+      description: An AgentTrigger without its prompt and its lists of runs.
+      properties:
+        active:
+          description: How many runs are at work.
+          format: int32
+          minimum: 0
+          type: integer
+        agent_id:
+          type: string
+        cron:
+          description: A schedule's times.
+          type: string
+        id:
+          $ref: '#/components/schemas/Name'
+        last_outcome:
+          $ref: '#/components/schemas/TriggerRun'
+        next_run_at:
+          format: date-time
+          type: string
+        owner:
+          description: The user to whom the trigger's sessions are private.
+          type: string
+        problem:
+          description: Someone must act. The message gives the cause and the fix.
+          properties:
+            message:
+              type: string
+            reason:
+              type: string
+          required:
+          - message
+          - reason
+          type: object
+        ready:
+          description: If this is false and there is no problem, the trigger program
+            has not checked the present spec yet.
+          type: boolean
+        report_problem:
+          description: Why outcomes do not reach the forge or the URL in spec.notify.
+          properties:
+            message:
+              type: string
+            reason:
+              type: string
+          required:
+          - message
+          - reason
+          type: object
+        repository:
+          description: The address of a forge's repository.
+          type: string
+        source:
+          description: RunSource is the kind of a trigger's source.
+          enum:
+          - Schedule
+          - Webhook
+          - Forge
+          type: string
+        suspended:
+          type: boolean
+        time_zone:
+          type: string
+        url:
+          description: Where a webhook's or a forge's events are to be sent.
+          type: string
+        waiting:
+          description: How many runs have not started.
+          format: int32
+          minimum: 0
+          type: integer
+      required:
+      - active
+      - agent_id
+      - id
+      - ready
+      - source
+      - suspended
+      - waiting
+      type: object
+    TriggerList:
+      properties:
+        data:
+          items:
+            $ref: '#/components/schemas/Trigger'
+          type: array
+      required:
+      - data
+      type: object
+    TriggerRights:
+      description: What the caller may do to a trigger.
+      properties:
+        run:
+          description: The caller may start a run.
+          type: boolean
+      required:
+      - run
+      type: object
+    TriggerRun:
+      description: One event of a trigger, and what came of it.
+      properties:
+        event:
+          description: What set the run off. It may quote the event, so show it as
+            text.
+          type: string
+        finished_at:
+          format: date-time
+          type: string
+        id:
+          $ref: '#/components/schemas/Name'
+        message:
+          type: string
+        phase:
+          description: RunPhase is how far a run has come.
+          enum:
+          - Waiting
+          - Starting
+          - Running
+          - Succeeded
+          - Failed
+          - Skipped
+          type: string
+        reason:
+          description: Why the run waits, failed or was skipped, as one word.
+          type: string
+        received_at:
+          format: date-time
+          type: string
+        session_id:
+          description: The session that has the run's turn. It may have been deleted
+            since.
+          type: string
+        started_at:
+          format: date-time
+          type: string
+        turn:
+          type: string
+      required:
+      - id
+      - phase
       type: object
     Turn:
       description: Turn is the whole result of a turn, or how far it has come.
@@ -3069,6 +3238,122 @@ paths:
         default:
           $ref: '#/components/responses/Error'
       summary: Stop a turn. One that has finished is left as it is.
+  /v1/triggers:
+    get:
+      operationId: listTriggers
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TriggerList'
+          description: All of them.
+        default:
+          $ref: '#/components/responses/Error'
+      summary: List the triggers
+    parameters:
+    - $ref: '#/components/parameters/Namespace'
+  /v1/triggers/{id}:
+    get:
+      operationId: getTrigger
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Trigger'
+          description: The trigger.
+        default:
+          $ref: '#/components/responses/Error'
+      summary: Get a trigger
+    parameters:
+    - $ref: '#/components/parameters/Namespace'
+    - $ref: '#/components/parameters/ID'
+  /v1/triggers/{id}/rights:
+    get:
+      operationId: getTriggerRights
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TriggerRights'
+          description: The caller's rights.
+        default:
+          $ref: '#/components/responses/Error'
+      summary: Say whether the caller may run a trigger
+    parameters:
+    - $ref: '#/components/parameters/Namespace'
+    - $ref: '#/components/parameters/ID'
+  /v1/triggers/{id}/runs:
+    get:
+      operationId: listRuns
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/LatestRuns'
+          description: The runs and the skips.
+        default:
+          $ref: '#/components/responses/Error'
+      summary: List a trigger's latest 20 runs, and its latest 20 skips
+    parameters:
+    - $ref: '#/components/parameters/Namespace'
+    - $ref: '#/components/parameters/ID'
+    post:
+      description: A trigger that has a forge runs only for its repository's events,
+        and is 400.
+      operationId: startRun
+      parameters:
+      - description: For as long as the run is kept, the same caller, key and payload
+          give the same run.
+        in: header
+        name: Idempotency-Key
+        schema:
+          maxLength: 255
+          minLength: 1
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RunRequest'
+      responses:
+        "202":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TriggerRun'
+          description: The run is stored. It may yet be skipped, so read its phase
+            later.
+          headers:
+            Location:
+              $ref: '#/components/headers/Location'
+        default:
+          $ref: '#/components/responses/Error'
+      summary: Run a trigger now. That takes the verb "run" on it.
+  /v1/triggers/{id}/runs/{run}:
+    get:
+      operationId: getRun
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TriggerRun'
+          description: The run.
+        default:
+          $ref: '#/components/responses/Error'
+      summary: Get any run that is still kept
+    parameters:
+    - $ref: '#/components/parameters/Namespace'
+    - $ref: '#/components/parameters/ID'
+    - in: path
+      name: run
+      required: true
+      schema:
+        $ref: '#/components/schemas/Name'
   /v1/usage:
     get:
       operationId: listUsage

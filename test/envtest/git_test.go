@@ -103,6 +103,10 @@ func TestTurnsFollowTheRevisionAndPushesKeepToTheirBranches(t *testing.T) {
 	assert.Equal(t, "mine\n", turn.Output)
 	assert.Contains(t, strings.Join(turn.Warnings, " "), "not committed")
 	assert.Equal(t, pod, s.Pod().UID)
+
+	p := withPlugin(c)
+	assert.Contains(t, p.ok("logs", "s"), "Checked out "+main)
+	assert.Contains(t, p.ok("transcript", "s"), "to commit "+main[:12])
 }
 
 func TestACLIIsToldThatItsCheckoutMoved(t *testing.T) {

@@ -133,3 +133,7 @@ function streamFailure(data: string): ApiError {
 export function sessionPath(id: string, ...rest: string[]): string {
   return ["sessions", id, ...rest].map(encodeURIComponent).join("/");
 }
+
+export function triggerPath(id: string, ...rest: string[]): string {
+  return ["triggers", id, ...rest].map(encodeURIComponent).join("/");
+}

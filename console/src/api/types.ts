@@ -22,6 +22,10 @@ export type PendingApproval = Schemas["PendingApproval"];
 export type UsageRecord = Schemas["UsageRecord"];
 export type Budget = Schemas["Budget"];
 export type Amount = Schemas["Amount"];
+export type Trigger = Schemas["Trigger"];
+export type TriggerRun = Schemas["TriggerRun"];
+export type TriggerRights = Schemas["TriggerRights"];
+export type LatestRuns = Schemas["LatestRuns"];
 export type ListedSession = Session | LockedSession;
 
 export const isLocked = (session: ListedSession): session is LockedSession => "locked" in session;

@@ -1,6 +1,7 @@
 import { createContext } from "preact";
 import { useContext, useEffect, useState } from "preact/hooks";
 import { type Api, type ApiError, asApiError } from "../api/client";
+import { follow } from "../api/follow";
 import { Cell } from "./cell";
 
 export const ApiContext = createContext<Api | undefined>(undefined);
@@ -31,6 +32,19 @@ export function useLoad<T>(load: (signal: AbortSignal) => Promise<T>, version?: 
     return () => abort.abort();
   }, [load, version, attempt]);
   return { ...state, retry: () => setAttempt((last) => last + 1) };
+}
+
+/** Reads a path again and again, for as long as there is one. The last value outlives a failure that may pass. */
+export function usePolled<T>(api: Api, path: string | undefined): Loaded<T> {
+  const [state, setState] = useState<Loaded<T>>({});
+  useEffect(() => {
+    if (path === undefined) return setState({});
+    return follow({
+      poll: async (signal) => setState({ value: await api.get<T>(path, signal) }),
+      failed: (error) => setState(({ value }) => ({ value: error.passing ? value : undefined, error })),
+    });
+  }, [api, path]);
+  return state;
 }
 
 /** What last went wrong with a command. It is shown wherever the user is by then. */

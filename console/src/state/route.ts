@@ -10,6 +10,8 @@ export interface Route {
   new?: string;
   /** Set on the usage page. */
   usage?: string;
+  /** The trigger that is shown. "" is the list of them. */
+  trigger?: string;
 }
 
 export const namespacePattern = "[a-z0-9]([a-z0-9\\-]{0,61}[a-z0-9])?";
@@ -17,8 +19,9 @@ export const namespacePattern = "[a-z0-9]([a-z0-9\\-]{0,61}[a-z0-9])?";
 export const fragment = (): URLSearchParams => new URLSearchParams(location.hash.slice(1));
 
 function read(): Route {
-  const { namespace = "", session, files, new: isNew, usage } = Object.fromEntries(fragment());
-  return { namespace: new RegExp(`^${namespacePattern}$`).test(namespace) ? namespace : undefined, session, files, new: isNew, usage };
+  const { namespace = "", session, files, new: isNew, usage, trigger } = Object.fromEntries(fragment());
+  const valid = new RegExp(`^${namespacePattern}$`).test(namespace);
+  return { namespace: valid ? namespace : undefined, session, files, new: isNew, usage, trigger };
 }
 
 export const route = new Cell(read());

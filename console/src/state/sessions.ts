@@ -2,7 +2,7 @@ import { useEffect, useState } from "preact/hooks";
 import { type Api, type ApiError, sessionPath } from "../api/client";
 import { follow } from "../api/follow";
 import { isLocked, type ListedSession, type Session } from "../api/types";
-import { type Loaded, throttled } from "./load";
+import { type Loaded, throttled, usePolled } from "./load";
 
 /** A locked session counts only for an approver. */
 export const waits = (session: ListedSession): boolean =>
@@ -63,12 +63,6 @@ export function useSessions(api: Api, user: string): Loaded<ListedSession[]> {
 /** One session. If the list lacks it, it is asked for by name: a user may have rights to that one alone. */
 export function useSession(api: Api, id: string, list: Loaded<ListedSession[]>): Loaded<ListedSession> {
   const listed = list.value?.find((session) => session.id === id);
-  const [own, setOwn] = useState<Loaded<ListedSession>>({});
-  const unlisted = !listed;
-  useEffect(() => {
-    if (!unlisted) return setOwn({});
-    const poll = async (signal: AbortSignal) => setOwn({ value: await api.get(sessionPath(id), signal) });
-    return follow({ poll, failed: (error) => setOwn(({ value }) => ({ value: error.passing ? value : undefined, error })) });
-  }, [api, id, unlisted]);
+  const own = usePolled<ListedSession>(api, listed ? undefined : sessionPath(id));
   return listed ? { value: listed } : own;
 }

@@ -31,6 +31,17 @@ export function age(time: string, now: number): string {
 
 export const moment = (time: string): string => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 
+/** A moment that names the browser's time zone, for where another zone is shown beside it. */
+export const zonedMoment = (time: string): string =>
+  new Date(time).toLocaleString(undefined, {
+    year: "numeric",
+    month: "short",
+    day: "numeric",
+    hour: "numeric",
+    minute: "2-digit",
+    timeZoneName: "short",
+  });
+
 /** A cost or a number of tokens, in full. */
 export const figure = (n: number, measure: "cost" | "tokens"): string => (measure === "cost" ? cost(String(n)) : n.toLocaleString("en"));
 

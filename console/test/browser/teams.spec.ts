@@ -1,17 +1,8 @@
 import type { Page } from "@playwright/test";
 import { using } from "../rig/cluster";
-import type { Gateway } from "../rig/gateway";
-import { answered, button, conversation, expect, expectAccessible, messageBox, say, test } from "../rig/test";
+import { answered, become, button, conversation, expect, expectAccessible, messageBox, say, test } from "../rig/test";
 
 const rows = (page: Page) => page.getByRole("navigation", { name: "Sessions" }).getByRole("listitem");
-
-/** Signs in as another user, at the same address. */
-async function become(user: string, gateway: Gateway, page: Page, place: Record<string, string>) {
-  await page.goto("about:blank");
-  await gateway.stop();
-  await gateway.start(`--as=${user}`);
-  await page.goto(gateway.link(place));
-}
 
 test("a session is private until it is shared, and an approver sees only its waiting call", async ({ page, cluster, gateway }) => {
   await cluster.grant("parley-user", "ada");

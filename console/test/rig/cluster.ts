@@ -59,6 +59,10 @@ export class Cluster {
     return resource("AgentSession", name, { agentRef: { name: agent }, ...spec });
   }
 
+  trigger(name: string, agent: string, spec: object) {
+    return resource("AgentTrigger", name, { session: { agentRef: { name: agent } }, ...spec });
+  }
+
   /** Binds one of Parley's roles to a user. */
   async grant(role: string, user: string) {
     await this.kubectl(["create", "rolebinding", `${role}-${user}`, `--clusterrole=${role}`, `--user=${user}`]);

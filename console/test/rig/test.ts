@@ -72,3 +72,11 @@ export async function expectAccessible(page: Page) {
     expect(violations.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html}: ${node.failureSummary}`))).toEqual([]);
   }
 }
+
+/** Signs in as another user, at the same address. */
+export async function become(user: string, gateway: Gateway, page: Page, place: Record<string, string>) {
+  await page.goto("about:blank");
+  await gateway.stop();
+  await gateway.start(`--as=${user}`);
+  await page.goto(gateway.link(place));
+}

@@ -61,6 +61,14 @@ test("deltas join until their reply, and a discarded one leaves nothing", () => 
   expect(story([...begin(), ...steps, ["of_a_later_release"]])).toEqual(["t[ab, !, cd…]"]);
 });
 
+test("a move of the checkout is marked in the turn that made it", () => {
+  const checkout = (commit: string): Step => ["checked_out", { turn: undefined, commit, text: "repo" }];
+  expect(story([checkout("old"), ...begin(), checkout("new"), finish()])).toEqual([
+    "Checked out old of repo",
+    "t[Checked out new of repo]",
+  ]);
+});
+
 test("calls that share an id stay apart, and each ends", () => {
   expect(
     story([

@@ -76,6 +76,66 @@ paths:
         "200": {description: All of them., content: {application/json: {schema: {$ref: "#/components/schemas/BudgetList"}}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/triggers:
+    parameters: [$ref: "#/components/parameters/Namespace"]
+    get:
+      operationId: listTriggers
+      summary: List the triggers
+      responses:
+        "200": {description: All of them., content: {application/json: {schema: {$ref: "#/components/schemas/TriggerList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/triggers/{id}:
+    parameters: [$ref: "#/components/parameters/Namespace", $ref: "#/components/parameters/ID"]
+    get:
+      operationId: getTrigger
+      summary: Get a trigger
+      responses:
+        "200": {description: The trigger., content: {application/json: {schema: {$ref: "#/components/schemas/Trigger"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/triggers/{id}/rights:
+    parameters: [$ref: "#/components/parameters/Namespace", $ref: "#/components/parameters/ID"]
+    get:
+      operationId: getTriggerRights
+      summary: Say whether the caller may run a trigger
+      responses:
+        "200": {description: The caller's rights., content: {application/json: {schema: {$ref: "#/components/schemas/TriggerRights"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/triggers/{id}/runs:
+    parameters: [$ref: "#/components/parameters/Namespace", $ref: "#/components/parameters/ID"]
+    get:
+      operationId: listRuns
+      summary: List a trigger's latest 20 runs, and its latest 20 skips
+      responses:
+        "200": {description: The runs and the skips., content: {application/json: {schema: {$ref: "#/components/schemas/LatestRuns"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: startRun
+      summary: Run a trigger now. That takes the verb "run" on it.
+      description: A trigger that has a forge runs only for its repository's events, and is 400.
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: For as long as the run is kept, the same caller, key and payload give the same run.
+        schema: {type: string, minLength: 1, maxLength: 255}
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/RunRequest"}}}}
+      responses:
+        "202":
+          description: The run is stored. It may yet be skipped, so read its phase later.
+          headers: {Location: {$ref: "#/components/headers/Location"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/TriggerRun"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/triggers/{id}/runs/{run}:
+    parameters:
+    - $ref: "#/components/parameters/Namespace"
+    - $ref: "#/components/parameters/ID"
+    - {name: run, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
+    get:
+      operationId: getRun
+      summary: Get any run that is still kept
+      responses:
+        "200": {description: The run., content: {application/json: {schema: {$ref: "#/components/schemas/TriggerRun"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/sessions:
     parameters: [$ref: "#/components/parameters/Namespace"]
     get:
@@ -522,6 +582,11 @@ components:
     UsageRecord: {x-go-type: rest.usageRecord}
     Budget: {x-go-type: rest.budget}
     Amount: {x-go-type: rest.amount}
+    Trigger: {x-go-type: rest.trigger}
+    TriggerRun: {x-go-type: rest.triggerRun}
+    TriggerRights: {x-go-type: rest.triggerRights}
+    LatestRuns: {x-go-type: rest.latestRuns}
+    RunRequest: {x-go-type: rest.runRequest}
     SessionRequest: {x-go-type: rest.createRequest}
     DeletedSession: {x-go-type: rest.deletion}
     SwitchRequest: {x-go-type: rest.switchRequest}
@@ -537,6 +602,7 @@ components:
     SessionList: {type: object, required: [data], properties: {data: {type: array, items: {$ref: "#/components/schemas/VisibleSession"}}}}
     UsageList: {type: object, required: [data], properties: {data: {type: array, items: {$ref: "#/components/schemas/UsageRecord"}}}}
     BudgetList: {type: object, required: [data], properties: {data: {type: array, items: {$ref: "#/components/schemas/Budget"}}}}
+    TriggerList: {type: object, required: [data], properties: {data: {type: array, items: {$ref: "#/components/schemas/Trigger"}}}}
     TurnList: {type: object, required: [data], properties: {data: {type: array, items: {$ref: "#/components/schemas/Turn"}}}}
     PendingApprovalList: {type: object, required: [data], properties: {data: {type: array, items: {$ref: "#/components/schemas/PendingApproval"}}}}
 

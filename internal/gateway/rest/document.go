@@ -43,6 +43,8 @@ type session struct {
 	// The user whose private session this is. Without one, it belongs to its namespace.
 	Owner      string      `json:"owner,omitempty"`
 	SharedWith memberNames `json:"shared_with,omitempty"`
+	// The trigger that made the session.
+	TriggerID string `json:"trigger_id,omitempty"`
 	// Whose memory the session shares.
 	MemoryScope string `json:"memory_scope,omitempty"`
 	// The agent that the session is bound to, or before it has started the one asked for.
@@ -103,6 +105,9 @@ func sessionOf(s *v1alpha1.AgentSession) session {
 		Suspended: s.Spec.Suspend, Closed: s.Spec.Closed || status.Phase == v1alpha1.SessionClosed,
 		CreatedAt: s.CreationTimestamp.UTC(), LastActiveAt: status.LastActivityAt,
 		Labels: s.Labels, IdleTimeout: durationText(s.Spec.IdleTimeout), TTLAfterIdle: durationText(s.Spec.TTLAfterIdle),
+	}
+	if s.Spec.Trigger != nil {
+		document.TriggerID = s.Spec.Trigger.Name
 	}
 	if size := s.Spec.Storage.Size; size != nil {
 		document.StorageSize = size.String()

@@ -29,6 +29,12 @@ func Routes(shared bool) []exchange.Route {
 		{Pattern: "GET /v1/agents/{id}", Serve: getAgent},
 		{Pattern: "GET /v1/usage", Serve: listUsage},
 		{Pattern: "GET /v1/budgets", Serve: listBudgets},
+		{Pattern: "GET /v1/triggers", Serve: listTriggers},
+		ofTrigger("GET", "", getTrigger),
+		ofTrigger("GET", "/rights", getTriggerRights),
+		ofTrigger("GET", "/runs", listRuns),
+		ofTrigger("POST", "/runs", startRun),
+		ofTrigger("GET", "/runs/{run}", getRun),
 		{Pattern: "GET /v1/sessions", Serve: listSessions},
 		{Pattern: "POST /v1/sessions", Serve: d.createSession},
 		ofSession("GET", "", getSession),
@@ -76,18 +82,25 @@ type sessionRoute func(w http.ResponseWriter, r *http.Request, s handle) error
 func ofSession(method, below string, serve sessionRoute) exchange.Route {
 	pattern := method + " /v1/sessions/{id}" + below
 	return exchange.Route{Pattern: pattern, Serve: func(w http.ResponseWriter, r *http.Request, c *client.Client) error {
-		for _, param := range []string{"id", "turn", "approval"} {
-			if name := r.PathValue(param); name != "" {
-				if err := checkName(param, name); err != nil {
-					return err
-				}
-			}
+		if err := checkPathNames(r); err != nil {
+			return err
 		}
 		return serve(w, r, handle{c.Session(r.PathValue("id")), c})
 	}}
 }
 
-// The name of an agent, a provider, a session, a turn or an approval.
+func checkPathNames(r *http.Request) error {
+	for _, param := range []string{"id", "turn", "approval", "run"} {
+		if name := r.PathValue(param); name != "" {
+			if err := checkName(param, name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// The name of an agent, a provider, a session, a turn, an approval, a trigger or a run.
 // +kubebuilder:validation:Pattern=`^[A-Za-z0-9][-A-Za-z0-9_.]{0,62}$`
 type resourceName = string
 

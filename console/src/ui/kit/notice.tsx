@@ -39,11 +39,11 @@ const explanations: Record<number, [title: string, advice: string]> = {
 };
 
 /** Says why something could not be read. */
-export function Failure({ error, children }: { error: ApiError; children?: ComponentChildren }) {
-  const [title, advice] = explanations[error.status] ?? ["That did not work", ""];
+export function Failure({ error, title, children }: { error: ApiError; title?: string; children?: ComponentChildren }) {
+  const [usualTitle, advice] = explanations[error.status] ?? ["That did not work", ""];
   return (
     <div class="empty" role="alert">
-      <h2>{title}</h2>
+      <h2>{title ?? usualTitle}</h2>
       <p class="cause">{error.message}</p>
       {advice && <p>{advice}</p>}
       {children}

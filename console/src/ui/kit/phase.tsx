@@ -5,10 +5,12 @@ export function phaseOf(session: ListedSession): string {
   return session.phase === "AwaitingApproval" ? "Needs approval" : session.phase;
 }
 
-export function Phase({ session }: { session: ListedSession }) {
+export const Phase = ({ session }: { session: ListedSession }) => <PhaseLabel phase={phaseOf(session)} />;
+
+export function PhaseLabel({ phase }: { phase: string }) {
   return (
-    <span class="phase" data-phase={phaseOf(session)}>
-      {phaseOf(session)}
+    <span class="phase" data-phase={phase}>
+      {phase}
     </span>
   );
 }

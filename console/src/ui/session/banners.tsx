@@ -2,8 +2,23 @@ import { useCallback } from "preact/hooks";
 import { sessionPath } from "../../api/client";
 import type { Session } from "../../api/types";
 import { useApi, useLoad } from "../../state/load";
+import { href } from "../../state/route";
 import { Banner } from "../kit/notice";
 import { usePost } from "./post";
+
+/** Says which trigger made the session, if one did. */
+export function Origin({ session: { trigger_id } }: { session: Session }) {
+  if (!trigger_id) return null;
+  return (
+    <Banner tone="note">
+      The trigger{" "}
+      <a class="link" href={href({ trigger: trigger_id })}>
+        {trigger_id}
+      </a>{" "}
+      made this session.
+    </Banner>
+  );
+}
 
 /** What holds the session up, each with what the user can do about it. */
 export function Banners({ session }: { session: Session }) {

@@ -10,7 +10,7 @@ import { useSession } from "../../state/sessions";
 import { FileBrowser } from "../files/browser";
 import { Empty, Failure, Waiting } from "../kit/notice";
 import { focusPrompt } from "../kit/prompt";
-import { Banners } from "./banners";
+import { Banners, Origin } from "./banners";
 import { Composer } from "./composer";
 import { Conversation } from "./conversation";
 import { Header } from "./header";
@@ -56,6 +56,7 @@ function Open({ session }: { session: Session }) {
     <SessionContext.Provider value={session.id}>
       <main class={browsing ? "page with-files" : "page"}>
         <Header session={session} browsing={browsing} />
+        <Origin session={session} />
         <Banners session={session} />
         <div class="panes">
           <div class="talk">

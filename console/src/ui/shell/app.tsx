@@ -5,16 +5,17 @@ import { useCell } from "../../state/cell";
 import { useHeldPrompts } from "../../state/held";
 import { ApiContext, complaint, useApi, useLoad } from "../../state/load";
 import { MeContext, useMe } from "../../state/me";
-import { route } from "../../state/route";
+import { type Route, route } from "../../state/route";
 import { useSessions, waits } from "../../state/sessions";
 import { token, turnDown } from "../../state/token";
 import { IconButton } from "../kit/icon";
 import { Banner, Failure, Retry, Waiting } from "../kit/notice";
 import { focusPrompt } from "../kit/prompt";
 import { SessionPage } from "../session/page";
+import { TriggerListPage, TriggerPage } from "../triggers/page";
 import { UsagePage } from "../usage/page";
 import { NewSession } from "./new-session";
-import { Sidebar, theme } from "./sidebar";
+import { type Section, Sidebar, theme } from "./sidebar";
 import { SignIn } from "./sign-in";
 
 export function App() {
@@ -51,30 +52,40 @@ function SignedIn({ bearer }: { bearer: string }) {
   );
 }
 
+function sectionOf({ session, usage, trigger }: Route): Section | undefined {
+  if (session) return undefined;
+  if (trigger !== undefined) return "Triggers";
+  return usage === undefined ? undefined : "Usage";
+}
+
 function Shell() {
   const { user } = useMe();
-  const { session, new: isNew, usage } = useCell(route);
+  const at = useCell(route);
+  const { session, new: isNew, trigger } = at;
   const api = useApi();
   const sessions = useSessions(api, user);
   useHeldPrompts(api, sessions.value);
-  const atUsage = !session && usage !== undefined;
-  const place = atUsage ? "Usage" : session;
+  const section = sectionOf(at);
+  const place = session || trigger || section;
   const waiting = sessions.value?.filter(waits).length;
   useEffect(() => {
     document.title = `${waiting ? `(${waiting}) ` : ""}${place ? `${place} · ` : ""}Parley`;
   }, [waiting, place]);
   return (
-    <div class={session || isNew !== undefined || atUsage ? "shell" : "shell at-list"}>
+    <div class={session || isNew !== undefined || section ? "shell" : "shell at-list"}>
       <button type="button" class="button skip" onClick={focusPrompt}>
-        {atUsage ? "Skip to the usage" : "Skip to the message box"}
+        {section ? `Skip to the ${section.toLowerCase()}` : "Skip to the message box"}
       </button>
       {sessions.error?.passing && (
         <div class="offline">
           <Banner tone="warning">{sessions.error.message} Trying again…</Banner>
         </div>
       )}
-      <Sidebar sessions={sessions} current={session} atUsage={atUsage} />
-      {session ? <SessionPage key={session} id={session} list={sessions} /> : atUsage ? <UsagePage /> : <NewSession />}
+      <Sidebar sessions={sessions} current={session} section={section} />
+      {session && <SessionPage key={session} id={session} list={sessions} />}
+      {section === "Triggers" && (trigger ? <TriggerPage key={trigger} id={trigger} /> : <TriggerListPage />)}
+      {section === "Usage" && <UsagePage />}
+      {!session && !section && <NewSession />}
       <Complaint />
     </div>
   );

@@ -17,7 +17,10 @@ function flipTheme() {
   theme.set(theme.value === other ? "system" : other);
 }
 
-export function Sidebar({ sessions, current, atUsage }: { sessions: Loaded<ListedSession[]>; current?: string; atUsage: boolean }) {
+/** The pages that are about the whole namespace. */
+export type Section = "Triggers" | "Usage";
+
+export function Sidebar({ sessions, current, section }: { sessions: Loaded<ListedSession[]>; current?: string; section?: Section }) {
   const { user } = useMe();
   return (
     <nav class="sidebar" aria-label="Sessions">
@@ -29,14 +32,20 @@ export function Sidebar({ sessions, current, atUsage }: { sessions: Loaded<Liste
         <Namespace />
       </header>
       <SessionList sessions={sessions} current={current} />
+      <div class="places">
+        <a class="button quiet" href={href({ trigger: "" })} aria-current={section === "Triggers" ? "page" : undefined}>
+          <Icon name="trigger" />
+          Triggers
+        </a>
+        <a class="button quiet" href={href({ usage: "" })} aria-current={section === "Usage" ? "page" : undefined}>
+          <Icon name="chart" />
+          Usage
+        </a>
+      </div>
       <footer>
         <span class="user" title={user}>
           {user}
         </span>
-        <a class="button quiet" href={href({ usage: "" })} aria-current={atUsage ? "page" : undefined}>
-          <Icon name="chart" />
-          Usage
-        </a>
         <IconButton icon="theme" label="Light or dark" onClick={flipTheme} />
         <IconButton icon="out" label="Sign out" onClick={signOut} />
       </footer>

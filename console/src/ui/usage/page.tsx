@@ -27,7 +27,7 @@ export function UsagePage() {
         </button>
       </header>
       <div class="scroll">
-        <div class="usage">
+        <div class="report">
           <Spending readAt={readAt} />
           <Budgets readAt={readAt} />
         </div>

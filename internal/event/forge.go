@@ -222,12 +222,14 @@ func (f *Forge) describe(ctx context.Context, lookup Lookup, d *delivery) (Forge
 		if err != nil {
 			return event, err
 		}
-		event.Label = f.wantedLabel(slices.DeleteFunc(slices.Clone(d.labels), func(label string) bool { return !containsFold(added, label) }))
+		stillThere := slices.DeleteFunc(added, func(label string) bool { return !containsFold(d.labels, label) })
+		event.Label = f.wantedLabel(stillThere)
 		if event.Label == "" {
 			return event, ErrIgnored
 		}
 	case d.action == actionReviewed:
-		comments, commit, err := lookup.Review(ctx, ReviewRef{Number: d.thread.Number, ID: d.reviewID, Author: d.sender, Body: d.text, At: d.at})
+		review := ReviewRef{Number: d.thread.Number, ID: d.reviewID, Author: d.sender, Body: d.text, At: d.at}
+		comments, commit, err := lookup.Review(ctx, review)
 		event.Comments, event.Commit = comments, cmp.Or(d.reviewCommit, commit)
 		return event, err
 	}

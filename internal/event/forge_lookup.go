@@ -2,6 +2,7 @@ package event
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
@@ -84,5 +85,5 @@ func (g *guesses) Review(context.Context, ReviewRef) ([]LineComment, string, err
 
 func (g *guesses) LabelsAdded(context.Context, int64, string, time.Time, time.Time) ([]string, error) {
 	g.made = append(g.made, "the sender has just added the labels")
-	return g.labels, nil
+	return slices.Clone(g.labels), nil
 }

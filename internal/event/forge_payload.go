@@ -146,7 +146,9 @@ type delivery struct {
 }
 
 var giteaReviewStates = map[string]string{
-	"pull_request_review_approved": "approved", "pull_request_review_rejected": "changes_requested", "pull_request_review_comment": "commented",
+	"pull_request_review_approved": "approved",
+	"pull_request_review_rejected": "changes_requested",
+	"pull_request_review_comment":  "commented",
 }
 
 // parseDelivery returns ErrIgnored for an event that no trigger takes.

@@ -59,7 +59,7 @@ func headOf(ctx context.Context, lookup Lookup, now time.Time, d *delivery) (Hea
 		head.Commit = current.Commit
 		return head, nil
 	case current.Fork && (current.PushedAt.IsZero() || !current.PushedAt.Before(d.at)):
-		return Head{}, d.skip(ReasonFork, "the fork may have been pushed to after the comment; look at the new commits, and ask again")
+		return Head{}, d.skip(ReasonFork, "the fork may have been pushed to after the comment; ask again, or ask in a review")
 	}
 	return current, nil
 }

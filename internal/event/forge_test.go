@@ -53,7 +53,8 @@ func githubPayload(t *testing.T, webhook string, changes fields) []byte {
 		`"labels":[],"closed_at":null,"created_at":` + at + `,"updated_at":` + at
 	parts := `"issue":{` + thread + `}`
 	if strings.HasPrefix(webhook, "pull-request") {
-		parts = `"pull_request":{` + thread + `,"head":{"ref":"fix","sha":"` + seenCommit + `","repo":{"id":1}},"base":{"ref":"main","repo":{"id":1}}}`
+		parts = `"pull_request":{` + thread +
+			`,"head":{"ref":"fix","sha":"` + seenCommit + `","repo":{"id":1}},"base":{"ref":"main","repo":{"id":1}}}`
 	}
 	switch {
 	case strings.Contains(webhook, "comment"):
@@ -110,10 +111,13 @@ func TestGitHubsEventsRunOnlyForTheRightPeopleAndCode(t *testing.T) {
 	t.Parallel()
 	const (
 		comment, review, opened = "issue-comment-created", "pull-request-review-submitted", "pull-request-opened"
+		pushed                  = "pull-request-synchronize"
 		sender, headRepo, ref   = "sender.login", "pull_request.head.repo", "pull_request.head.ref"
 	)
 	fork, onPull := fields{"id": 2}, fields{"issue.pull_request": fields{}}
-	forkPushed := func(at time.Time) answers { return answers{head: Head{Commit: seenCommit, Fork: true, PushedAt: at}} }
+	forkPushed := func(after time.Duration) answers {
+		return answers{head: Head{Commit: seenCommit, Fork: true, PushedAt: eventTime.Add(after)}}
+	}
 	for name, test := range map[string]struct {
 		webhook string
 		changes fields
@@ -151,14 +155,14 @@ func TestGitHubsEventsRunOnlyForTheRightPeopleAndCode(t *testing.T) {
 		"a comment on a line":   {webhook: "pull-request-review-comment-created", want: "ignored"},
 		"a closed one's review": {webhook: review, changes: fields{"pull_request.state": "closed"}, want: "Review " + oldCommit + " if open"},
 		"a fork, opened":        {webhook: opened, changes: fields{headRepo: fork}, want: "Fork"},
-		"a fork, pushed to":     {webhook: "pull-request-synchronize", changes: fields{headRepo: fork}, want: "Fork"},
+		"a fork, pushed to":     {webhook: pushed, changes: fields{headRepo: fork}, want: "Fork"},
 		"a fork, reviewed":      {webhook: review, changes: fields{headRepo: fork}, want: "Fork"},
 		"a deleted fork":        {webhook: review, changes: fields{headRepo: nil}, want: "Fork"},
 		"a fork, asked for":     {webhook: review, changes: fields{headRepo: fork, "review.body": "@parley"}, want: "Review " + oldCommit},
 		"a fork, labelled":      {webhook: "pull-request-labeled", changes: fields{headRepo: fork}, want: "Label " + seenCommit},
-		"a fork, pushed before": {webhook: comment, changes: onPull, forge: forkPushed(eventTime.Add(-time.Second)), want: "Mention " + seenCommit},
-		"a fork, pushed since":  {webhook: comment, changes: onPull, forge: forkPushed(eventTime), want: "Fork"},
-		"a late push":           {webhook: "pull-request-synchronize", forge: answers{head: Head{Commit: newCommit}}, age: time.Hour, want: "Superseded"},
+		"a fork, pushed before": {webhook: comment, changes: onPull, forge: forkPushed(-time.Second), want: "Mention " + seenCommit},
+		"a fork, pushed since":  {webhook: comment, changes: onPull, forge: forkPushed(0), want: "Fork"},
+		"a late push":           {webhook: pushed, forge: answers{head: Head{Commit: newCommit}}, age: time.Hour, want: "Superseded"},
 		"a merge by anyone":     {webhook: "pull-request-closed", changes: fields{sender: "ci"}, only: "Mention", want: "close"},
 		"a closed issue":        {webhook: "issues-closed", want: "close"},
 	} {
@@ -179,7 +183,8 @@ func TestPushesInAnyOrderAreOneBurstOnTheNewestCommit(t *testing.T) {
 	forge, now := compiledForge(t, "{{ event.commit }}"), answers{head: Head{Commit: newCommit}}
 	ids := map[string]bool{}
 	for _, commit := range []string{newCommit, seenCommit, newCommit} {
-		work, err := forge.Work(t.Context(), now, eventTime, githubPayload(t, "pull-request-synchronize", fields{"pull_request.head.sha": commit}))
+		payload := githubPayload(t, "pull-request-synchronize", fields{"pull_request.head.sha": commit})
+		work, err := forge.Work(t.Context(), now, eventTime, payload)
 		assert.Equal(t, newCommit+" refs/heads/fix", outcome(work, err))
 		assert.Equal(t, []any{"push:acme/app#7", pushSettle}, []any{work.Burst, work.Settle})
 		ids[work.ID] = true

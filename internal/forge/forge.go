@@ -51,7 +51,8 @@ type PullRequest struct {
 	Head, Base, Commit string
 	// Fork says that the head is no branch of this repository.
 	Fork bool
-	// PushedAt is when the head's repository was last pushed to. It is zero if that repository is gone.
+	// PushedAt is when the head's repository was last pushed to. It is zero if that repository is gone, and on
+	// Gitea, whose times lag behind a push and miss one with AGit.
 	PushedAt time.Time
 	Open     bool
 }

@@ -71,16 +71,12 @@ func giteaPull(pull *gitea.PullRequest) PullRequest {
 	if pull == nil || pull.Head == nil || pull.Base == nil {
 		return PullRequest{}
 	}
-	converted := PullRequest{
+	return PullRequest{
 		Number: pull.Index, URL: pull.HTMLURL, Title: pull.Title, Body: pull.Body, Author: giteaLogin(pull.Poster),
 		Head: pull.Head.Ref, Base: pull.Base.Ref, Commit: pull.Head.Sha, Open: pull.State == gitea.StateOpen,
 		// Any reader can push a pull request with AGit. Its head is in this repository, under refs/pull.
 		Fork: pull.Head.RepoID != pull.Base.RepoID || strings.HasPrefix(pull.Head.Ref, "refs/"),
 	}
-	if pull.Head.Repository != nil {
-		converted.PushedAt = pull.Head.Repository.Updated
-	}
-	return converted
 }
 
 func (g *giteaAPI) pull(ctx context.Context, number int64) (PullRequest, error) {
@@ -165,7 +161,9 @@ func (g *giteaAPI) deleteComment(ctx context.Context, id int64) error {
 
 // labelsAdded makes its own request, because the SDK cannot decode a timeline that has a label.
 func (g *giteaAPI) labelsAdded(ctx context.Context, number int64, login string, from, to time.Time) ([]string, error) {
-	query := url.Values{"since": {from.UTC().Format(time.RFC3339)}, "before": {to.UTC().Format(time.RFC3339)}, "limit": {strconv.Itoa(pageSize)}}
+	query := url.Values{
+		"since": {from.UTC().Format(time.RFC3339)}, "before": {to.UTC().Format(time.RFC3339)}, "limit": {strconv.Itoa(pageSize)},
+	}
 	address := fmt.Sprintf("%s/api/v1/repos/%s/issues/%d/timeline?%s", g.server, g.FullName(), number, query.Encode())
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {

@@ -46,7 +46,9 @@ func TestGiteaTellsWhoCanWriteWhetherOrNotTheBotIsAnAdministrator(t *testing.T) 
 	repo.Grant(reader, "read")
 	for _, access := range []sdk.AccessMode{"write", "admin"} {
 		repo.Grant(bot, access)
-		for login, want := range map[string]bool{repo.Owner: true, writer.Login: true, reader.Login: false, stranger.Login: false, "nobody": false} {
+		for login, want := range map[string]bool{
+			repo.Owner: true, writer.Login: true, reader.Login: false, stranger.Login: false, "nobody": false,
+		} {
 			can, err := repository.CanWrite(t.Context(), login)
 			require.NoError(t, err)
 			assert.Equal(t, want, can, "%s, asked by a bot with %s access", login, access)
@@ -147,7 +149,7 @@ func TestAPullRequestIsOpenedFoundEditedAndReviewed(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, forge.PullRequest{
 		Number: 2, URL: strings.TrimSuffix(repo.URL, ".git") + "/pulls/2", Title: "Fix it", Body: "Why", Key: "a key -->",
-		Author: bot.Login, Head: "fix", Base: "main", Commit: commit, PushedAt: pull.PushedAt, Open: true,
+		Author: bot.Login, Head: "fix", Base: "main", Commit: commit, Open: true,
 	}, pull)
 	_, err = repository.CreatePullRequest(ctx, request)
 	require.ErrorContains(t, err, "already exists")

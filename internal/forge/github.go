@@ -89,7 +89,10 @@ func (g *githubAPI) editPull(ctx context.Context, pull PullRequest) (PullRequest
 
 func (g *githubAPI) reviews(ctx context.Context, number int64) ([]Review, error) {
 	convert := func(r *github.PullRequestReview) Review {
-		return Review{ID: r.GetID(), Author: r.GetUser().GetLogin(), Body: r.GetBody(), Commit: r.GetCommitID(), SubmittedAt: r.GetSubmittedAt().Time}
+		return Review{
+			ID: r.GetID(), Author: r.GetUser().GetLogin(), Body: r.GetBody(),
+			Commit: r.GetCommitID(), SubmittedAt: r.GetSubmittedAt().Time,
+		}
 	}
 	return githubPages(convert, func(page github.ListOptions) ([]*github.PullRequestReview, *github.Response, error) {
 		reviews, response, err := g.client.PullRequests.ListReviews(ctx, g.Owner, g.Name, int(number), &page)
@@ -99,7 +102,8 @@ func (g *githubAPI) reviews(ctx context.Context, number int64) ([]Review, error)
 
 func (g *githubAPI) lineComments(ctx context.Context, number, review int64) ([]LineComment, error) {
 	convert := func(c *github.PullRequestComment) LineComment {
-		return LineComment{Path: c.GetPath(), Line: int64(cmp.Or(c.GetLine(), c.GetOriginalLine())), Hunk: c.GetDiffHunk(), Body: c.GetBody()}
+		line := cmp.Or(c.GetLine(), c.GetOriginalLine())
+		return LineComment{Path: c.GetPath(), Line: int64(line), Hunk: c.GetDiffHunk(), Body: c.GetBody()}
 	}
 	return githubPages(convert, func(page github.ListOptions) ([]*github.PullRequestComment, *github.Response, error) {
 		return g.client.PullRequests.ListReviewComments(ctx, g.Owner, g.Name, int(number), review, &page)

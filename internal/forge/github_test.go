@@ -64,14 +64,17 @@ func TestGitHubsCommentIsFoundOnALaterPage(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, step[1], url)
 	}
-	assert.Equal(t, []string{"DELETE 3", `PATCH 2 {"body":"<!-- parley:run -->\n\ndone"}`, `POST  {"body":"<!-- parley:new -->\n\ndone"}`}, calls)
+	assert.Equal(t, []string{
+		"DELETE 3", `PATCH 2 {"body":"<!-- parley:run -->\n\ndone"}`, `POST  {"body":"<!-- parley:new -->\n\ndone"}`,
+	}, calls)
 }
 
 func TestGitHubsPullRequestsAndReviewsAreRead(t *testing.T) {
 	t.Parallel()
 	pull := func(headRepo int) string {
 		return fmt.Sprintf(`{"number":7,"html_url":"url","title":"Fix","body":"<!-- parley:k -->\n\nWhy","state":"open","user":{"login":"bot"},
-			"head":{"ref":"fix","sha":"abc","repo":{"id":%d,"pushed_at":"2030-01-02T03:04:05Z"}},"base":{"ref":"main","repo":{"id":1}}}`, headRepo)
+			"head":{"ref":"fix","sha":"abc","repo":{"id":%d,"pushed_at":"2030-01-02T03:04:05Z"}},
+			"base":{"ref":"main","repo":{"id":1}}}`, headRepo)
 	}
 	expect := func(want string, status int) github.Handler {
 		return func(_ http.Header, _ *http.Request, body string) (int, string) {
@@ -142,7 +145,8 @@ func TestAnAppsTokenIsMintedForOneRepositoryAndRenewed(t *testing.T) {
 	require.NoError(t, err)
 	asApp := func(handle github.Handler) github.Handler {
 		return func(header http.Header, r *http.Request, body string) (int, string) {
-			_, err := jwt.Parse(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), func(*jwt.Token) (any, error) { return key.Public(), nil },
+			signed := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+			_, err := jwt.Parse(signed, func(*jwt.Token) (any, error) { return key.Public(), nil },
 				jwt.WithIssuer("42"), jwt.WithValidMethods([]string{"RS256"}), jwt.WithExpirationRequired(), jwt.WithIssuedAt())
 			assert.NoError(t, err)
 			return handle(header, r, body)

@@ -39,8 +39,8 @@ func TestAnEventWaitsOnlyForAFailureThatConcernsEverySender(t *testing.T) {
 		},
 	})
 	payload := fmt.Sprintf(`{"action":"submitted","sender":{"login":"ann"},"repository":{"full_name":"acme/app"},
-		"review":{"id":3,"submitted_at":%q},
-		"pull_request":{"number":7,"state":"open","head":{"ref":"fix","repo":{"id":1}},"base":{"repo":{"id":1}}}}`, time.Now().Format(time.RFC3339))
+		"pull_request":{"number":7,"state":"open","head":{"ref":"fix","repo":{"id":1}},"base":{"repo":{"id":1}}},
+		"review":{"id":3,"submitted_at":%q}}`, time.Now().Format(time.RFC3339))
 	require.NoError(t, github.Check("pull-request-review-submitted", payload))
 	reasonOf := func(_ event.Work, err error) string { return causeOf(trigger, err).Reason }
 

@@ -22,7 +22,9 @@ func TestTheAPIFollowsFromTheRepositorysURL(t *testing.T) {
 }
 
 func TestAURLThatNamesNoRepositoryIsRefusedWithoutBeingQuoted(t *testing.T) {
-	for _, url := range []string{"git@secret:acme/app.git", "https://secret/app", "https://secret/../app", "https://secret/a%3Fb/app", "https://secret"} {
+	for _, url := range []string{
+		"git@secret:acme/app.git", "https://secret/app", "https://secret/../app", "https://secret/a%3Fb/app", "https://secret",
+	} {
 		_, err := Parse(url)
 		require.ErrorContains(t, err, "the repository's URL must", url)
 		assert.NotContains(t, err.Error(), "secret")

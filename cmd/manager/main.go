@@ -11,8 +11,7 @@ import (
 	"os"
 	"runtime/debug"
 	"strings"
-	// The image has no files of time zones, which budgets need.
-	_ "time/tzdata"
+	_ "time/tzdata" // the image has no files of time zones, which budgets need
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/util/validation"

@@ -86,9 +86,9 @@ func TestRESTGivesOthersOnlyTheNameOwnerPhaseAndSpendOfAPrivateSession(t *testin
 	assert.NotContains(t, c.MustKubectl("", "get", "agentsessions,events", "-o", "json"), "echo layoffs")
 
 	admin := restAs(c, "parley-admin", "root")
-	assert.Equal(t, input, admin.get("/v1/sessions/s").Get("pending_approvals.0.input").Str)
-	assert.Equal(t, input, ada.get("/v1/sessions/s").Get("pending_approvals.0.input").Str)
-	assert.Equal(t, input, eve.get("/v1/sessions/s/approvals").Get("data.0.input").Str)
+	assert.JSONEq(t, input, admin.get("/v1/sessions/s").Get("pending_approvals.0.input").Str)
+	assert.JSONEq(t, input, ada.get("/v1/sessions/s").Get("pending_approvals.0.input").Str)
+	assert.JSONEq(t, input, eve.get("/v1/sessions/s/approvals").Get("data.0.input").Str)
 	eve.gives(200, "POST /v1/sessions/s/approvals/"+id, `{"decision":"Allow","reason":"Fine."}`)
 	const again = `{"prompt":"run: echo layoffs","wait":true}`
 	assert.Equal(t, fmt.Sprintf(`[%q,"layoffs\n"]`, turn),

@@ -18,7 +18,7 @@ import (
 	_ "image/png"
 
 	"github.com/tidwall/gjson"
-	_ "golang.org/x/image/webp"
+	_ "golang.org/x/image/webp" // registers the format
 )
 
 // These are the limits of Anthropic's API, for a request with many images.

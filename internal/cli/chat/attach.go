@@ -21,7 +21,7 @@ func (c *chat) attach(typed string) {
 	for _, path := range pathsIn(typed) {
 		err := files.Add(path)
 		if errors.Is(err, outgoing.ErrFolder) {
-			err = fmt.Errorf("%w. To copy it into the workspace: kubectl parley cp FOLDER %s:", err, c.session.Name())
+			err = fmt.Errorf("%w. To copy it into the workspace: kubectl parley cp FOLDER %s:PATH", err, c.session.Name())
 		}
 		if err != nil {
 			c.showError(fmt.Errorf("nothing was attached: %w", err))

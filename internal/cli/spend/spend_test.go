@@ -37,8 +37,9 @@ func TestSumsAreExactAndInOrder(t *testing.T) {
 }
 
 func TestCSVKeepsANameAsText(t *testing.T) {
+	const spaced = " =1"
 	for name, want := range map[string]string{
-		"ada": "ada", "": "", "=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@x": "'@x", " =1": "' =1", "\t=1": "'␉=1", "＝1": "'＝1",
+		"ada": "ada", "": "", "=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@x": "'@x", spaced: "' =1", "\t=1": "'␉=1", "＝1": "'＝1",
 		"007": "'007", `a",=1`: `a",=1`, "a\r\n=1": "a␍␊=1", "a;=1": "a;=1",
 	} {
 		report, err := Sum([]v1alpha1.AgentUsage{record("2026-01-01", name, "1.5")}, ByUser, time.Time{})

@@ -80,7 +80,7 @@ func budgetOf(b *v1alpha1.AgentBudget) budget {
 	spec, status := &b.Spec, &b.Status
 	document := budget{
 		ID: b.Name, Period: spec.Period, TimeZone: spec.TimeZone, Per: spec.Per, Agents: spec.Agents,
-		Limit: amount{Cost: cost(spec.Cost)}, Spent: amount(status.Spent), Left: amount(status.Left), ResetsAt: status.ResetsAt,
+		Limit: amount{Cost: spec.Cost}, Spent: amount(status.Spent), Left: amount(status.Left), ResetsAt: status.ResetsAt,
 		Accounts: each(status.Accounts, func(a *v1alpha1.BudgetAccount) account { return account{a.Name, amount(a.Spent), amount(a.Left)} }),
 	}
 	if spec.Tokens > 0 {

@@ -172,7 +172,7 @@ func (a *Allowance) stopWaiting() {
 func (a *Allowance) sizeOnSend(c *call, to *link.Provider, request *provider.Request) {
 	next := request.BeforeSend
 	request.BeforeSend = func(intent provider.Intent) error {
-		most := conversation.Usage{Input: intent.Input * bytesPerToken, Output: cmp.Or(int64(to.MaxOutputTokens), longestReply)}
+		most := conversation.Usage{Input: intent.Input * bytesPerToken, Output: cmp.Or(to.MaxOutputTokens, longestReply)}
 		if price := to.Price; price != nil {
 			most.Cost = price.Most(most)
 		}

@@ -3,6 +3,7 @@ package attachment
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"image"
 	"io"
 	"slices"
@@ -12,7 +13,7 @@ import (
 	_ "image/jpeg"
 	_ "image/png"
 
-	_ "golang.org/x/image/webp"
+	_ "golang.org/x/image/webp" // registers the format
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/transform"
 
@@ -47,7 +48,7 @@ func isText(content io.Reader) bool {
 			return false
 		}
 		if err != nil {
-			return err == io.EOF
+			return errors.Is(err, io.EOF)
 		}
 	}
 }

@@ -51,8 +51,8 @@ func told(s *harnesstest.Session) (results []string) {
 // shape returns the roles of the model's last request, with a "c" for each call and a "t" for each result.
 func shape(s *harnesstest.Session) (roles string) {
 	for _, message := range s.LastRequest().Messages {
-		switch {
-		case message.Role == "assistant":
+		switch message.Role {
+		case "assistant":
 			roles += strings.Repeat("c", len(message.Calls))
 		default:
 			roles += message.Role[:1]

@@ -8,8 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
-	// The image has no files of time zones, which budgets need.
-	_ "time/tzdata"
+	_ "time/tzdata" // the image has no files of time zones, which budgets need
 
 	ctrl "sigs.k8s.io/controller-runtime"
 

@@ -9,8 +9,7 @@ import (
 	"net/url"
 	"strings"
 	"time"
-	// The image has no files of time zones, which schedules need.
-	_ "time/tzdata"
+	_ "time/tzdata" // the image has no files of time zones, which schedules need
 
 	ctrl "sigs.k8s.io/controller-runtime"
 

@@ -61,13 +61,19 @@ func (c *Client) may(ctx context.Context, right authorizationv1.ResourceAttribut
 	right.Namespace = c.namespace
 	var review authorizationv1.SelfSubjectAccessReview
 	review.Spec.ResourceAttributes = &right
+	err := askAuthorizer(ctx, c, "selfsubjectaccessreviews", &review)
+	return review.Status.Allowed, err
+}
+
+// askAuthorizer fills in the status of a review.
+func askAuthorizer[Review authorizationv1.SelfSubjectAccessReview | authorizationv1.SelfSubjectRulesReview](
+	ctx context.Context, c *Client, resource string, review *Review,
+) error {
 	ask, _ := json.Marshal(review) // it has only strings
-	result := c.rest.Post().AbsPath("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews").
-		SetHeader("Content-Type", "application/json").Body(ask).Do(ctx)
+	result := c.rest.Post().AbsPath("/apis/authorization.k8s.io/v1", resource).SetHeader("Content-Type", "application/json").Body(ask).Do(ctx)
 	if err := result.Error(); err != nil {
-		return false, fmt.Errorf("looking up the caller's rights: %w", classify(err))
+		return fmt.Errorf("looking up the caller's rights: %w", classify(err))
 	}
 	answer, _ := result.Raw() // its error is the one above
-	err := json.Unmarshal(answer, &review)
-	return review.Status.Allowed, err
+	return json.Unmarshal(answer, review)
 }

@@ -16,6 +16,7 @@ import (
 
 	"parley.dev/parley/internal/gateway/console"
 	"parley.dev/parley/internal/gateway/exchange"
+	"parley.dev/parley/internal/gateway/mcp"
 	"parley.dev/parley/internal/gateway/openai"
 	"parley.dev/parley/internal/gateway/rest"
 )
@@ -50,6 +51,7 @@ func routes(shared bool) []exchange.Route {
 	return slices.Concat(
 		rest.Routes(shared),
 		openai.Routes(shared),
+		mcp.Routes(shared),
 	)
 }
 
@@ -103,7 +105,7 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		exchange.Fail(w, err)
 	case isPreflight(r):
 		allowPreflight(w)
-	case reads && !strings.HasPrefix(r.URL.Path+"/", "/v1/"):
+	case reads && !strings.HasPrefix(r.URL.Path+"/", "/v1/") && r.URL.Path != mcp.Path:
 		g.pages.ServeHTTP(w, r)
 	default:
 		// Nothing that the API sends may run in a browser, or be kept for another caller.

@@ -2357,6 +2357,38 @@ paths:
       security: []
       summary: Say that the gateway is up. It takes any Host, and does not ask the
         cluster.
+  /mcp:
+    parameters:
+    - $ref: '#/components/parameters/Namespace'
+    post:
+      operationId: sendMCPMessage
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+        required: true
+      responses:
+        "200":
+          content:
+            text/event-stream:
+              schema:
+                type: object
+          description: Any progress notifications, and then the response.
+        "202":
+          description: The message was a notification.
+        default:
+          content:
+            application/json:
+              schema:
+                type: object
+            text/plain:
+              schema:
+                type: string
+          description: An Error of the gateway, or the protocol's own refusal as JSON-RPC
+            or as text.
+      summary: Send one JSON-RPC message of the Model Context Protocol, whose tools
+        are the Agents
   /v1/agents:
     get:
       operationId: listAgents

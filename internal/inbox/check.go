@@ -122,3 +122,6 @@ func CheckDigest(digest string) error {
 	}
 	return nil
 }
+
+// IsName reports whether a turn could have this name.
+func IsName(name string) bool { return namePattern.MatchString(name) }

@@ -5,10 +5,12 @@ import (
 	"math/rand/v2"
 
 	"parley.dev/parley/internal/protocol/link"
+	"parley.dev/parley/internal/protocol/nesting"
 	"parley.dev/parley/internal/protocol/sandbox"
 	"parley.dev/parley/internal/runner/git"
 	"parley.dev/parley/internal/runner/harness"
 	"parley.dev/parley/internal/runner/harness/delegation"
+	"parley.dev/parley/internal/runner/journal"
 	"parley.dev/parley/internal/runner/memory/keeper"
 	"parley.dev/parley/internal/runner/model/chain"
 	"parley.dev/parley/internal/runner/model/media"
@@ -57,7 +59,9 @@ func (r *Runner) assemble(want *link.Binding) (_ *binding, err error) {
 	if len(want.Providers) == 0 {
 		return nil, errors.New("it has no provider")
 	}
-	source := &toolkit.Source{Toolkit: want.Toolkit, Mounts: r.mounts(), Instructions: want.Instructions, Attachments: r.Attachments}
+	source := &toolkit.Source{
+		Toolkit: want.Toolkit, Mounts: r.mounts(), Instructions: want.Instructions, Attachments: r.Attachments, Caller: r.mcpCaller,
+	}
 	caller := &sidecall.Caller{Journal: r.journal, Chain: &chain.Chain{Jitter: rand.Float64, Admitter: r.allowance}}
 	b := &binding{Binding: want, memory: r.newKeeper(want, caller, source), proxy: r.Proxy}
 	defer func() {
@@ -115,3 +119,15 @@ func (r *Runner) assemble(want *link.Binding) (_ *binding, err error) {
 }
 
 func (r *Runner) mounts() toolkit.Mounts { return toolkit.Mounts{Keys: r.Keys, Folders: r.Skills} }
+
+// mcpCaller describes the running turn, which is the first of the queue.
+func (r *Runner) mcpCaller() (caller nesting.Caller) {
+	r.journal.View(func(state *journal.State) {
+		var turn string
+		if len(state.Queue) > 0 {
+			turn = state.Queue[0].Name
+		}
+		caller = nesting.CallerOf(state.SessionUID, turn)
+	})
+	return caller
+}

@@ -57,18 +57,19 @@ func TestNoProgramsTreeIsImportedFromOutsideIt(t *testing.T) {
 
 func TestNoProgramLinksALibraryThatItHasNoUseFor(t *testing.T) {
 	const (
-		runners = `github\.com/(openai|anthropics|modelcontextprotocol)|modernc\.org`
+		runners = `github\.com/(openai|anthropics)|modernc\.org`
+		mcp     = `github\.com/modelcontextprotocol`
 		tests   = `parley\.dev/parley/test|testing$`
 	)
 	for part, forbidden := range map[string]string{
 		"api/...":            `k8s\.io/client-go|sigs\.k8s\.io/controller-runtime|parley\.dev/parley/internal`,
 		"client":             `github\.com/google/cel-go|parley\.dev/parley/internal/event`,
 		"cmd/runner":         `k8s\.io|go\.opentelemetry\.io|github\.com/prometheus|` + tests,
-		"cmd/sandbox":        `k8s\.io|net/http|` + runners + "|" + tests,
+		"cmd/sandbox":        `k8s\.io|net/http|` + runners + "|" + mcp + "|" + tests,
 		"cmd/gateway":        `github\.com/getkin|parley\.dev/parley/test|` + runners,
 		"cmd/kubectl-parley": runners,
-		"cmd/triggers":       `parley\.dev/parley/test|` + runners,
-		"cmd/manager":        `parley\.dev/parley/test|` + runners,
+		"cmd/triggers":       `parley\.dev/parley/test|` + runners + "|" + mcp,
+		"cmd/manager":        `parley\.dev/parley/test|` + runners + "|" + mcp,
 	} {
 		assert.NotRegexp(t, "(?m)^("+forbidden+")", list(t, "-deps", module+part), part)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"hash"
@@ -24,6 +25,15 @@ func (k DigestKey) NewHash() hash.Hash {
 		return sha256.New()
 	}
 	return hmac.New(sha256.New, k)
+}
+
+// Digest fits in a name or a label. No two lists of parts give the hash the same input.
+func (k DigestKey) Digest(parts ...string) string {
+	hash := k.NewHash()
+	for _, part := range parts {
+		_, _ = fmt.Fprintf(hash, "%d:%s", len(part), part)
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:16])
 }
 
 // CannotBePrivate adds the remedy to an error that rules out a private session.

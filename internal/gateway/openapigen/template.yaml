@@ -31,6 +31,18 @@ paths:
       responses:
         "200": {description: The document., content: {application/json: {schema: {type: object}}}}
         default: {$ref: "#/components/responses/Error"}
+  /mcp:
+    parameters: [$ref: "#/components/parameters/Namespace"]
+    post:
+      operationId: sendMCPMessage
+      summary: Send one JSON-RPC message of the Model Context Protocol, whose tools are the Agents
+      requestBody: {required: true, content: {application/json: {schema: {type: object}}}}
+      responses:
+        "200": {description: "Any progress notifications, and then the response.", content: {text/event-stream: {schema: {type: object}}}}
+        "202": {description: The message was a notification.}
+        default:
+          description: An Error of the gateway, or the protocol's own refusal as JSON-RPC or as text.
+          content: {application/json: {schema: {type: object}}, text/plain: {schema: {type: string}}}
   /v1/me:
     parameters: [$ref: "#/components/parameters/Namespace"]
     get:

@@ -10,7 +10,10 @@ import (
 	"sync"
 	"time"
 
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"parley.dev/parley/internal/protocol/link"
+	"parley.dev/parley/internal/protocol/nesting"
 	"parley.dev/parley/internal/protocol/sandbox"
 	"parley.dev/parley/internal/runner/attachment"
 	"parley.dev/parley/internal/runner/sandboxclient"
@@ -35,6 +38,9 @@ type Tool struct {
 
 // Server is the client of one server. It is safe for concurrent use.
 type Server struct {
+	// Caller, if it is set, describes the running turn to the server.
+	Caller func() nesting.Caller
+
 	config link.MCPServer
 	keys   *keyring
 	box    *sandboxclient.Client
@@ -101,7 +107,11 @@ func (s *Server) Call(ctx context.Context, remote string, args json.RawMessage) 
 	timeout := callTimeout(&s.config)
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, timeoutError(timeout))
 	defer cancel()
-	raw, err := c.call(ctx, remote, args)
+	var meta sdk.Meta
+	if s.Caller != nil {
+		meta = sdk.Meta{nesting.MetaKey: s.Caller()}
+	}
+	raw, err := c.call(ctx, remote, args, meta)
 	if errors.Is(err, sandboxclient.ErrStopped) {
 		return tool.Result{Output: s.lastOutput(c) + "Error: " + sandboxclient.StoppedNotice, IsError: true}
 	}

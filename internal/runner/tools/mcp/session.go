@@ -11,6 +11,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"parley.dev/parley/internal/protocol/nesting"
 	"parley.dev/parley/internal/runner/sandboxclient"
 )
 
@@ -54,7 +55,7 @@ func startSession(dial func(context.Context, *session) (wire, error), version st
 			}
 			guarded := newGuard(conn, c)
 			context.AfterFunc(c.life, func() { _ = guarded.Close() })
-			client := sdk.NewClient(&sdk.Implementation{Name: "parley", Version: "v1alpha1"}, &sdk.ClientOptions{
+			client := sdk.NewClient(&sdk.Implementation{Name: nesting.ClientName, Version: "v1alpha1"}, &sdk.ClientOptions{
 				Capabilities: &sdk.ClientCapabilities{},
 				// It would send a call again.
 				MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true},
@@ -149,8 +150,8 @@ func (c *session) prepare(ctx context.Context) error {
 	return err
 }
 
-func (c *session) call(ctx context.Context, remote string, args json.RawMessage) (json.RawMessage, error) {
-	params := &sdk.CallToolParams{Name: remote}
+func (c *session) call(ctx context.Context, remote string, args json.RawMessage, meta sdk.Meta) (json.RawMessage, error) {
+	params := &sdk.CallToolParams{Name: remote, Meta: meta}
 	if len(args) > 0 && string(args) != "null" {
 		params.Arguments = args
 	}

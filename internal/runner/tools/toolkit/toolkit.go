@@ -11,6 +11,7 @@ import (
 	"parley.dev/parley/internal/plugin"
 	"parley.dev/parley/internal/protocol/conversation"
 	"parley.dev/parley/internal/protocol/link"
+	"parley.dev/parley/internal/protocol/nesting"
 	"parley.dev/parley/internal/protocol/sandbox"
 	"parley.dev/parley/internal/runner/attachment"
 	"parley.dev/parley/internal/runner/sandboxclient"
@@ -43,6 +44,8 @@ type Source struct {
 	BuiltIn tool.Set
 	// Attachments stores the images and PDFs that MCP tools return.
 	Attachments *attachment.Store
+	// Caller describes the running turn to MCP servers.
+	Caller func() nesting.Caller
 	// Workspace opens the workspace for as long as the context lasts. It is nil if there is none.
 	Workspace func(context.Context) fs.FS
 	// InstructionFiles are read from the workspace as AGENTS.md is, and after it.
@@ -54,7 +57,9 @@ type Source struct {
 // Connect prepares the MCP servers. None is reached before the first Load. Those that run in the sandbox get env.
 func (s *Source) Connect(box *sandboxclient.Client, agent string, env ...string) {
 	for _, config := range s.MCP {
-		s.servers = append(s.servers, mcp.New(config, s.Keys, box, s.Attachments, agent, env...))
+		server := mcp.New(config, s.Keys, box, s.Attachments, agent, env...)
+		server.Caller = s.Caller
+		s.servers = append(s.servers, server)
 	}
 }
 

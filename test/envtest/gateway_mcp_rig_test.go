@@ -88,7 +88,9 @@ func (r mcpResult) picks(paths string) string { return r.Get("[" + paths + "]").
 func (r mcpResult) ids() string { return r.Get("{session_id,turn_id}").Raw }
 
 func (m mcpCaller) try(ctx context.Context, tool, arguments string) (*sdk.CallToolResult, error) {
-	return m.client.CallTool(ctx, &sdk.CallToolParams{Name: tool, Arguments: json.RawMessage(arguments), Meta: sdk.Meta{"progressToken": "p"}})
+	return m.client.CallTool(ctx, &sdk.CallToolParams{
+		Name: tool, Arguments: json.RawMessage(arguments), Meta: sdk.Meta{"progressToken": "p"},
+	})
 }
 
 func (m mcpCaller) call(tool, arguments string) mcpResult {

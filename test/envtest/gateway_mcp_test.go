@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os/exec"
+	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -118,7 +121,9 @@ func TestAnMCPTaskOutlastsItsCallUnlessThatIsCancelled(t *testing.T) {
 	handler, err := gateway.New(gateway.Options{Callers: callers, Namespace: c.Namespace})
 	require.NoError(t, err)
 	life, stop := context.WithCancelCause(c.Context())
-	stopping := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handler.ServeHTTP(w, r.WithContext(life)) }))
+	stopping := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		handler.ServeHTTP(w, r.WithContext(life))
+	}))
 	t.Cleanup(stopping.Close)
 	last := connectMCP(c, stopping.URL, "token", "")
 	c.Script("a", c.Held("Cut"))
@@ -185,4 +190,26 @@ func TestAgentsCallEachOtherOverMCPToABoundedDepth(t *testing.T) {
 	// The token is the same, but another session began this one.
 	c.Script("a", using("mcp__team__get_result", fmt.Sprintf(`{"session_id":%q,"turn_id":%q}`, chain[1][1], chain[1][2])))
 	assert.Contains(t, root.Answer("Read another's."), "no session")
+}
+
+func TestTheTypeScriptMCPClientGetsAnAnswerAndCancelsATask(t *testing.T) {
+	c := suite.Parallel(t)
+	c.Agent("a", scenario.NoWorkspace)
+	c.Script("a", model.Reply{Text: "Hi."}, c.Held("Never"))
+	url, token := c.Gateway()
+	installed, err := filepath.Abs("../../bin/mcp-reference")
+	require.NoError(t, err)
+	var output growing
+	node := exec.CommandContext(c.Context(), installed+"/node", "node/mcp-client.mjs", installed, url+"/mcp", token)
+	node.Stdout, node.Stderr = &output, &output
+	input, err := node.StdinPipe()
+	require.NoError(t, err)
+	require.NoError(t, node.Start(), "run hack/mcp-reference.sh")
+
+	c.Until("the client to cancel or fail", func() bool { return strings.Contains(output.String(), "Error") })
+	match := regexp.MustCompile(`^Hi\.\nTurn (\S+) of session (\S+): working\n`).FindStringSubmatch(output.String())
+	require.NotNil(t, match, output.String())
+	(&scenario.Session{Case: c, Name: match[2]}).AwaitTurn(match[1], v1alpha1.TurnCancelled)
+	require.NoError(t, input.Close())
+	require.NoError(t, node.Wait(), output.String())
 }

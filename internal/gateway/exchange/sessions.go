@@ -45,11 +45,9 @@ func HasInitialTTL(session *v1alpha1.AgentSession) bool {
 	return session.Labels[LabelOrigin] != "" && session.Spec.TTLAfterIdle != nil && session.Spec.TTLAfterIdle.Duration == initialTTL
 }
 
-// ExtendTTL gives a session that is continued its Agent's default TTL, or else the gateway's longer one.
-func ExtendTTL(session *v1alpha1.AgentSession, defaults v1alpha1.SessionDefaults) {
-	if HasInitialTTL(session) {
-		session.Spec.TTLAfterIdle = cmp.Or(defaults.TTLAfterIdle.DeepCopy(), &metav1.Duration{Duration: continuedTTL})
-	}
+// ContinuedTTL is for a session that is continued: its Agent's default TTL, or else the gateway's longer one.
+func ContinuedTTL(defaults v1alpha1.SessionDefaults) *metav1.Duration {
+	return cmp.Or(defaults.TTLAfterIdle.DeepCopy(), &metav1.Duration{Duration: continuedTTL})
 }
 
 // OpenSession reads a session. Another user's private session is ErrNotFound, since its ids are no secret.

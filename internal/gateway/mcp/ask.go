@@ -132,7 +132,9 @@ func (a *asking) continueSession(ctx context.Context) error {
 		return nil
 	}
 	_, err = a.client.Session(a.session).Edit(ctx, func(session *v1alpha1.AgentSession) {
-		exchange.ExtendTTL(session, a.agent.Spec.SessionDefaults)
+		if exchange.HasInitialTTL(session) {
+			session.Spec.TTLAfterIdle = exchange.ContinuedTTL(a.agent.Spec.SessionDefaults)
+		}
 		if session.Labels != nil {
 			maps.Copy(session.Labels, labels)
 		}

@@ -69,7 +69,10 @@ func (s *Session) decide(ctx context.Context, decision v1alpha1.Approval) (err e
 			generation = session.Generation
 			return session.Spec.Suspend, nil
 		case session.Private() && decision.Reason != "":
-			return true, s.holding(ctx, func(ctx context.Context) error { return postJSON(ctx, s, "approvals", nil, &decision) })
+			return true, s.holding(ctx, func(ctx context.Context) error {
+				_, err := postJSON(ctx, s, "approvals", nil, &decision)
+				return err
+			})
 		}
 		written, err := s.own(ctx, session.UID, manager{name: approvalOwner + decision.ID}, &entries{Approvals: []v1alpha1.Approval{decision}})
 		if err == nil {

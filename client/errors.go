@@ -36,6 +36,9 @@ var (
 	ErrSuspended = errors.New("the session is suspended")
 	// ErrNameReused is for a turn whose name was already used for another prompt, output schema or attachments.
 	ErrNameReused = errors.New("the turn's name was already used")
+	// ErrCallEnded is for results whose turn has ended without them, and ErrCallAnswered for a call that has another result.
+	ErrCallEnded    = errors.New("the call's turn has ended")
+	ErrCallAnswered = errors.New("the call has another result")
 	// ErrInboxFull is for a spec that has no room, and no entry that a client may remove or wait for.
 	ErrInboxFull = errors.New("the session's inbox is full")
 )

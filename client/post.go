@@ -15,6 +15,7 @@ import (
 
 	"parley.dev/parley/api/live"
 	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/internal/inbox"
 )
 
 // quickPost is how long a post may take before the session is watched for a stall.
@@ -35,7 +36,7 @@ func (s *Session) PostIfUID(ctx context.Context, turn v1alpha1.Turn, uid types.U
 	return sending.conclude(ctx, sending.post(ctx, url.Values{"ifUID": {string(uid)}}))
 }
 
-// postStep is a step of a send to a private session.
+// postStep is a step of a send to a private session, or of a turn that has tools.
 func (s *sending) postStep(ctx context.Context, session *v1alpha1.AgentSession) (accepted bool, err error) {
 	query := url.Values{"ifUID": {string(session.UID)}}
 	if s.admit != nil && session.Status.Turn(s.name) == nil {
@@ -57,7 +58,7 @@ func (s *sending) postStep(ctx context.Context, session *v1alpha1.AgentSession) 
 func (s *sending) post(ctx context.Context, query url.Values) error {
 	var unanswered bool
 	err := s.session.holding(ctx, func(ctx context.Context) error {
-		err := postJSON(ctx, s.session, "turns", query, &s.entry)
+		_, err := postJSON(ctx, s.session, "turns", query, &inbox.Posted{Turn: s.entry, CallerTools: s.tools})
 		unanswered = unanswered || err != nil && isTransient(err)
 		return err
 	})
@@ -87,20 +88,35 @@ func (s *Session) holding(ctx context.Context, request func(context.Context) err
 	return retrying(ctx, func() error { return request(ctx) })
 }
 
-func postJSON[T v1alpha1.Turn | v1alpha1.Approval](ctx context.Context, s *Session, route string, query url.Values, posted *T) error {
-	body, err := json.Marshal(posted)
-	if err != nil {
-		return &kindError{ErrInvalid, err}
+// postable is what the live API takes as JSON.
+type postable interface {
+	inbox.Posted | v1alpha1.Approval | live.CallerResults
+}
+
+// refusals are the kinds of error for the live API's own reasons.
+var refusals = map[string]error{
+	live.ReasonNameReused: ErrNameReused, live.ReasonClosed: ErrClosed, live.ReasonSuspended: ErrSuspended,
+	live.ReasonCallEnded: ErrCallEnded, live.ReasonCallAnswered: ErrCallAnswered,
+}
+
+func postJSON[T postable](ctx context.Context, s *Session, route string, query url.Values, posted *T) (*live.Receipt, error) {
+	var body bytes.Buffer
+	// Escaping HTML could take a text that is within its limit past that of a post.
+	encoder := json.NewEncoder(&body)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(posted); err != nil {
+		return nil, &kindError{ErrInvalid, err}
 	}
-	response, err := s.call(ctx, http.MethodPost, route, query, bytes.NewReader(body))
-	if err == nil {
-		return response.Body.Close()
+	response, err := s.call(ctx, http.MethodPost, route, query, bytes.NewReader(body.Bytes()))
+	if refused, ok := errors.AsType[*apierrors.StatusError](err); ok && refusals[string(refused.ErrStatus.Reason)] != nil {
+		return nil, &kindError{refusals[string(refused.ErrStatus.Reason)], refused}
+	} else if err != nil {
+		return nil, err
 	}
-	if refused, ok := errors.AsType[*apierrors.StatusError](err); ok {
-		kinds := map[string]error{live.ReasonNameReused: ErrNameReused, live.ReasonClosed: ErrClosed, live.ReasonSuspended: ErrSuspended}
-		if kind := kinds[string(refused.ErrStatus.Reason)]; kind != nil {
-			return &kindError{kind, refused}
-		}
+	defer response.Body.Close()
+	receipt := &live.Receipt{}
+	if err := json.NewDecoder(response.Body).Decode(receipt); err != nil {
+		return nil, interruptedResponse(ctx, "reading the receipt", err)
 	}
-	return err
+	return receipt, nil
 }

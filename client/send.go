@@ -38,12 +38,24 @@ func (s *Session) Send(ctx context.Context, turn v1alpha1.Turn) (*Turn, error) {
 // other write can come between the check and the send. An error from admit ends the send. admit is not called for a turn
 // that the session already lists.
 func (s *Session) SendIf(ctx context.Context, turn v1alpha1.Turn, admit func(*v1alpha1.AgentSession) error) (*Turn, error) {
+	return s.SendWithTools(ctx, turn, nil, admit)
+}
+
+// SendWithTools is SendIf for a turn with tools that the caller runs. Such a turn is always posted. When its log has a
+// live.CallerAsked, run the calls and give their results to Answer. Both tools and admit may be nil.
+func (s *Session) SendWithTools(
+	ctx context.Context, turn v1alpha1.Turn, tools *live.CallerTools, admit func(*v1alpha1.AgentSession) error,
+) (*Turn, error) {
+	if err := inbox.CheckTools(tools); err != nil {
+		return nil, &kindError{ErrInvalid, err}
+	}
 	sending, err := s.prepare(turn, admit)
 	if err != nil {
 		return nil, err
 	}
+	sending.tools = tools
 	return sending.conclude(ctx, s.await(ctx, func(session *v1alpha1.AgentSession) (bool, error) {
-		if session.Private() {
+		if session.Private() || tools != nil {
 			return sending.postStep(ctx, session)
 		}
 		return sending.step(ctx, session)
@@ -88,6 +100,7 @@ func (c *cancelling) abandon(ctx context.Context, cause error) error {
 type sending struct {
 	*Turn
 	entry   v1alpha1.Turn
+	tools   *live.CallerTools
 	unnamed bool
 	admit   func(*v1alpha1.AgentSession) error
 	// tried is true once the entry may have been written.

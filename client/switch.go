@@ -188,9 +188,7 @@ func agentBound(session *v1alpha1.AgentSession) bool {
 	return meta.IsStatusConditionTrue(session.Status.Conditions, v1alpha1.ConditionAgentBound)
 }
 
-func begun(turn v1alpha1.TurnStatus) bool {
-	return turn.Phase == v1alpha1.TurnRunning || turn.Phase == v1alpha1.TurnAwaitingApproval
-}
+func begun(turn v1alpha1.TurnStatus) bool { return turn.Phase.InProgress() }
 
 func (s *Session) awaitBound(ctx context.Context, generation int64, want choice) error {
 	return s.await(ctx, func(session *v1alpha1.AgentSession) (bool, error) {

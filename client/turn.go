@@ -161,6 +161,11 @@ func (t *Turn) conclude(ctx context.Context, session *v1alpha1.AgentSession, res
 // Stream calls visit with each of an accepted turn's events, from its first, as they happen. Its last is
 // the final event. Then Stream returns as Wait does. An error from visit ends it, but not the turn.
 func (t *Turn) Stream(ctx context.Context, visit func(*live.Event) error) (*live.Turn, error) {
+	return t.StreamAfter(ctx, 0, visit)
+}
+
+// StreamAfter is Stream for the events that follow a number. The turn's final event must be among them.
+func (t *Turn) StreamAfter(ctx context.Context, after int64, visit func(*live.Event) error) (*live.Turn, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	// The log does not show that a session is stalled, so status is watched as well.
@@ -173,7 +178,7 @@ func (t *Turn) Stream(ctx context.Context, visit func(*live.Event) error) (*live
 		ended <- session
 	}()
 	var result *live.Turn
-	for event, err := range t.session.Log(ctx, LogOptions{Turn: t.name, Follow: true}) {
+	for event, err := range t.session.Log(ctx, LogOptions{After: after, Turn: t.name, Follow: true}) {
 		if err == nil {
 			err = visit(event)
 		}

@@ -37,6 +37,10 @@ type Event struct {
 	Steer       *Steer       `json:"steer,omitempty"`
 	// By is the author of the prompt in Text, if that is known.
 	By string `json:"by,omitempty"`
+
+	Wait *CallerWait `json:"wait,omitempty"`
+	// Usage is what the turn has spent so far.
+	Usage *Usage `json:"usage,omitempty"`
 }
 
 // EventType says what happened.
@@ -75,6 +79,10 @@ const (
 	// ApprovalRequested has Call and Approval, and ApprovalDecided an Approval with its decision.
 	ApprovalRequested EventType = "approval_requested"
 	ApprovalDecided   EventType = "approval_decided"
+	// CallerAsked has Wait and Usage: the turn waits for its caller to run some calls. CallerAnswered has Agent, By and the
+	// same Usage. Each call's ToolStarted and ToolResult follow it.
+	CallerAsked    EventType = "caller_asked"
+	CallerAnswered EventType = "caller_answered"
 	// FilesChanged has Files. It comes once, at the end of a turn that changed any.
 	FilesChanged EventType = "files_changed"
 	// AgentChanged has Agent and Provider. The session switched agent or providers, or picked up an edit of

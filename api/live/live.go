@@ -34,6 +34,8 @@ type Turn struct {
 	Attachments []Attachment `json:"attachments,omitempty"`
 	// Joined is the turn that this steer became a part of. Output is then that turn's.
 	Joined string `json:"joined,omitempty"`
+	// Wait is set in the phase AwaitingCaller.
+	Wait *CallerWait `json:"wait,omitempty"`
 	// StructuredOutput is the object in the answer, for a turn that has an output schema.
 	StructuredOutput json.RawMessage `json:"structuredOutput,omitempty"`
 	// Files is what the turn changed in the workspace, and FilesTruncated says that there may be more.

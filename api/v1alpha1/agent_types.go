@@ -112,6 +112,13 @@ type AgentSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$') && duration(self) >= duration('1s') && duration(self) <= duration('8760h')",message="must be a duration from 1s to 8760h, in the units ms, s, m and h (a day is 24h)"
 	ApprovalTimeout *metav1.Duration `json:"approvalTimeout,omitempty"`
 
+	// callerTimeout is how long a turn waits for the results of tools that its caller runs, before it ends. Unset, it is 1h.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$') && duration(self) >= duration('1s') && duration(self) <= duration('8760h')",message="must be a duration from 1s to 8760h, in the units ms, s, m and h (a day is 24h)"
+	CallerTimeout *metav1.Duration `json:"callerTimeout,omitempty"`
+
 	// tools filters the agent's tools, makes individual tools need approval, and adds MCP servers.
 	// +optional
 	Tools Tools `json:"tools,omitzero"`

@@ -34,7 +34,8 @@ type ApprovalID = string
 type CommandPattern = string
 
 // Tools sets rules for individual tools. None allows what permissions denies. An unknown tool name
-// stalls the agent's sessions with ToolNotFound.
+// stalls the agent's sessions with ToolNotFound. The name caller stands for all the tools that a turn's
+// caller runs, and caller__NAME for one of them.
 type Tools struct {
 	// allowed, unless it is empty, lists the only tools that are offered and run.
 	// +optional

@@ -135,7 +135,7 @@ func (s *AgentSessionStatus) Turn(name string) *TurnStatus {
 }
 
 // SessionPhase sums up a session.
-// +kubebuilder:validation:Enum=Pending;Running;AwaitingApproval;Idle;Suspended;Closed
+// +kubebuilder:validation:Enum=Pending;Running;AwaitingApproval;AwaitingCaller;Idle;Suspended;Closed
 type SessionPhase string
 
 // The values of SessionPhase.
@@ -143,6 +143,7 @@ const (
 	SessionPending          SessionPhase = "Pending"
 	SessionRunning          SessionPhase = "Running"
 	SessionAwaitingApproval SessionPhase = "AwaitingApproval"
+	SessionAwaitingCaller   SessionPhase = "AwaitingCaller"
 	SessionIdle             SessionPhase = "Idle"
 	SessionSuspended        SessionPhase = "Suspended"
 	SessionClosed           SessionPhase = "Closed"

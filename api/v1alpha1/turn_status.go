@@ -6,7 +6,7 @@ import (
 )
 
 // TurnPhase is the stage that a turn has reached.
-// +kubebuilder:validation:Enum=Queued;Running;AwaitingApproval;Completed;Failed;Cancelled
+// +kubebuilder:validation:Enum=Queued;Running;AwaitingApproval;AwaitingCaller;Completed;Failed;Cancelled
 type TurnPhase string
 
 // The values of TurnPhase.
@@ -14,6 +14,7 @@ const (
 	TurnQueued           TurnPhase = "Queued"
 	TurnRunning          TurnPhase = "Running"
 	TurnAwaitingApproval TurnPhase = "AwaitingApproval"
+	TurnAwaitingCaller   TurnPhase = "AwaitingCaller"
 	TurnCompleted        TurnPhase = "Completed"
 	TurnFailed           TurnPhase = "Failed"
 	TurnCancelled        TurnPhase = "Cancelled"
@@ -22,6 +23,11 @@ const (
 // Finished reports whether a turn in this phase has ended.
 func (p TurnPhase) Finished() bool {
 	return p == TurnCompleted || p == TurnFailed || p == TurnCancelled
+}
+
+// InProgress reports whether a turn in this phase has started, and has not ended.
+func (p TurnPhase) InProgress() bool {
+	return p == TurnRunning || p == TurnAwaitingApproval || p == TurnAwaitingCaller
 }
 
 // StopReason is why a turn ended. Only Done is a completed turn.
@@ -66,6 +72,11 @@ type TurnStatus struct {
 	// phase is the stage that the turn has reached.
 	// +required
 	Phase TurnPhase `json:"phase"`
+
+	// callerDeadline is set in the phase AwaitingCaller, in which the turn's sender runs tools of its own. The turn ends
+	// then, unless it has their results.
+	// +optional
+	CallerDeadline *metav1.Time `json:"callerDeadline,omitempty"`
 
 	// joined is the turn that this steer became a part of. This entry ends with that one, and repeats its output.
 	// The usage and the files are that turn's alone.

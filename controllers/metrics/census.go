@@ -34,7 +34,7 @@ var (
 
 	gauges = []*prometheus.Desc{leader, sessions, awake, stalled, breakers, approvals, poolSize, poolReady}
 	phases = []v1alpha1.SessionPhase{
-		v1alpha1.SessionPending, v1alpha1.SessionRunning, v1alpha1.SessionAwaitingApproval,
+		v1alpha1.SessionPending, v1alpha1.SessionRunning, v1alpha1.SessionAwaitingApproval, v1alpha1.SessionAwaitingCaller,
 		v1alpha1.SessionIdle, v1alpha1.SessionSuspended, v1alpha1.SessionClosed,
 	}
 )

@@ -105,7 +105,8 @@ func turnOf(turn *link.TurnSummary) v1alpha1.TurnStatus {
 	if entry.StartedAt != nil && entry.Joined == "" {
 		entry.Usage = usageOf(turn.Usage)
 	}
-	entry.Phase = v1alpha1.TurnPhase(turn.Reason.Phase(entry.StartedAt != nil, turn.Awaiting != nil))
+	entry.CallerDeadline = timeOf(turn.CallerDeadline)
+	entry.Phase = v1alpha1.TurnPhase(turn.Reason.Phase(entry.StartedAt != nil, turn.Awaiting != nil, entry.CallerDeadline != nil))
 	return entry
 }
 

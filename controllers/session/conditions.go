@@ -141,6 +141,8 @@ func (c *conclusion) phase(isClosed, idle bool) v1alpha1.SessionPhase {
 		return v1alpha1.SessionSuspended
 	case len(status.PendingApprovals) > 0:
 		return v1alpha1.SessionAwaitingApproval
+	case !callerDeadline(status).IsZero():
+		return v1alpha1.SessionAwaitingCaller
 	case runningTurn(status) != nil && (c.stall == nil || c.seen.report != nil && c.seen.report.Busy):
 		return v1alpha1.SessionRunning
 	case idle && status.Agent != nil:
@@ -165,6 +167,9 @@ func (c *conclusion) ready(bound verdict) verdict {
 	case status.PodName == "" && !c.plan.start && c.plan.mode != link.Run && !c.session.Spec.Suspend && !c.session.Spec.Closed:
 		if status.Phase == v1alpha1.SessionAwaitingApproval {
 			return yes(v1alpha1.ReasonSleeping, "The session gave up its pod after idleTimeout. A decision or its deadline wakes it.")
+		}
+		if status.Phase == v1alpha1.SessionAwaitingCaller {
+			return yes(v1alpha1.ReasonSleeping, "The session gave up its pod after idleTimeout. Its caller's results or a new turn wake it.")
 		}
 		return yes(v1alpha1.ReasonSleeping, "The session gave up its pod after idleTimeout. A new turn wakes it.")
 	}

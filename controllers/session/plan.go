@@ -85,8 +85,11 @@ func protect(seen observation, s situation, due deadlines) bool {
 	return ephemeral(session) || hasTurn || seen.report != nil && seen.report.Busy || s.reading || due.protection.ahead(seen.now)
 }
 
-// parked reports whether the session can do nothing until a decision or a deadline comes.
+// parked reports whether the session can do nothing until a decision, its caller's results or a deadline comes.
 func parked(seen observation) bool {
+	if callerDeadline(&seen.session.Status).ahead(seen.now) {
+		return true
+	}
 	pending := seen.session.Status.PendingApprovals
 	return len(pending) > 0 && !slices.ContainsFunc(pending, func(call v1alpha1.PendingApproval) bool {
 		return decided(seen.session, call.ID) || !seen.now.Before(call.Deadline.Time)

@@ -31,6 +31,8 @@ type deadlines struct {
 	marks
 	// decisions are those of the calls that await approval.
 	decisions []deadline
+	// caller ends a turn that waits for its caller's results.
+	caller deadline
 }
 
 func deadlinesOf(seen observation) (due deadlines) {
@@ -47,7 +49,7 @@ func deadlinesOf(seen observation) (due deadlines) {
 	if ttl := session.Spec.TTLAfterIdle; ttl != nil {
 		due.expiry.Time = idleSince(seen, nil).Add(ttl.Duration)
 	}
-	due.marks = marksOf(session, seen.claim)
+	due.marks, due.caller = marksOf(session, seen.claim), callerDeadline(&session.Status)
 	for _, call := range session.Status.PendingApprovals {
 		due.decisions = append(due.decisions, deadline{call.Deadline.Time})
 	}
@@ -55,7 +57,7 @@ func deadlinesOf(seen observation) (due deadlines) {
 }
 
 func (due deadlines) all() []deadline {
-	return append([]deadline{due.idle, due.expiry, due.protection, due.closing, due.read, due.transfer, due.post}, due.decisions...)
+	return append([]deadline{due.idle, due.expiry, due.protection, due.closing, due.read, due.transfer, due.post, due.caller}, due.decisions...)
 }
 
 // idleSince is the latest of the session's creation, its last turn and, if given, its pod's creation.

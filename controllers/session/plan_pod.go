@@ -36,7 +36,7 @@ type situation struct {
 	wrongShape, outdated bool
 	// timedOut is true when idleTimeout has passed since the last activity.
 	timedOut bool
-	// parked is true while a call waits, with no decision and time left.
+	// parked is true while a call waits, with no decision or result, and time left.
 	parked bool
 	// closing is true while a close waits for a pod to end the turn in progress.
 	closing bool
@@ -75,7 +75,7 @@ func decide(session *v1alpha1.AgentSession, s situation) podPlan {
 	// A parked turn holds up the turns behind it, and a switch.
 	forAgent := (unfinished(status) || switchPending(session)) && !s.parked
 	// The journal takes a decision, or the lack of one, with no agent.
-	due := len(status.PendingApprovals) > 0 && !s.parked
+	due := (len(status.PendingApprovals) > 0 || !callerDeadline(status).IsZero()) && !s.parked
 	work := (forJournal(session) || due) && (s.bindable || status.JournalID != "") || forAgent && s.bindable
 	// A session stops first, and only then gets a pod for its readers, so that they hold up neither.
 	stopFor := func(mode link.Mode, phase v1alpha1.SessionPhase) podPlan {

@@ -54,6 +54,7 @@ func publicTurn(whole *v1alpha1.TurnStatus) v1alpha1.TurnStatus {
 	turn := v1alpha1.TurnStatus{
 		Name: whole.Name, By: whole.By, Posted: whole.Posted, Phase: whole.Phase, Joined: whole.Joined, StopReason: whole.StopReason,
 		Agent: whole.Agent, Provider: whole.Provider, Usage: whole.Usage, StartedAt: whole.StartedAt, FinishedAt: whole.FinishedAt,
+		CallerDeadline: whole.CallerDeadline,
 	}
 	switch whole.StopReason {
 	case "", v1alpha1.StopDone:

@@ -60,12 +60,18 @@ func switches(b *link.Binding, status *v1alpha1.AgentSessionStatus) bool {
 
 // runningTurn returns the turn that has started and not finished, or nil.
 func runningTurn(status *v1alpha1.AgentSessionStatus) *v1alpha1.TurnStatus {
-	if at := slices.IndexFunc(status.Turns, func(turn v1alpha1.TurnStatus) bool {
-		return turn.Phase == v1alpha1.TurnRunning || turn.Phase == v1alpha1.TurnAwaitingApproval
-	}); at >= 0 {
+	if at := slices.IndexFunc(status.Turns, func(turn v1alpha1.TurnStatus) bool { return turn.Phase.InProgress() }); at >= 0 {
 		return &status.Turns[at]
 	}
 	return nil
+}
+
+// callerDeadline is zero unless a turn waits for the results of its caller's tools.
+func callerDeadline(status *v1alpha1.AgentSessionStatus) deadline {
+	if turn := runningTurn(status); turn != nil && turn.CallerDeadline != nil {
+		return deadline{turn.CallerDeadline.Time}
+	}
+	return deadline{}
 }
 
 // needsClaim reports whether a session is still to be given a claim of its own.

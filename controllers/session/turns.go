@@ -87,6 +87,7 @@ func closeTurns(session *v1alpha1.AgentSession, now time.Time) (cancelled int) {
 		if entry := &status.Turns[i]; !entry.Phase.Finished() {
 			entry.Phase, entry.StopReason, entry.Message, entry.FinishedAt =
 				v1alpha1.TurnCancelled, v1alpha1.StopCancelled, "The session was closed.", timeOf(now)
+			entry.CallerDeadline = nil
 			cancelled++
 		}
 	}

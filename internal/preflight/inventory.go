@@ -89,7 +89,15 @@ func (t *inventory) aliasTargets() []string {
 func (t *inventory) names() []string { return append(catalog.BuiltInTools(), t.fromPlugins...) }
 
 func (t *inventory) knows(name string) bool {
-	return slices.Contains(t.names(), name) || t.serverOf(name) != nil
+	ofCaller := name == catalog.CallerTools || strings.HasPrefix(name, catalog.CallerPrefix)
+	return slices.Contains(t.names(), name) || t.serverOf(name) != nil || ofCaller
+}
+
+// Taken reports whether a binding has a tool of some name, or an MCP server that may offer one. manifests is as for Check.
+func Taken(b *link.Binding, manifests []*plugin.Manifest) func(name string) bool {
+	tools := newInventory(b, manifests)
+	own := append(tools.builtIn(), tools.fromPlugins...)
+	return func(name string) bool { return slices.Contains(own, name) || tools.serverOf(name) != nil }
 }
 
 func (t *inventory) serverOf(name string) *server {

@@ -40,20 +40,23 @@ func deciding(state *journal.State, desired *link.Desired, now time.Time) []jour
 	return nil
 }
 
-// approvalDue fires at the deadline of the call that waits. It is nil if there is none.
-func (r *Runner) approvalDue(desired *link.Desired) (due <-chan time.Time) {
+// waitDue fires at the deadline of a wait for a decision or for the caller. It is nil if there is none.
+func (r *Runner) waitDue(desired *link.Desired) (due <-chan time.Time) {
 	r.journal.View(func(state *journal.State) {
 		if turn := awaited(state); turn != nil && cancellation(desired, turn.WithSteers()...) == nil {
 			due = time.After(time.Until(turn.Awaiting().Deadline))
+		} else if len(state.Queue) > 0 && state.Queue[0].Wait != nil {
+			// The wait outlasts its deadline while the turn is being stopped.
+			due = time.After(max(time.Until(state.Queue[0].Wait.Deadline), retryEvery))
 		}
 	})
 	return due
 }
 
-// limitActive sets the running turn's timeout, which stands still while a call waits for a decision.
+// limitActive sets the running turn's timeout, which stands still while a call waits for a decision or for the caller.
 func (r *Runner) limitActive(desired *link.Desired) {
 	active, waits := r.active, false
-	r.journal.View(func(state *journal.State) { waits = awaited(state) != nil })
+	r.journal.View(func(state *journal.State) { waits = len(state.Queue) > 0 && state.Queue[0].Waits() })
 	if waits {
 		active.waitingSince = cmp.Or(active.waitingSince, time.Now())
 		active.limit(0)

@@ -1,8 +1,10 @@
 package runner
 
 import (
+	"cmp"
 	"errors"
 	"slices"
+	"time"
 
 	"parley.dev/parley/internal/protocol/conversation"
 	"parley.dev/parley/internal/protocol/link"
@@ -120,16 +122,24 @@ func cancellation(desired *link.Desired, names ...string) *conversation.StopErro
 	return stop
 }
 
-// cancel stops the running turn, and ends the others, that the desired state cancels.
+// stopping returns why a turn of the queue must stop now, or nil.
+func stopping(state *journal.State, turn *journal.Turn, desired *link.Desired, now time.Time) *conversation.StopError {
+	return cmp.Or(cancellation(desired, turn.WithSteers()...), abandonment(state, turn, now))
+}
+
+// cancel stops the running turn, and ends the others, that the desired state cancels or that their caller has abandoned.
 func (r *Runner) cancel(desired *link.Desired) error {
 	return r.journal.Update(func(state *journal.State) (events []journal.Event) {
 		for _, turn := range state.Queue {
-			switch stop := cancellation(desired, turn.WithSteers()...); {
+			switch stop := stopping(state, turn, desired, time.Now()); {
 			case stop == nil:
 			case r.active != nil && r.active.name == turn.Name:
 				r.active.stop(stop)
 			case ranTools(turn):
 				r.finishStopped(turn.Name, stop)
+			case stop.Reason == conversation.Timeout:
+				// A failure may halt the turns behind it, which must not be ended twice.
+				return finishing(state, turn, stop, desired)
 			default:
 				events = append(events, turn.Ending(stop)...)
 			}

@@ -29,7 +29,7 @@ type post struct {
 	err  error
 }
 
-// Post returns the number of the event that holds a turn or a decision. Posting either again returns the same number.
+// Post returns the number of the event that holds a turn, a decision or results. Posting any again returns the same number.
 // It is for a runner whose journal is readable.
 func (r *Runner) Post(ctx context.Context, posted *link.Post) (seq int64, err error) {
 	p := &post{Post: posted, done: make(chan struct{})}
@@ -64,9 +64,12 @@ func (r *Runner) takePosts(desired *link.Desired) {
 	for _, p := range r.posts.take(func(p *post) bool {
 		return p.SessionUID == desired.SessionUID && p.Generation <= desired.Generation && desired.JournalID != ""
 	}) {
-		if p.Turn != nil {
+		switch {
+		case p.Turn != nil:
 			p.seq, p.err = r.takePostedTurn(p.Post, desired)
-		} else {
+		case p.Results != nil:
+			p.seq, p.err = r.takePostedResults(p.Results, desired)
+		default:
 			p.seq, p.err = r.takePostedDecision(p.Decision, desired)
 		}
 		close(p.done)
@@ -82,10 +85,15 @@ func (r *Runner) takePostedTurn(p *link.Post, desired *link.Desired) (seq int64,
 	// A turn that was cancelled before its prompt came has no digest.
 	case known != nil && cmp.Or(known.PromptDigest, digest) != digest:
 		return 0, link.ErrNameReused
+	case known != nil && (known.Started() || !known.Finished()) && known.ToolsDigest != journal.ToolsDigest(p.CallerTools):
+		return 0, link.ErrNameReused
 	case known != nil:
 		return known.AcceptSeq, nil
 	case desired.Mode == link.Pause || desired.Mode == link.Close || desired.Leaving == link.ForRest:
 		return 0, link.ErrStopping
+	}
+	if err := r.checkCallerTools(p.CallerTools, desired); err != nil {
+		return 0, err
 	}
 	err = r.journal.Update(func(state *journal.State) (events []journal.Event) {
 		switch {
@@ -95,7 +103,7 @@ func (r *Runner) takePostedTurn(p *link.Post, desired *link.Desired) (seq int64,
 			refusal = link.ErrQueueFull
 		default:
 			accepted := accepting(*p.Turn, desired)
-			accepted.PostedAt = p.Generation
+			accepted.PostedAt, accepted.CallerTools = p.Generation, p.CallerTools
 			events, _ = admitting(name, accepted, r.Attachments)
 		}
 		return events

@@ -164,6 +164,9 @@ func summarizeTurn(turn *journal.Turn, outputBytes int) link.TurnSummary {
 			Delegate: request.Label,
 		}
 	}
+	if turn.Wait != nil {
+		entry.CallerDeadline = turn.Wait.Deadline
+	}
 	// What a model says between its calls is not yet an answer.
 	if turn.Finished() {
 		if len(turn.Structured) <= outputBytes {

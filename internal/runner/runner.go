@@ -115,7 +115,7 @@ func (r *Runner) Run(ctx context.Context) error {
 			if err != nil && r.unreadable == nil {
 				retry = time.After(retryEvery)
 			} else if err == nil {
-				due, expiry = r.approvalDue(desired), r.collectUploads(desired)
+				due, expiry = r.waitDue(desired), r.collectUploads(desired)
 			}
 			if hold := r.holdReport(); hold > 0 && err == nil {
 				due = time.After(hold)
@@ -182,6 +182,10 @@ func (r *Runner) step(desired *link.Desired) error {
 
 // proceed is the part of a step that concerns the turns which the journal has.
 func (r *Runner) proceed(desired *link.Desired) error {
+	// A turn that has just been accepted ends a wait for the caller.
+	if err := r.cancel(desired); err != nil {
+		return err
+	}
 	if err := r.journal.Update(func(state *journal.State) []journal.Event {
 		return append(deciding(state, desired, time.Now()), storing(state, desired)...)
 	}); err != nil {

@@ -27,7 +27,7 @@ type activeTurn struct {
 	granted conversation.Limits
 	// origin is when the turn would have started had it never been interrupted.
 	origin time.Time
-	// waitingSince is zero unless a CLI is kept running for a decision.
+	// waitingSince is zero unless a CLI is kept running for a decision or for the caller's results.
 	waitingSince time.Time
 	timer        *time.Timer
 }
@@ -66,7 +66,7 @@ func (r *Runner) advance(desired *link.Desired) error {
 		if !mayProceed(head, desired) {
 			return nil
 		}
-		if ready, err := r.bind(desired); !ready || head == nil || head.Awaiting() != nil {
+		if ready, err := r.bind(desired); !ready || head == nil || head.Waits() {
 			return err
 		}
 		if stop := crashedOut(head); stop != nil && ranTools(head) {
@@ -124,6 +124,7 @@ func (r *Runner) launch(turn *journal.Turn, desired *link.Desired) {
 	bound, policy := r.binding, r.binding.Policy
 	work := harness.Turn{
 		Name: turn.Name, Journal: r.journal, Pausing: pausing, ApprovalTimeout: r.binding.ApprovalTimeout, BeforeTool: r.baseline(turn.Name),
+		CallerTimeout: r.binding.CallerTimeout,
 		Limits: func() conversation.Limits {
 			current, _ := r.Desired.Get()
 			return granted.Meet(current.Limits)

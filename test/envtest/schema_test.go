@@ -148,6 +148,7 @@ func refusals(user string) []refusal {
 		agent("harness: {type: Codex, openCode: {maxSteps: 1}}", "set type to OpenCode"),
 		agent("harness: {type: Codex, codex: {reasoningSummary: brief}}", `"concise"`),
 		agent("approvalTimeout: 1d", "a day is 24h"),
+		agent("callerTimeout: 1d", "a day is 24h"),
 		agent("permissions: Write", `"ReadOnly"`),
 		agent("tools: {disabled: ['bash*']}", "should match"),
 		provider("baseURL: 'https://user:password@h/v1'", "no user name"),

@@ -77,7 +77,7 @@ func (r *rules) turns(status *v1alpha1.AgentSessionStatus) {
 	running, text, queued := 0, 0, false
 	for _, turn := range status.Turns {
 		// A steer that has joined a turn is a part of that one.
-		if turn.Joined == "" && (turn.Phase == v1alpha1.TurnRunning || turn.Phase == v1alpha1.TurnAwaitingApproval) {
+		if turn.Joined == "" && turn.Phase.InProgress() {
 			running++
 			r.must(!queued, "turns run in order")
 		}
@@ -111,6 +111,7 @@ func (r *rules) approvals(status *v1alpha1.AgentSessionStatus) {
 	for _, turn := range status.Turns {
 		asks := slices.ContainsFunc(status.PendingApprovals, func(pending v1alpha1.PendingApproval) bool { return pending.Turn == turn.Name })
 		r.must(asks == (turn.Phase == v1alpha1.TurnAwaitingApproval), "a turn awaits approval when it has a pending call")
+		r.must((turn.CallerDeadline != nil) == (turn.Phase == v1alpha1.TurnAwaitingCaller), "a turn that awaits its caller has a deadline")
 	}
 	for _, pending := range status.PendingApprovals {
 		r.must(status.Turn(pending.Turn) != nil, "a pending call is of a listed turn")

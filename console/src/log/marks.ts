@@ -30,6 +30,8 @@ function wordsOf(event: Event, before: Log): Words | undefined {
       return { topic: event.isError ? "warning" : "note", text };
     case "plugin_after_turn":
       return { topic: "note", text: `Plugin ${event.plugin}: ${text}` };
+    case "caller_asked":
+      return { topic: "note", text: `Asked the caller to run ${event.wait?.calls.map((call) => call.name).join(", ")}` };
     case "turn_paused":
       return { topic: "note", text: "Paused until the session has a pod" };
     case "turn_resumed":

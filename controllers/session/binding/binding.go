@@ -28,6 +28,7 @@ const (
 // The schema's defaults, for an Agent that has not been through the API server.
 const (
 	defaultApprovalTimeout = 24 * time.Hour
+	defaultCallerTimeout   = time.Hour
 	defaultMaxSubtasks     = 8
 	defaultMaxTurns        = 25
 )
@@ -53,6 +54,7 @@ func Resolve(agent *v1alpha1.Agent, session *v1alpha1.AgentSession, choice []str
 		Network:          Network(&agent.Spec),
 		Policy:           policy(&agent.Spec),
 		ApprovalTimeout:  ptr.Deref(agent.Spec.ApprovalTimeout, metav1.Duration{Duration: defaultApprovalTimeout}).Duration,
+		CallerTimeout:    ptr.Deref(agent.Spec.CallerTimeout, metav1.Duration{Duration: defaultCallerTimeout}).Duration,
 		Auxiliary:        auxiliary(&agent.Spec),
 		Context:          contextOf(agent.Spec.Context),
 		Memory:           memoryOf(agent.Spec.Memory, session),

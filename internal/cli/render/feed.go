@@ -129,6 +129,12 @@ func (f *Feed) Event(e *live.Event) {
 		if e.Approval != nil {
 			f.decided(e.Approval, style)
 		}
+	case live.CallerAsked:
+		if e.Wait != nil {
+			f.callerAsked(e.Wait, style)
+		}
+	case live.CallerAnswered:
+		f.activity = "Thinking"
 	case live.AgentChanged:
 		if e.Provider != nil {
 			f.provider = *e.Provider

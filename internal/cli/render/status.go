@@ -29,7 +29,7 @@ func Obstacle(session *v1alpha1.AgentSession) string {
 		return "The session is suspended."
 	case ready.Status != metav1.ConditionTrue && ready.Reason != v1alpha1.ReasonTurnNameReused:
 		return safe.Text(ready.Message)
-	case Asleep(session) && session.Status.Phase != v1alpha1.SessionAwaitingApproval:
+	case Asleep(session) && session.Status.Phase != v1alpha1.SessionAwaitingApproval && session.Status.Phase != v1alpha1.SessionAwaitingCaller:
 		return "Waking the session."
 	}
 	return ""

@@ -622,7 +622,7 @@ components:
       x-go-type: live.Turn
       properties:
         name: {$ref: "#/components/schemas/Name"}
-        phase: {enum: [Queued, Running, AwaitingApproval, Completed, Failed, Cancelled]}
+        phase: {enum: [Queued, Running, AwaitingApproval, AwaitingCaller, Completed, Failed, Cancelled]}
         stopReason: {description: Only Done is a completed turn.}
         message: {description: "The cause and the fix, when the turn did not complete."}
         structuredOutput: {type: object}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -30,23 +31,25 @@ const (
 )
 
 func (c *call) postTurn() error {
-	turn, err := decodePost[v1alpha1.Turn](c)
+	posted, err := decodePost[inbox.Posted](c)
 	if err != nil {
 		return err
 	}
-	turn, err = inbox.Check(turn)
-	switch {
+	turn, err := inbox.Check(posted.Turn)
+	switch err = cmp.Or(err, inbox.CheckTools(posted.CallerTools)); {
 	case err != nil:
 		return refusal(http.StatusUnprocessableEntity, "%v", err)
 	case turn.Name == "":
 		return refusal(http.StatusUnprocessableEntity, "a turn needs a name, by which it runs once however often it is posted")
+	case turn.Steer && posted.CallerTools != nil:
+		return refusal(http.StatusUnprocessableEntity, "a steer has the tools of the turn that it joins, so it takes no callerTools")
 	case turn.Cancel || turn.CancelledBy != "":
 		return refusal(http.StatusUnprocessableEntity, "a cancel is not posted: add {name: %s, cancel: true} to spec.turns", turn.Name)
 	}
 	if turn.By, err = c.author(turn.By); err != nil {
 		return err
 	}
-	post := &link.Post{Turn: new(inbox.ForRunner(&turn))}
+	post := &link.Post{Turn: new(inbox.ForRunner(&turn)), CallerTools: posted.CallerTools}
 	if err := c.readPreconditions(post); err != nil {
 		return err
 	}
@@ -81,8 +84,33 @@ func (c *call) postDecision() error {
 	return c.deliver(&link.Post{Decision: decision}, nil)
 }
 
+// postResults takes the rights of sending a turn, because a result adds to the conversation as a prompt does.
+func (c *call) postResults() error {
+	posted, err := decodePost[api.CallerResults](c)
+	if err != nil {
+		return err
+	}
+	if err := inbox.CheckResults(&posted); err != nil {
+		return refusal(http.StatusUnprocessableEntity, "%v", err)
+	}
+	by, err := c.author("")
+	if err != nil {
+		return err
+	}
+	err = c.deliver(&link.Post{Results: &link.Results{CallerResults: posted, By: by}}, c.admitTurn)
+	if refused, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		switch message := refused.ErrStatus.Message; {
+		case strings.HasPrefix(message, link.ErrCallEnded.Error()):
+			return conflict(api.ReasonCallEnded, "%s", message)
+		case strings.HasPrefix(message, link.ErrCallAnswered.Error()):
+			return conflict(api.ReasonCallAnswered, "%s", message)
+		}
+	}
+	return err
+}
+
 // decodePost refuses a field that it does not know, and text that decoding would change.
-func decodePost[T v1alpha1.Turn | v1alpha1.Approval](c *call) (posted T, err error) {
+func decodePost[T inbox.Posted | v1alpha1.Approval | api.CallerResults](c *call) (posted T, err error) {
 	body, err := io.ReadAll(http.MaxBytesReader(c.w, c.r.Body, api.MaxPostBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return posted, refusal(http.StatusRequestEntityTooLarge, "a post may have at most %d MiB", api.MaxPostBytes>>20)

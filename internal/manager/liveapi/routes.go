@@ -42,6 +42,7 @@ var routes = []route{
 	{http.MethodGet, "summary", "summary", (*call).summary, members},
 	{http.MethodGet, "turns/{turn}", "turns", (*call).turn, members},
 	{http.MethodPost, "turns", "turns", (*call).postTurn, members},
+	{http.MethodPost, "turns/results", "turns", (*call).postResults, members},
 	{http.MethodPost, "approvals", "approvals", (*call).postDecision, membersAndApprovers},
 	{http.MethodGet, "approvals", "approvals", (*call).pendingCalls, membersAndApprovers},
 	{http.MethodGet, "stall", "stall", (*call).explainStall, members},

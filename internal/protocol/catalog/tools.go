@@ -12,6 +12,12 @@ const (
 	ToolPostComment     = "post_comment"
 )
 
+// CallerTools is the name by which an Agent's rules mean every tool that a turn's caller runs. CallerPrefix and a tool's name mean one.
+const (
+	CallerTools  = "caller"
+	CallerPrefix = CallerTools + "__"
+)
+
 // WorkspaceTools returns the names of the built-in tools that run in the sandbox.
 func WorkspaceTools() []string {
 	return []string{

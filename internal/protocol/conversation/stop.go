@@ -38,7 +38,7 @@ var StopReasons = []StopReason{
 func (r StopReason) Known() bool { return slices.Contains(StopReasons, r) }
 
 // Phase returns the API's phase of a turn that has this reason, or none yet.
-func (r StopReason) Phase(started, awaiting bool) string {
+func (r StopReason) Phase(started, awaitsApproval, awaitsCaller bool) string {
 	switch {
 	case r == Done:
 		return "Completed"
@@ -46,8 +46,10 @@ func (r StopReason) Phase(started, awaiting bool) string {
 		return "Cancelled"
 	case r != "":
 		return "Failed"
-	case awaiting:
+	case awaitsApproval:
 		return "AwaitingApproval"
+	case awaitsCaller:
+		return "AwaitingCaller"
 	case started:
 		return "Running"
 	}

@@ -18,6 +18,7 @@ type Binding struct {
 	Limits           conversation.Limits `json:"limits"`
 	Policy           ToolPolicy          `json:"policy,omitzero"`
 	ApprovalTimeout  time.Duration       `json:"approvalTimeout,omitempty"`
+	CallerTimeout    time.Duration       `json:"callerTimeout,omitempty"`
 	Toolkit          Toolkit             `json:"toolkit,omitzero"`
 	Git              *Git                `json:"git,omitempty"`
 	Network          Network             `json:"network,omitzero"`

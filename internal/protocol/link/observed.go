@@ -71,6 +71,8 @@ type TurnSummary struct {
 	Joined string `json:"joined,omitempty"`
 	// Awaiting is nil unless the turn waits for a decision.
 	Awaiting *PendingApproval `json:"awaiting,omitempty"`
+	// CallerDeadline is zero unless the turn waits for its caller's results.
+	CallerDeadline time.Time `json:"callerDeadline,omitzero"`
 	// Changed has no diffs.
 	Changed ChangedFiles `json:"changed,omitzero"`
 }

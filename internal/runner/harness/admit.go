@@ -9,6 +9,7 @@ import (
 	"parley.dev/parley/internal/protocol/conversation"
 	"parley.dev/parley/internal/runner/journal"
 	"parley.dev/parley/internal/runner/tools/tool"
+	"parley.dev/parley/internal/runner/tools/toolkit"
 )
 
 // Ruling is the gate's verdict on one call.
@@ -18,23 +19,35 @@ type Ruling struct {
 	Runs string
 	// GrantInput is set if an approval for the session is to cover other input than the call's own.
 	GrantInput string
+	// GoesAlong is nil unless the turn's caller runs the call. It reports whether the caller runs another too, with no approval.
+	GoesAlong func(conversation.ToolCall) bool
 }
 
 // Admit reports whether the thread's first pending call may run now. If not, it has either recorded the call's refusal as
-// its result, or requested approval and returns ErrParked.
-func (t Turn) Admit(tools tool.Set, call conversation.ToolCall) (admitted bool, err error) {
+// its result, or asked an approver or the caller and returns ErrParked.
+func (t Turn) Admit(kit *toolkit.Kit, call conversation.ToolCall) (admitted bool, err error) {
+	tools := kit.Tools
 	ruling := Ruling{Verdict: tools.Judge(t.Gate(), call), Runs: tools.Runs(call.Name)}
-	refusal, err := t.commit(call, func(state *journal.State) outcome { return t.decide(state, call, ruling) })
-	return refusal == "" && err == nil, err
+	if tools.ByCaller(call.Name) {
+		ruling.GoesAlong = func(other conversation.ToolCall) bool {
+			return tools.ByCaller(other.Name) && !kit.Blocks(other.Name) && tools.Judge(t.Gate(), other).Rule == tool.Allowed
+		}
+	}
+	result, err := t.commit(call, func(state *journal.State) outcome { return t.decide(state, call, ruling) })
+	return result == nil && err == nil, err
 }
 
 // Start is Admit for any pending call, and records in the same commit that an admitted call starts. None does while a
-// steer waits. It returns the result of a call that was refused.
-func (t Turn) Start(call conversation.ToolCall, ruling Ruling) (refusal string, err error) {
+// steer waits. It returns the result of a call that is not to run: one that was refused, or that the caller has run.
+func (t Turn) Start(call conversation.ToolCall, ruling Ruling) (*tool.Result, error) {
 	return t.commit(call, func(state *journal.State) outcome {
-		approval := state.Turn(t.Name).ThreadOf(t.Thread).Approval
+		thread := state.Turn(t.Name).ThreadOf(t.Thread)
+		if given := thread.CallerResult(call.ID); given != "" {
+			return outcome{given: given}
+		}
+		approval := thread.Approval
 		decisionFirst := approval != nil && approval.CallID == call.ID && (approval.Decision == nil || !approval.Decision.Allowed)
-		if t.SteeredIn(state) && !decisionFirst {
+		if t.SteeredIn(state) && !decisionFirst && thread.Wait == nil {
 			return outcome{refusal: NotRunForSteer}
 		}
 		decided := t.decide(state, call, ruling)
@@ -49,8 +62,10 @@ func (t Turn) Start(call conversation.ToolCall, ruling Ruling) (refusal string, 
 type outcome struct {
 	// refusal is why it may not run.
 	refusal string
-	parked  bool
-	event   journal.Body
+	// given is the caller's result.
+	given  string
+	parked bool
+	event  journal.Body
 }
 
 // decide lets one call of a thread ask at a time. A call that has asked needs a decision, even if the gate has changed
@@ -58,7 +73,7 @@ type outcome struct {
 func (t Turn) decide(state *journal.State, call conversation.ToolCall, ruling Ruling) outcome {
 	turn := state.Turn(t.Name)
 	switch approval := turn.ThreadOf(t.Thread).Approval; {
-	case approval != nil && (approval.Decision == nil || approval.CallID != call.ID):
+	case turn.Wait != nil, approval != nil && (approval.Decision == nil || approval.CallID != call.ID):
 		return outcome{parked: true}
 	case approval != nil && !approval.Decision.Allowed:
 		return outcome{refusal: "the call was not run, because it " + approval.Decision.Describe()}
@@ -70,18 +85,23 @@ func (t Turn) decide(state *journal.State, call conversation.ToolCall, ruling Ru
 		return outcome{parked: true, event: &journal.ApprovalRequested{
 			ID: newApprovalID(), CallID: call.ID, Runs: ruling.Runs, GrantInput: ruling.GrantInput, Deadline: deadline(t.ApprovalTimeout),
 		}}
+	case ruling.GoesAlong != nil:
+		return outcome{parked: true, event: t.askCaller(turn, call, ruling)}
 	}
 	return outcome{}
 }
 
-func (t Turn) commit(call conversation.ToolCall, decide func(*journal.State) outcome) (refusal string, err error) {
+func (t Turn) commit(call conversation.ToolCall, decide func(*journal.State) outcome) (result *tool.Result, err error) {
 	var decided outcome
 	err = t.Journal.Update(func(state *journal.State) []journal.Event {
 		decided = decide(state)
 		switch {
 		case decided.refusal != "":
-			refusal = tool.Failure("%s", decided.refusal).Output
-			return t.For(&journal.ToolFinished{CallID: call.ID, Output: refusal, IsError: true})
+			result = new(tool.Failure("%s", decided.refusal))
+			return t.For(&journal.ToolFinished{CallID: call.ID, Output: result.Output, IsError: true})
+		case decided.given != "":
+			result = &tool.Result{Output: decided.given}
+			return t.For(&journal.ToolStarted{CallID: call.ID}, &journal.ToolFinished{CallID: call.ID, Output: decided.given})
 		case decided.event != nil:
 			return t.For(decided.event)
 		}
@@ -90,7 +110,7 @@ func (t Turn) commit(call conversation.ToolCall, decide func(*journal.State) out
 	if err == nil && decided.parked {
 		err = ErrParked
 	}
-	return refusal, err
+	return result, err
 }
 
 // newApprovalID starts with a letter that keeps YAML from reading the id as a number.

@@ -19,8 +19,8 @@ const PauseGrace = 10 * time.Second
 // ErrPaused means that a turn stopped where it can go on later.
 var ErrPaused = errors.New("the turn is paused")
 
-// ErrParked means that a turn stopped at a call that waits for a decision.
-var ErrParked = errors.New("the turn awaits approval")
+// ErrParked means that a turn stopped at a call that waits for a decision, or for its caller's result.
+var ErrParked = errors.New("the turn waits for an approver or its caller")
 
 // Harness runs the turns of one binding.
 type Harness interface {
@@ -43,6 +43,7 @@ type Turn struct {
 	// Gate returns the gate in force, which a session may narrow as the turn runs.
 	Gate            func() tool.Gate
 	ApprovalTimeout time.Duration
+	CallerTimeout   time.Duration
 	// BeforeTool must have returned nil before any call starts.
 	BeforeTool func(context.Context) error
 	// Pausing is closed when the turn should pause at its next safe point.

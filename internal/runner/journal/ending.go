@@ -73,7 +73,10 @@ func (t *Thread) settling(calls []conversation.ToolCall, why string) (bodies []B
 	}
 	for _, call := range calls {
 		result := &ToolFinished{CallID: call.ID, Output: notRun + why, IsError: true}
-		if slices.Contains(t.Running, call.ID) {
+		switch given := t.CallerResult(call.ID); {
+		case given != "":
+			result.Output, result.IsError = given, false
+		case slices.Contains(t.Running, call.ID), t.Wait != nil && slices.Contains(t.Wait.CallIDs, call.ID):
 			result.Output = resultLost
 		}
 		bodies = append(bodies, result)

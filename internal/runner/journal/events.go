@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"parley.dev/parley/api/live"
 	"parley.dev/parley/internal/protocol/conversation"
 	"parley.dev/parley/internal/protocol/link"
 	"parley.dev/parley/internal/runner/model/chain"
@@ -60,6 +61,8 @@ type TurnAccepted struct {
 	Revision string `json:"revision,omitempty"`
 	// PostedAt is 0 for a turn from the spec. For a posted one it is the spec's generation, before which it may not start.
 	PostedAt int64 `json:"postedAt,omitempty"`
+	// CallerTools are those that the turn's sender runs.
+	CallerTools *live.CallerTools `json:"callerTools,omitempty"`
 	// Digest stands for a prompt and a schema that the volume had no room for.
 	Digest string `json:"digest,omitempty"`
 }
@@ -153,6 +156,8 @@ type Guidance struct {
 	Repair bool `json:"repair,omitempty"`
 	// Repeating marks the notice to a model that it is repeating its calls.
 	Repeating bool `json:"repeating,omitempty"`
+	// Reminder marks the one request to call a function of the caller's, which requires that.
+	Reminder bool `json:"reminder,omitempty"`
 	// Checkout marks the news of the checkout or of its forge, which comes before the prompt's other additions.
 	Checkout bool `json:"checkout,omitempty"`
 }

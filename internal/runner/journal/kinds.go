@@ -94,6 +94,8 @@ var Kinds = []Kind{
 	define[CheckoutFollowed]("checkout_followed", ofTurn, hidden),
 	define[PublishStarted]("publish_started", ofTurn, hidden),
 	define[PublishSettled]("publish_settled", ofSession, hidden),
+	define[CallerAsked]("caller_asked", ofTurn, live.CallerAsked),
+	define[CallerAnswered]("caller_answered", ofTurn, live.CallerAnswered),
 }
 
 func define[T any, B pointerTo[T]](name string, scope scope, logged live.EventType) Kind {

@@ -15,7 +15,7 @@ func (j *Journal) Turn(name string) (*Turn, error) {
 	if held := j.state.Turn(name); held != nil && !held.abridged {
 		turn := *held
 		turn.Warnings, turn.Pending, turn.Running, turn.Approval, turn.Group = slices.Clone(turn.Warnings), nil, nil, nil, nil
-		turn.joinedBy = nil
+		turn.joinedBy, turn.results = nil, nil
 		if request := held.Awaiting(); request != nil {
 			turn.Approval = new(*request)
 		}

@@ -159,7 +159,7 @@ func abridge(events []Event) (short []Event) {
 			e.Body = &listing
 		case *TurnAccepted:
 			size := len(body.Prompt) + len(body.OutputSchema) + len(body.Attachments)*attachmentBytes
-			if size > abridgedBytes {
+			if size > abridgedBytes || body.CallerTools != nil {
 				e.Body = &TurnAccepted{Digest: body.digest(), By: body.By, PostedAt: body.PostedAt}
 				refusal = &TurnFinished{Reason: conversation.Rejected, Message: "The volume has no room for its prompt. " +
 					"Free some with a short turn, or raise spec.storage.size. Then send it again under a new name."}

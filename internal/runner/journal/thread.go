@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"parley.dev/parley/api/live"
 	"parley.dev/parley/internal/protocol/conversation"
 )
 
@@ -18,6 +19,9 @@ type Thread struct {
 	Running []string
 	// Approval is nil unless a pending call has asked, and has yet to start.
 	Approval *Approval
+	// Wait is nil unless the caller has been given pending calls. results holds those of its results that are not in the history yet.
+	Wait    *CallerWait
+	results []live.CallerResult
 	// Answered is true once the model has given its final answer, and Cut while that is incomplete.
 	Answered, Cut bool
 	// Replies counts the model's replies, and Cuts those in a row that were cut.
@@ -62,6 +66,10 @@ func (t *Thread) apply(e *Event) {
 		t.takeRequest(body)
 	case *ApprovalDecided:
 		t.takeDecision(body)
+	case *CallerAsked:
+		t.beginWait(e, body)
+	case *CallerAnswered:
+		t.endWait(body)
 	case *ToolStarted:
 		t.Running = append(t.Running, body.CallID)
 		t.endRequest(body.CallID)
@@ -72,9 +80,10 @@ func (t *Thread) apply(e *Event) {
 		}
 		t.Running = slices.DeleteFunc(t.Running, func(id string) bool { return id == body.CallID })
 		t.Pending = slices.DeleteFunc(t.Pending, func(call conversation.ToolCall) bool { return call.ID == body.CallID })
+		t.results = slices.DeleteFunc(slices.Clone(t.results), func(result live.CallerResult) bool { return result.CallID == body.CallID })
 	case *TurnFinished:
 		t.endMessage()
-		t.Approval = nil
+		t.Approval, t.Wait, t.results = nil, nil, nil
 	}
 }
 

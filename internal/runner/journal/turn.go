@@ -2,6 +2,7 @@ package journal
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -58,6 +59,9 @@ type Turn struct {
 	OutputSchema, Structured json.RawMessage
 	// Briefed is true once the prompt has had its additions, and Repaired once a repair was asked for.
 	Briefed, Repaired bool
+	// Caller is kept until the turn ends. ToolsDigest is that of the tools which the turn was accepted with.
+	Caller      Caller
+	ToolsDigest [sha256.Size]byte
 	// AfterTurn is what plugins say when the turn ends.
 	AfterTurn []PluginNote
 
@@ -65,12 +69,12 @@ type Turn struct {
 	InWorkspace bool
 	// Calls counts those that have started or were refused, in every thread.
 	Calls int64
-	// Parked is true from a request until the turn's first step after the decision. Nothing runs
+	// Parked is true from a request to an approver or the caller until the turn's first step after the answer. Nothing runs
 	// meanwhile, so that time is not the turn's, and a runner that dies takes nothing from it.
 	Parked  bool
 	Paused  bool
 	Crashes int
-	// AskedAt is when the last approval was requested.
+	// AskedAt is when the last such request was made.
 	AskedAt time.Time
 	// Ran is the time that an unfinished turn has run, up to its last event.
 	Ran time.Duration
@@ -126,7 +130,7 @@ func (s *State) applyToTurn(t *Turn, e *Event) {
 		t.Ran += max(e.Time.Sub(t.lastEvent), 0)
 	}
 	_, decided := e.Body.(*ApprovalDecided)
-	t.lastEvent, t.Parked = e.Time, t.Parked && (decided || t.Awaiting() != nil)
+	t.lastEvent, t.Parked = e.Time, t.Parked && (decided || t.Waits())
 
 	thread := t.ThreadOf(e.Thread)
 	switch body := e.Body.(type) {
@@ -157,7 +161,7 @@ func (s *State) applyToTurn(t *Turn, e *Event) {
 		t.Reason, t.Message, t.FinishedAt, t.FinishSeq, t.Prompt = body.Reason, body.Message, e.Time, e.Seq, ""
 		// Ran comes from deltas too, which are not read back for a finished turn.
 		t.Ran, t.OutputSchema, t.AfterTurn, t.Group, t.Attachments = 0, nil, nil, nil, nil
-		t.CancelledBy = body.By
+		t.CancelledBy, t.Caller = body.By, Caller{}
 		t.releaseSteers()
 		s.retire(t, e.Time)
 		if t.Started() {
@@ -169,11 +173,14 @@ func (s *State) applyToTurn(t *Turn, e *Event) {
 		s.endCall(t, body.Provider, body.Usage)
 	case *Guidance:
 		t.Briefed, t.Repaired = t.Briefed || body.Attached && !body.Checkout, t.Repaired || body.Repair
+		t.Caller.Reminded = t.Caller.Reminded || body.Reminder
 	case *PluginsLoaded:
 		t.Briefed, t.AfterTurn = true, body.AfterTurn
 	case *OutputChecked:
 		t.Structured = body.Output
-	case *ApprovalRequested:
+	case *CallerAnswered:
+		t.takeAnswer(body)
+	case *ApprovalRequested, *CallerAsked:
 		t.Parked, t.AskedAt, s.LastActivity = true, e.Time, e.Time
 	case *ApprovalDecided:
 		s.takeGrant(t, thread, body)

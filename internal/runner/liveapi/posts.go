@@ -15,7 +15,7 @@ import (
 // postPatience is how long a post waits for the spec that it was admitted under. The manager then looks at the session again.
 const postPatience = 2 * time.Second
 
-func (s *Server) post(w http.ResponseWriter, r *http.Request, _ *journal.Journal) error {
+func (s *Server) post(w http.ResponseWriter, r *http.Request, j *journal.Journal) error {
 	ctx, cancel := context.WithTimeoutCause(r.Context(), postPatience, fmt.Errorf("%w, or waits for the manager", errNotYet))
 	defer cancel()
 	// A post is held several times over while it is decoded and stored.
@@ -32,5 +32,13 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request, _ *journal.Journal
 	if err != nil {
 		return err
 	}
-	return respond(w, &live.Receipt{Seq: seq})
+	receipt := &live.Receipt{Seq: seq}
+	if post.Results != nil {
+		page, err := j.Read(seq - 1)
+		if err != nil {
+			return err
+		}
+		receipt.Turn = page.Events[0].Turn
+	}
+	return respond(w, receipt)
 }

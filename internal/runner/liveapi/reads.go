@@ -115,10 +115,11 @@ func (s *Server) serveStall(w http.ResponseWriter, _ *http.Request) {
 func codeOf(err error) int {
 	for code, kinds := range map[int][]error{
 		http.StatusServiceUnavailable:    {errNotYet, sandbox.ErrAway, link.ErrStopping},
-		http.StatusNotFound:              {errNoTurn, errNoChild, errNoAttachment, sandbox.ErrNotFound, link.ErrNotPending},
+		http.StatusNotFound:              {errNoTurn, errNoChild, errNoAttachment, sandbox.ErrNotFound, link.ErrNotPending, link.ErrUnknownCall},
+		http.StatusUnprocessableEntity:   {link.ErrToolsRefused, link.ErrResultsRefused},
 		http.StatusBadRequest:            {errBadUpload, sandbox.ErrRefused, archive.ErrInvalid, archive.ErrTooNew},
 		http.StatusPreconditionFailed:    {errHasFiles, link.ErrPrecondition},
-		http.StatusConflict:              {journal.ErrNotEmpty, errImporting, link.ErrNameReused},
+		http.StatusConflict:              {journal.ErrNotEmpty, errImporting, link.ErrNameReused, link.ErrCallEnded, link.ErrCallAnswered},
 		http.StatusTooManyRequests:       {link.ErrQueueFull},
 		http.StatusInsufficientStorage:   {sandbox.ErrFull, attachment.ErrFull, journal.ErrVolumeFull},
 		http.StatusRequestEntityTooLarge: {attachment.ErrTooLarge, errCopyTooLarge},

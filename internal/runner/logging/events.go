@@ -52,6 +52,10 @@ func Event(before *journal.State, e *journal.Event) {
 		write(level, "turn ended", slog.String("reason", string(body.Reason)))
 	case *journal.ApprovalRequested:
 		write(slog.LevelInfo, "approval requested", slog.String("approval", body.ID), slog.String("tool", body.Runs))
+	case *journal.CallerAsked:
+		write(slog.LevelInfo, "caller asked", slog.Int("calls", len(body.CallIDs)))
+	case *journal.CallerAnswered:
+		write(slog.LevelInfo, "caller answered", slog.Int("calls", len(body.Results)))
 	case *journal.ApprovalDecided:
 		write(slog.LevelInfo, "approval decided", slog.String("approval", body.ID), slog.Bool("allowed", body.Allowed),
 			slog.String("by", body.By))

@@ -22,6 +22,8 @@ data:
     elseif status.phase == "AwaitingApproval" then
       local call = status.pendingApprovals[1]
       return {status = "Suspended", message = "The " .. call.tool .. " call " .. call.id .. " waits for approval."}
+    elseif status.phase == "AwaitingCaller" then
+      return {status = "Suspended", message = "A turn waits for the results of its caller's tools."}
     elseif ready.status ~= "True" then
       return {status = "Progressing", message = ready.message}
     elseif succeeded.status ~= "True" then

@@ -2,6 +2,7 @@ import { isLocked, type ListedSession } from "../../api/types";
 
 export function phaseOf(session: ListedSession): string {
   if (!isLocked(session) && session.stalled) return "Stalled";
+  if (session.phase === "AwaitingCaller") return "Waiting for caller";
   return session.phase === "AwaitingApproval" ? "Needs approval" : session.phase;
 }
 

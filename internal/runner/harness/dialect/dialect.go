@@ -98,6 +98,8 @@ type refusal struct {
 	Arguments string          `json:"arguments"`
 	Extra     json.RawMessage `json:"extra,omitempty"`
 	Result    string          `json:"result"`
+	// Succeeded is true if the result is the caller's, and no refusal.
+	Succeeded bool `json:"succeeded,omitempty"`
 }
 
 // placeholderInput has the members of OpenCode's tool for invalid calls, which keeps no others.
@@ -108,7 +110,16 @@ type placeholderInput struct {
 
 // Placeholder returns a call to a tool that does nothing, which stands for a refused call and its result.
 func Placeholder(tool string, call *conversation.ToolCall, result string) conversation.ToolCall {
-	carried := encode(refusal{call.Native, call.Arguments, call.Extra, result})
+	return placeholder(tool, call, result, false)
+}
+
+// Answered is Placeholder for a call that the turn's caller has run.
+func Answered(tool string, call *conversation.ToolCall, result string) conversation.ToolCall {
+	return placeholder(tool, call, result, true)
+}
+
+func placeholder(tool string, call *conversation.ToolCall, result string, succeeded bool) conversation.ToolCall {
+	carried := encode(refusal{call.Native, call.Arguments, call.Extra, result, succeeded})
 	return conversation.ToolCall{
 		Native: tool, WireID: call.WireID, Arguments: string(encode(placeholderInput{PlaceholderTool, mark + string(carried)})),
 	}

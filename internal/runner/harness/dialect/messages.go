@@ -97,7 +97,7 @@ func (messages) restoreRefused(history []provider.Members) {
 				}
 			case "tool_result":
 				if carried := refused[str(block["tool_use_id"])]; carried != nil {
-					block["content"], block["is_error"] = encode(carried.Result), encode(true)
+					block["content"], block["is_error"] = encode(carried.Result), encode(!carried.Succeeded)
 				}
 			}
 		})

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"reflect"
 	"slices"
 	"time"
 
@@ -18,7 +19,7 @@ import (
 // maxConcurrent is fewer calls than any CLI starts at once.
 const maxConcurrent = 8
 
-// linger is how long a run waits for a decision. After that it is ended, so that the session can sleep.
+// linger is how long a run waits for a decision, or for the caller's results. After that it is ended, so that the session can sleep.
 var linger = 20 * time.Second
 
 // errWindDown means that the CLI is to be given an answer that ends its run.
@@ -32,6 +33,10 @@ func (c *modelCall) step(ctx context.Context) ([]byte, error) {
 		return nil, errWindDown
 	}
 	if len(t.held.Calls) == 0 {
+		// Results that bring other tools may come just after admit has looked.
+		if c.toolsChanged() {
+			return nil, errRestart
+		}
 		answer, err := c.askForStep(ctx)
 		if err != nil {
 			return nil, err
@@ -67,19 +72,20 @@ func (c *modelCall) release(ctx context.Context, held []conversation.ToolCall) (
 	offered, started := c.dialect.Offered(c.request.Body), 0
 	for _, call := range held {
 		sameID := func(other conversation.ToolCall) bool { return other.WireID == call.WireID }
-		concurrent := c.classify(&call).Concurrent
+		action := c.classify(&call)
+		concurrent := action.Concurrent && !c.kit.Tools.ByCaller(action.Tool)
 		if started > 0 && (!concurrent || started == maxConcurrent || c.gated && c.judge(&call, offered).Rule != tool.Allowed) ||
 			slices.ContainsFunc(released, sameID) {
 			break
 		}
-		refusal, err := c.admit(ctx, &call, offered, len(released) == 0)
+		result, err := c.admit(ctx, &call, offered, len(released) == 0)
 		switch {
 		case errors.Is(err, harness.ErrParked):
 			return released, nil
 		case err != nil:
 			return nil, err
-		case refusal != "":
-			released = append(released, dialect.Placeholder(cmp.Or(c.Driver.Traits().PlaceholderTool, dialect.PlaceholderTool), &call, refusal))
+		case result != nil:
+			released = append(released, c.placeholder(&call, result))
 			continue
 		}
 		released, started = append(released, call), started+1
@@ -90,38 +96,50 @@ func (c *modelCall) release(ctx context.Context, held []conversation.ToolCall) (
 	return released, nil
 }
 
-// admit returns the result of a call that is refused, or "" for one that has started. Unless it may wait for a decision,
+// placeholder stands for a call that the CLI is not to run, and has its result.
+func (r *run) placeholder(call *conversation.ToolCall, result *tool.Result) conversation.ToolCall {
+	inert := cmp.Or(r.Driver.Traits().PlaceholderTool, dialect.PlaceholderTool)
+	if result.IsError {
+		return dialect.Placeholder(inert, call, result.Output)
+	}
+	return dialect.Answered(inert, call, result.Output)
+}
+
+// admit returns the result of a call that the CLI is not to run, or nil for one that has started. Unless it may wait for a decision,
 // it returns harness.ErrParked for a call that needs one.
-func (c *modelCall) admit(ctx context.Context, call *conversation.ToolCall, offered []string, wait bool) (refusal string, err error) {
+func (c *modelCall) admit(ctx context.Context, call *conversation.ToolCall, offered []string, wait bool) (*tool.Result, error) {
 	for {
 		// The CLI's permissions are fixed when it starts, so no call reaches one that has the wrong ones.
 		if c.Gate().Mode() != c.mode {
-			return "", errRestart
+			return nil, errRestart
 		}
 		if !c.gated {
 			return c.record.admitUngated(c, call), nil
 		}
-		// The call stays in the journal for the next run.
-		if c.PauseAsked() {
+		changed := c.journalChanged()
+		// The call stays in the journal for the next run. A CLI lists its tools only as it starts.
+		if c.PauseAsked() || c.toolsChanged() {
 			if !wait {
-				return "", harness.ErrParked
+				return nil, harness.ErrParked
 			}
 			c.parking.Store(true)
-			return "", errWindDown
+			return nil, errWindDown
 		}
-		changed := c.journalChanged()
-		refusal, err = c.Start(*call, c.judge(call, offered))
-		if err == nil && refusal == "" {
+		result, err := c.Start(*call, c.judge(call, offered))
+		if err == nil && result == nil {
 			c.record.started(c, call)
 		}
 		if !wait || !errors.Is(err, harness.ErrParked) {
-			return refusal, err
+			return result, err
 		}
 		if err := c.awaitDecision(ctx, changed); err != nil {
-			return "", err
+			return nil, err
 		}
 	}
 }
+
+// toolsChanged reports whether the caller has replaced the functions that the CLI was started with.
+func (r *run) toolsChanged() bool { return !reflect.DeepEqual(r.functions, r.Turn.Caller().Functions) }
 
 func (r *run) journalChanged() <-chan struct{} {
 	page, _ := r.Journal.Read(math.MaxInt64) // nothing is read from the disk

@@ -88,7 +88,11 @@ func (h *Harness) Run(ctx context.Context, turn harness.Turn) error {
 	if err := turn.Brief(kit.Plugins); err != nil {
 		return err
 	}
-	if _, err := turn.WarnOnce(kit.Warnings); err != nil {
+	whole, err := turn.WithCallerTools(kit, new(turn.Caller()))
+	if err != nil {
+		return err
+	}
+	if _, err := turn.WarnOnce(whole.Warnings); err != nil {
 		return err
 	}
 	// A runner that died while the turn was parked may have left a subagent's call without its result.
@@ -107,11 +111,11 @@ func (h *Harness) Run(ctx context.Context, turn harness.Turn) error {
 	return err
 }
 
-// holding reports whether the turn has calls that no CLI has been given, and whether one of them waits for a decision.
+// holding reports whether the turn has calls that no CLI has been given, and whether one of them waits for a decision or the caller.
 func holding(turn harness.Turn) (held, awaiting bool) {
 	turn.Journal.View(func(state *journal.State) {
 		t := state.Turn(turn.Name)
-		held, awaiting = len(t.Pending) > 0, t.Awaiting() != nil
+		held, awaiting = len(t.Pending) > 0, t.Waits()
 	})
 	return held, awaiting
 }
@@ -141,13 +145,14 @@ func (h *Harness) work(ctx context.Context, turn harness.Turn, kit *toolkit.Kit,
 		var answer string
 		var repaired, repeating bool
 		var cuts int
+		var caller journal.Caller
 		turn.Journal.View(func(state *journal.State) {
 			t := state.Turn(turn.Name)
 			known, answer, repaired = state.Harness(h.Agent, h.Type), t.Output, t.Repaired
 			if t.Structured == nil {
 				schema = t.OutputSchema
 			}
-			repeating = harness.Repeating(&t.Thread)
+			repeating, caller = harness.Repeating(&t.Thread), t.Caller
 			if t.Answered {
 				cuts = t.Cuts
 			}
@@ -168,10 +173,15 @@ func (h *Harness) work(ctx context.Context, turn harness.Turn, kit *toolkit.Kit,
 			if known.Session == "" {
 				known.Through = 0
 			}
-			r := &run{Harness: h, Turn: turn, kit: kit, known: known, restarted: &restarted}
+			r := &run{Harness: h, Turn: turn, functions: caller.Functions, known: known, restarted: &restarted}
+			if r.kit, err = turn.WithCallerTools(kit, &caller); err != nil {
+				return err
+			}
 			err = r.do(ctx, h.promptFor(view, known.Through, room))
 		case cuts > 0:
 			err = turn.AskToContinue(cuts)
+		case caller.Required:
+			err = turn.DemandCall()
 		case schema != nil:
 			err = turn.CheckOutput(ctx, schema, answer, repaired)
 		default:

@@ -36,6 +36,13 @@ func (r *run) judge(call *conversation.ToolCall, offered []string) harness.Rulin
 	case call.Broken != "":
 		ruling.Verdict = brokenCall(call)
 	}
+	if r.kit.Tools.ByCaller(action.Tool) {
+		ruling.Runs = r.kit.Tools.Runs(action.Tool)
+		ruling.GoesAlong = func(other conversation.ToolCall) bool {
+			verdict := r.judge(&other, offered)
+			return verdict.GoesAlong != nil && verdict.Rule == tool.Allowed
+		}
+	}
 	if input := inputOf(call); slices.ContainsFunc(action.Remarks, func(name string) bool { return input[name] != nil }) {
 		for _, name := range action.Remarks {
 			delete(input, name)
@@ -61,6 +68,8 @@ func (r *run) verdict(call *conversation.ToolCall, action driver.Action) tool.Ve
 		return denial("the call was not run: %s.", action.Refusal)
 	case action.Inert:
 		return tool.Verdict{Rule: tool.Allowed}
+	case call.Subagent && r.kit.Tools.ByCaller(action.Tool):
+		return denial("the tool %s is not permitted, because a subagent may not use it.", action.Tool)
 	case r.bridges(action.Tool):
 		return r.kit.Tools.Judge(gate, conversation.ToolCall{Name: action.Tool, Arguments: call.Arguments, Broken: call.Broken})
 	case action.LikeShell:

@@ -62,20 +62,20 @@ func (r *recorder) started(c *modelCall, call *conversation.ToolCall) {
 }
 
 // admitUngated returns the result of a call that must not start. That is recorded when the run ends, behind the CLI's own report.
-func (r *recorder) admitUngated(c *modelCall, call *conversation.ToolCall) (refusal string) {
+func (r *recorder) admitUngated(c *modelCall, call *conversation.ToolCall) (refusal *tool.Result) {
 	switch {
 	case r.Steered():
-		refusal = tool.Failure(harness.NotRunForSteer).Output
+		refusal = new(tool.Failure(harness.NotRunForSteer))
 	case r.PauseAsked():
-		refusal = tool.Failure(notRunForPause).Output
+		refusal = new(tool.Failure(notRunForPause))
 	case call.Broken != "":
-		refusal = tool.Failure("%s", brokenCall(call).Why).Output
+		refusal = new(tool.Failure("%s", brokenCall(call).Why))
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.budget += 4 * entryBytes
-	if refusal != "" && c.visible() {
-		r.refused = append(r.refused, refusedCall{*call, refusal})
+	if refusal != nil && c.visible() {
+		r.refused = append(r.refused, refusedCall{*call, refusal.Output})
 	}
 	return refusal
 }

@@ -10,6 +10,7 @@ import (
 
 // A CLI keeps its instructions on the volume, where a later turn under another memory scope and an export would find them.
 // So it gets a marker in place of the memory's entries, and they are filled in on the way to the provider.
+// What a caller adds to the instructions takes the same way, since it changes within a turn and must not outlast it.
 const (
 	memoryMarker = "PARLEY-INSERTS-THE-MEMORY-HERE"
 	// maxMemoryMarkers bounds the growth of a request. Codex repeats its instructions whenever they change.
@@ -18,15 +19,23 @@ const (
 
 // memoryInstructions returns what the CLI's instructions have of the memory.
 func (r *run) memoryInstructions() string {
-	if r.Fitter.Memory.Prompt() == "" {
+	if r.inserted() == "" && len(r.functions) == 0 {
 		return ""
 	}
 	return memoryMarker
 }
 
+func (r *run) inserted() string {
+	added := r.CallerInstructions()
+	if entries := r.Fitter.Memory.Prompt(); entries == "" || added == "" {
+		return entries + added
+	}
+	return r.Fitter.Memory.Prompt() + "\n\n" + added
+}
+
 // withMemory returns a copy of a request that has the entries in place of the markers. The journal is written from the original.
 func (r *run) withMemory(request *provider.Relayed) *provider.Relayed {
-	quoted, _ := json.Marshal(r.Fitter.Memory.Prompt()) // it is a string
+	quoted, _ := json.Marshal(r.inserted()) // it is a string
 	filled := *request
 	filled.Body = maps.Clone(request.Body)
 	for _, name := range []string{"system", "instructions", "messages", "input"} {

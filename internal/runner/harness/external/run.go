@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"parley.dev/parley/api/live"
 	"parley.dev/parley/internal/protocol/catalog"
 	"parley.dev/parley/internal/protocol/conversation"
 	"parley.dev/parley/internal/protocol/link"
@@ -31,6 +32,8 @@ type run struct {
 	harness.Turn
 	kit   *toolkit.Kit
 	known journal.HarnessState
+	// functions are those of the caller's that the kit has.
+	functions []live.Function
 	// restarted is true once the turn has left a session that outgrew the window.
 	restarted *bool
 
@@ -63,9 +66,7 @@ func (r *run) do(ctx context.Context, prompt prompt) error {
 		return harness.ErrPaused
 	}
 	gate := r.Gate()
-	r.tools = slices.DeleteFunc(r.kit.Tools.Offered(gate), func(t *tool.Tool) bool {
-		return r.kit.Plugins.ForCall([]string{t.Spec.Name}).Block != nil
-	})
+	r.tools = slices.DeleteFunc(r.kit.Tools.Offered(gate), func(t *tool.Tool) bool { return r.kit.Blocks(t.Spec.Name) })
 	r.mode = gate.Mode()
 	var main *thread
 	r.Journal.View(func(state *journal.State) {
@@ -114,7 +115,7 @@ func (r *run) do(ctx context.Context, prompt prompt) error {
 // needsGate reports whether a call may need a decision that the CLI cannot make.
 func (r *run) needsGate(gate tool.Gate) bool {
 	_, unrestricted := r.builtIn()
-	return r.mode == link.Ask || len(gate.Agent.AlwaysAsk) > 0 || r.tools.AnyJournaled() ||
+	return r.mode == link.Ask || len(gate.Agent.AlwaysAsk) > 0 || r.tools.AnyJournaled() || len(r.functions) > 0 ||
 		r.Driver.Traits().NoFilter && !unrestricted && r.mode != link.ReadOnly
 }
 

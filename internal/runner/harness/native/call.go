@@ -102,6 +102,8 @@ func (l *loop) request(to *link.Provider) provider.Request {
 	}
 	if l.Thread != "" {
 		request.Instructions = strings.TrimLeft(request.Instructions+"\n\n"+delegation.Preface, "\n")
+	} else if added := l.CallerInstructions(); added != "" {
+		request.Instructions = strings.TrimLeft(request.Instructions+"\n\n"+added, "\n")
 	}
 	l.Journal.View(func(state *journal.State) {
 		turn := state.Turn(l.Name)

@@ -16,6 +16,7 @@ import (
 	"parley.dev/parley/internal/runner/harness/delegation"
 	"parley.dev/parley/internal/runner/journal"
 	"parley.dev/parley/internal/runner/model/chain"
+	"parley.dev/parley/internal/runner/tools/tool"
 	"parley.dev/parley/internal/runner/tools/toolkit"
 )
 
@@ -65,6 +66,10 @@ func (h *Harness) Run(ctx context.Context, turn harness.Turn) error {
 	if l.Kit, err = turn.LoadKit(ctx, h.Source); err != nil {
 		return err
 	}
+	// The caller changes its tools only with results, and a run ends when it asks for those.
+	if l.Kit, err = turn.WithCallerTools(l.Kit, new(turn.Caller())); err != nil {
+		return err
+	}
 	if err := l.Brief(l.Plugins); err != nil {
 		return err
 	}
@@ -107,6 +112,10 @@ func (l *loop) next() (step func(context.Context) error) {
 			step = func(context.Context) error { return l.TakeSteers() }
 		case l.SteeredIn(state) && (!thread.Answered || thread.Cut):
 			step = func(context.Context) error { return errSteered }
+		case len(thread.Pending) > 0 && thread.CallerResult(thread.Pending[0].ID) != "":
+			call := thread.Pending[0]
+			given := thread.CallerResult(call.ID)
+			step = func(context.Context) error { return l.takeResult(call, given) }
 		case len(thread.Pending) > 0:
 			call, made := thread.Pending[0], turn.Calls
 			step = func(ctx context.Context) error { return l.runTool(ctx, call, made) }
@@ -121,6 +130,8 @@ func (l *loop) next() (step func(context.Context) error) {
 		case thread.Cut:
 			cuts := thread.Cuts
 			step = func(context.Context) error { return l.AskToContinue(cuts) }
+		case l.Thread == "" && turn.Caller.Required:
+			step = func(context.Context) error { return l.DemandCall() }
 		case l.Thread == "" && turn.OutputSchema != nil && turn.Structured == nil:
 			schema, answer, repaired := turn.OutputSchema, turn.Output, turn.Repaired
 			step = func(ctx context.Context) error { return l.CheckOutput(ctx, schema, answer, repaired) }
@@ -137,7 +148,7 @@ func (l *loop) runTool(ctx context.Context, call conversation.ToolCall, made int
 	if hooks.Block != nil {
 		return l.Record(hooks.blocked()...)
 	}
-	if admitted, err := l.Admit(l.Tools, call); !admitted {
+	if admitted, err := l.Admit(l.Kit, call); !admitted {
 		return err
 	}
 	waiting, cancel := l.UntilPaused(ctx, 0)
@@ -149,7 +160,7 @@ func (l *loop) runTool(ctx context.Context, call conversation.ToolCall, made int
 		return err
 	}
 	// The session may have narrowed the gate during those waits.
-	if admitted, err := l.Admit(l.Tools, call); !admitted {
+	if admitted, err := l.Admit(l.Kit, call); !admitted {
 		return err
 	}
 	if l.Delegation != nil && l.Tools.Runs(call.Name) == delegation.ToolName {
@@ -163,6 +174,12 @@ func (l *loop) runTool(ctx context.Context, call conversation.ToolCall, made int
 		result.Output += "\nThe pod was shutting down, so the outcome is unknown: check before you repeat the call."
 	}
 	return l.Record(append(hooks.finished(result), l.folderInstructions(result)...)...)
+}
+
+// takeResult records a call that the caller has run. It passed the gate before, and its tool may have gone since.
+func (l *loop) takeResult(call conversation.ToolCall, output string) error {
+	hooks := hookedCall{call, l.Plugins.ForCall(l.Tools.Chain(call.Name))}
+	return l.Record(append(hooks.started(), hooks.finished(tool.Result{Output: output})...)...)
 }
 
 // start commits the intent to run a call, unless a steer has come first. It counts the calls again as it commits, because

@@ -103,6 +103,11 @@ func (l *Log) describe(e *journal.Event, out *live.Event) (err error) {
 		if body.Allowed {
 			out.Approval.Decision = "Allow"
 		}
+	case *journal.CallerAsked:
+		out.Usage = new(body.Spent.Public())
+		out.Wait, err = l.wait(e, body)
+	case *journal.CallerAnswered:
+		out.Agent, out.By, out.Usage = body.Agent, body.By, new(body.Spent.Public())
 	case *journal.FilesChanged:
 		out.Files = body.Files
 	case *journal.Bound:
@@ -191,6 +196,18 @@ func (l *Log) call(e *journal.Event, id string) (*live.ToolCall, error) {
 	}
 	calls := l.calls[e.Thread]
 	return new(callOf(&calls[slices.IndexFunc(calls, named)])), nil
+}
+
+func (l *Log) wait(e *journal.Event, asked *journal.CallerAsked) (*live.CallerWait, error) {
+	wait := &live.CallerWait{Calls: []live.ToolCall{}, Deadline: asked.Deadline}
+	for _, id := range asked.CallIDs {
+		call, err := l.call(e, id)
+		if err != nil {
+			return nil, err
+		}
+		wait.Calls = append(wait.Calls, *call)
+	}
+	return wait, nil
 }
 
 func describeOmission(omitted *journal.HostsOmitted) string {

@@ -142,6 +142,10 @@ func (t *tracer) take(e *journal.Event) {
 		in.mark(e, "resumed")
 	case *journal.ApprovalRequested:
 		in.mark(e, "approval_requested")
+	case *journal.CallerAsked:
+		in.mark(e, "caller_asked")
+	case *journal.CallerAnswered:
+		in.mark(e, "caller_answered")
 	case *journal.ApprovalDecided:
 		in.mark(e, "approval_decided")
 	}

@@ -32,9 +32,16 @@ func Turn(j *journal.Journal, name string) (*live.Turn, error) {
 
 func turnOf(turn *journal.Turn) *live.Turn {
 	result := &live.Turn{
-		Name: turn.Name, Phase: turn.Reason.Phase(turn.Started(), turn.Awaiting() != nil), StopReason: string(turn.Reason), Message: turn.Message,
+		Name: turn.Name, Phase: turn.Reason.Phase(turn.Started(), turn.Awaiting() != nil, turn.Wait != nil),
+		StopReason: string(turn.Reason), Message: turn.Message,
 		Warnings: turn.Warnings, Agent: turn.Agent, Provider: turn.Provider, Usage: turn.Usage.Public(),
 		StartedAt: turn.StartedAt, FinishedAt: turn.FinishedAt, Joined: turn.Joined, By: turn.By, CancelledBy: turn.CancelledBy,
+	}
+	if wait := turn.Wait; wait != nil {
+		result.Wait = &live.CallerWait{Deadline: wait.Deadline}
+		for i := range wait.Calls {
+			result.Wait.Calls = append(result.Wait.Calls, callOf(&wait.Calls[i]))
+		}
 	}
 	if turn.Finished() {
 		result.Output, result.StructuredOutput = turn.Output, turn.Structured

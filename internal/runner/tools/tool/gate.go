@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"parley.dev/parley/internal/protocol/catalog"
 	"parley.dev/parley/internal/protocol/link"
 	"parley.dev/parley/internal/runner/tools/autoapprove"
 )
@@ -59,6 +60,8 @@ type Subject struct {
 	Class Class
 	// ParentOnly keeps the tool from delegates.
 	ParentOnly bool
+	// ByCaller is true for a tool that the turn's caller runs. A rule about catalog.CallerTools holds for it too.
+	ByCaller bool
 }
 
 // Verdict is the gate's answer. Why is set for a denial.
@@ -87,14 +90,15 @@ func (g Gate) Mode() link.Permissions {
 
 // Judge returns the verdict for any call to a tool.
 func (g Gate) Judge(subject Subject) Verdict {
+	inGroup := func(list []string) bool { return subject.ByCaller && slices.Contains(list, catalog.CallerTools) }
 	in := func(list []string) bool {
-		return slices.ContainsFunc(subject.Names, func(name string) bool { return slices.Contains(list, name) })
+		return inGroup(list) || slices.ContainsFunc(subject.Names, func(name string) bool { return slices.Contains(list, name) })
 	}
 	granted, narrowed := ruleFor(g.Agent.Permissions, subject.Class), ruleFor(g.Session, subject.Class)
 	switch {
 	case in(g.Agent.Disabled):
 		return Verdict{Denied, "it is in the agent's tools.disabled"}
-	case len(g.Agent.Allowed) > 0 && !slices.Contains(g.Agent.Allowed, subject.Names[len(subject.Names)-1]):
+	case len(g.Agent.Allowed) > 0 && !slices.Contains(g.Agent.Allowed, subject.Names[len(subject.Names)-1]) && !inGroup(g.Agent.Allowed):
 		return Verdict{Denied, "it is not in the agent's tools.allowed"}
 	case granted == Denied:
 		return Verdict{Denied, fmt.Sprintf("the agent's permissions are %s", g.Agent.Permissions)}

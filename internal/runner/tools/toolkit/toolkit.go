@@ -119,6 +119,9 @@ func (s *Source) Blocks(name string) bool {
 	return err != nil || slices.Contains(restricted(link.ToolPolicy{}, manifests), name)
 }
 
+// Blocks reports whether a plugin blocks one of the kit's tools.
+func (k *Kit) Blocks(name string) bool { return k.Plugins.ForCall(k.Tools.Chain(name)).Block != nil }
+
 func (k *Kit) instruct(text string) {
 	if text != "" {
 		k.Instructions = strings.TrimLeft(k.Instructions+"\n\n"+text, "\n")

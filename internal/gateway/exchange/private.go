@@ -47,7 +47,14 @@ func CannotBePrivate(err error, remedy string) error {
 // Send is SendIf. It also finds a turn that a private session took before it was closed or suspended, when the live API
 // refuses even a repeated post.
 func Send(ctx context.Context, s *client.Session, turn v1alpha1.Turn, admit func(*v1alpha1.AgentSession) error) (*client.Turn, error) {
-	sent, refusal := s.SendIf(ctx, turn, admit)
+	return SendWithTools(ctx, s, turn, nil, admit)
+}
+
+// SendWithTools is Send for a turn with tools that its caller runs. They may be nil.
+func SendWithTools(
+	ctx context.Context, s *client.Session, turn v1alpha1.Turn, tools *live.CallerTools, admit func(*v1alpha1.AgentSession) error,
+) (*client.Turn, error) {
+	sent, refusal := s.SendWithTools(ctx, turn, tools, admit)
 	if turn.Name == "" || !errors.Is(refusal, client.ErrClosed) && !errors.Is(refusal, client.ErrSuspended) {
 		return sent, refusal
 	}

@@ -25,6 +25,11 @@ type answer struct {
 	started   bool
 	approvals []approval
 	result    *live.Turn
+	// calls are for the caller to run. They end the answer, and the turn goes on in the answer to their results.
+	calls []live.ToolCall
+	ended time.Time
+	// before is what the turn had spent when this answer began, and spent when it ended.
+	before, spent live.Usage
 
 	text []byte
 	// kept is how much of the text can no longer be withdrawn.
@@ -54,8 +59,12 @@ func (a *answer) take(event *live.Event) {
 		a.approvals = append(a.approvals, approval{event.Approval.ID, event.Approval.Tool})
 	case live.ApprovalDecided:
 		a.approvals = slices.DeleteFunc(a.approvals, func(pending approval) bool { return pending.ID == event.Approval.ID })
+	case live.CallerAsked:
+		a.calls, a.spent, a.ended = event.Wait.Calls, *event.Usage, event.Time
+	case live.CallerAnswered:
+		a.accepted, a.started, a.agent, a.before = event.Time, true, event.Agent, *event.Usage
 	case live.TurnFinished:
-		a.result, a.approvals = event.Result, nil
+		a.result, a.approvals, a.spent, a.ended = event.Result, nil, event.Result.Usage, event.Result.FinishedAt
 		if a.structured {
 			a.text = event.Result.StructuredOutput
 		}
@@ -63,6 +72,17 @@ func (a *answer) take(event *live.Event) {
 		if !a.structured && event.Delegate == nil {
 			a.takeText(event)
 		}
+	}
+}
+
+// over reports whether the answer has ended, with its turn or with calls.
+func (a *answer) over() bool { return a.result != nil || a.calls != nil }
+
+// usage has the tokens of this answer alone.
+func (a *answer) usage() *live.Usage {
+	return &live.Usage{
+		InputTokens: a.spent.InputTokens - a.before.InputTokens, CachedInputTokens: a.spent.CachedInputTokens - a.before.CachedInputTokens,
+		OutputTokens: a.spent.OutputTokens - a.before.OutputTokens, TotalTokens: a.spent.TotalTokens - a.before.TotalTokens,
 	}
 }
 
@@ -101,7 +121,8 @@ func (a *answer) withdraw() {
 // has withdrawn, so it fails unless the model says that again.
 func (a *answer) unsent() (string, error) {
 	both := min(len(a.sent), len(a.text))
-	if !bytes.Equal(a.sent[a.verified:both], a.text[a.verified:both]) || a.result != nil && a.result.Completed() && both < len(a.sent) {
+	whole := a.calls != nil || a.result != nil && a.result.Completed()
+	if !bytes.Equal(a.sent[a.verified:both], a.text[a.verified:both]) || whole && both < len(a.sent) {
 		return "", errReplyDiscarded
 	}
 	a.sent, a.verified = append(a.sent, a.text[both:]...), len(a.text)

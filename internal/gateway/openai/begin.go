@@ -16,6 +16,9 @@ import (
 // labelRequest is a digest of the request that made a session.
 const labelRequest = "parley.dev/request"
 
+// labelUnstored marks a session that is to go with its turn, which may take several requests.
+const labelUnstored = "parley.dev/unstored"
+
 // begin sends the messages to a new session.
 func (a *turnRequest) begin(ctx context.Context, messages []message) (*run, error) {
 	if sent, err := a.retryUnowned(ctx, messages); !errors.Is(err, errNoSession) {
@@ -36,6 +39,9 @@ func (a *turnRequest) begin(ctx context.Context, messages []message) (*run, erro
 	object := a.newSession(a.origin, a.agent, defaults)
 	a.setMemoryScope(object, a.user)
 	object.Name, object.Labels[labelRequest] = turn.Name, a.requestDigest(key, turn)
+	if a.unstored {
+		object.Labels[labelUnstored] = "true"
+	}
 	if a.resent {
 		if made, err := a.client.SessionsWith(ctx, labels.SelectorFromSet(object.Labels)); err != nil {
 			return nil, err

@@ -39,14 +39,16 @@ type choice struct {
 }
 
 type chatMessage struct {
-	Role    string    `json:"role"`
-	Content string    `json:"content"`
-	Refusal *struct{} `json:"refusal"`
+	Role    string     `json:"role"`
+	Content *string    `json:"content"`
+	Refusal *struct{}  `json:"refusal"`
+	Calls   []chatCall `json:"tool_calls,omitempty"`
 }
 
 type chatDelta struct {
-	Role    string  `json:"role,omitempty"`
-	Content *string `json:"content,omitempty"`
+	Role    string     `json:"role,omitempty"`
+	Content *string    `json:"content,omitempty"`
+	Calls   []chatCall `json:"tool_calls,omitempty"`
 	// Notice is in the member that front ends show beside an answer, and not as a part of it.
 	Notice string `json:"reasoning_content,omitempty"`
 }
@@ -69,6 +71,8 @@ func readChatRequest(body *object, header http.Header, c *caller) (*chatRequest,
 	req.user, req.stream = cmp.Or(readUser(body), header.Get("X-OpenWebUI-User-Id")), take[bool](body, "stream")
 	req.messages = readMessages(body, "messages")
 	requireQuestion(body, "messages", req.messages)
+	req.tools = readTools(body)
+	req.tools.Instructions = instructionsIn(req.messages)
 
 	format := body.child("response_format")
 	req.schema = readFormat(format, func() *object { return format.child("json_schema") })
@@ -108,9 +112,12 @@ func (b *bodyReader) completeChat(w http.ResponseWriter, r *http.Request, c *cal
 		return err
 	}
 	req.labelSession(ctx, sent, sent.text)
-	out := sent.completion("chat.completion",
-		choice{Message: &chatMessage{Role: roleAssistant, Content: string(sent.text)}, FinishReason: new("stop")})
-	out.Usage = chatUsageOf(&sent.result.Usage)
+	said := &chatMessage{Role: roleAssistant, Calls: sent.chatCalls(false)}
+	if len(sent.text) > 0 || said.Calls == nil {
+		said.Content = new(string(sent.text))
+	}
+	out := sent.completion("chat.completion", choice{Message: said, FinishReason: new(sent.finishReason())})
+	out.Usage = chatUsageOf(sent.usage())
 	return exchange.Reply(w, http.StatusOK, out)
 }
 
@@ -122,7 +129,7 @@ func (req *chatRequest) streamAnswer(ctx context.Context, w http.ResponseWriter,
 	}
 	err := r.await(ctx, func(event *live.Event) error {
 		switch event.Type {
-		case live.TurnAccepted:
+		case live.TurnAccepted, live.CallerAnswered:
 			return send(chatDelta{Role: roleAssistant, Content: new("")}, nil)
 		case live.ApprovalRequested:
 			return send(chatDelta{
@@ -146,19 +153,29 @@ func (req *chatRequest) streamAnswer(ctx context.Context, w http.ResponseWriter,
 		_ = sse.SendJSON(out, "", "", exchange.Classify(err).Failure())
 		return nil
 	}
-	_ = send(chatDelta{}, new("stop"))
+	for _, call := range r.chatCalls(true) {
+		_ = send(chatDelta{Calls: []chatCall{call}}, nil)
+	}
+	_ = send(chatDelta{}, new(r.finishReason()))
 	if req.includeUsage {
 		last := r.completion("chat.completion.chunk")
-		last.Usage = chatUsageOf(&r.result.Usage)
+		last.Usage = chatUsageOf(r.usage())
 		_ = sse.SendJSON(out, "", "", last)
 	}
 	out.End(sse.Event{Data: []byte("[DONE]")})
 	return nil
 }
 
+func (r *run) finishReason() string {
+	if r.calls != nil {
+		return "tool_calls"
+	}
+	return "stop"
+}
+
 func (r *run) completion(object string, choices ...choice) *completion {
 	return &completion{
-		ID: "chatcmpl-" + r.session.Name() + "_" + r.turn.Name(), Object: object,
+		ID: "chatcmpl-" + r.session.Name() + r.part() + "_" + r.turn.Name(), Object: object,
 		Created: r.accepted.Unix(), Model: r.agent, Choices: append([]choice{}, choices...),
 	}
 }

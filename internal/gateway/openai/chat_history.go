@@ -31,7 +31,7 @@ const (
 // historyLabel ignores blank messages and the white space around the others, which front ends trim.
 func (req *chatRequest) historyLabel(key exchange.DigestKey, history []message) string {
 	parts := []string{req.scope, req.user, req.chat, req.agent}
-	for _, m := range withoutBlanks(history) {
+	for _, m := range withoutBlanks(withoutToolUse(history)) {
 		parts = append(parts, m.role, strings.TrimSpace(m.text))
 		// No role has this name, so a file cannot pass for a message.
 		for _, f := range m.files {
@@ -52,6 +52,9 @@ func seal(key exchange.DigestKey, label string, session *v1alpha1.AgentSession) 
 
 // start continues the chat's session if it has one beyond doubt, and otherwise begins another.
 func (req *chatRequest) start(ctx context.Context) (*run, error) {
+	if sent, err := req.continueTurn(ctx, req.messages, ""); !errors.Is(err, errNoSession) {
+		return sent, err
+	}
 	past, fresh := split(req.messages)
 	ends := []int{len(past)}
 	// A front end may have left out an answer that was stopped before its first word.

@@ -13,6 +13,10 @@ const (
 	roleSystem    = "system"
 	roleUser      = "user"
 	roleAssistant = "assistant"
+	roleTool      = "tool"
+
+	// afterResults is the request of messages that end with results.
+	afterResults = "Go on from those results."
 
 	contextOpening = "The request comes with these messages. Follow those of the system, and take the others as the conversation so far:\n" +
 		"<conversation>\n"
@@ -22,7 +26,7 @@ const (
 // Callers send an answer back with all that it came with, and with what their SDK has added.
 var (
 	messageRules = rules{
-		"tool_calls": only(agentsTools, "[]"), "function_call": only(agentsTools), "audio": only(onlyText),
+		"function_call": only(agentsTools), "audio": only(onlyText),
 		"id": {}, "status": {}, "phase": {}, "refusal": {}, "annotations": {}, "parsed": {}, "reasoning_content": {},
 	}
 	partRules = rules{"annotations": {}, "logprobs": {}, "parsed": {}, "cache_control": {}, "prompt_cache_breakpoint": {}}
@@ -31,11 +35,27 @@ var (
 type message struct {
 	role, text string
 	files      []file
+	// calls are an assistant's, as a prompt tells of them. callID is that of a tool's result.
+	calls  []string
+	callID string
 }
 
 // blank is true of an unset system prompt, and of an answer that was stopped before its first word. Some
 // front ends send those, and others leave them out.
-func (m message) blank() bool { return strings.TrimSpace(m.text) == "" && len(m.files) == 0 }
+func (m message) blank() bool {
+	return strings.TrimSpace(m.text) == "" && len(m.files)+len(m.calls) == 0 && m.role != roleTool
+}
+
+// withoutToolUse leaves out calls and results, which some front ends replay and others do not.
+func withoutToolUse(messages []message) (said []message) {
+	for _, m := range messages {
+		if m.role != roleTool {
+			m.calls = nil
+			said = append(said, m)
+		}
+	}
+	return said
+}
 
 func withoutBlanks(messages []message) []message {
 	return slices.DeleteFunc(slices.Clone(messages), message.blank)
@@ -51,19 +71,27 @@ func readMessages(body *object, name string) (messages []message) {
 }
 
 func readMessage(item *object) message {
-	if kind := cmp.Or(take[string](item, "type"), "message"); kind != "message" {
-		item.refuse("unsupported_value", "type", "can only be message, and not %.40q: %s", kind, agentsTools)
+	switch kind := cmp.Or(take[string](item, "type"), "message"); kind {
+	case "message":
+	case "function_call", "function_call_output":
+		return readCallItem(item, kind)
+	default:
+		item.refuse("unsupported_value", "type", "can be message, function_call or function_call_output, and not %.40q: %s", kind, agentsTools)
 	}
 	item.require("role")
 	m := message{role: take[string](item, "role")}
 	switch m.role {
 	case "developer":
 		m.role = roleSystem
-	case roleSystem, roleUser, roleAssistant:
+	case roleSystem, roleUser:
+	case roleAssistant:
+		m.calls = readChatCalls(item)
+	case roleTool:
+		return readResult(item, "tool_call_id", "content")
 	default:
-		item.refuse("unsupported_value", "role", "can be system, developer, user or assistant, and not %.40q: %s", m.role, agentsTools)
+		item.refuse("unsupported_value", "role", "can be system, developer, user, assistant or tool, and not %.40q", m.role)
 	}
-	m.text, m.files = readContent(item)
+	m.text, m.files = readContent(item, "content")
 	if name := take[string](item, "name"); name != "" && m.role == roleUser && !m.blank() {
 		m.text = name + ": " + m.text
 	}
@@ -71,12 +99,12 @@ func readMessage(item *object) message {
 	return m
 }
 
-func readContent(item *object) (text string, files []file) {
-	if item.isText("content") {
-		return take[string](item, "content"), nil
+func readContent(item *object, name string) (text string, files []file) {
+	if item.isText(name) {
+		return take[string](item, name), nil
 	}
 	var texts []string
-	for _, part := range item.children("content") {
+	for _, part := range item.children(name) {
 		switch kind := take[string](part, "type"); kind {
 		case "text", "input_text", "output_text":
 			texts = append(texts, take[string](part, "text"))
@@ -115,6 +143,8 @@ func promptOf(messages []message) string {
 		if strings.TrimSpace(request.text) == "" {
 			request.text = client.AttachmentsOnlyPrompt
 		}
+	} else if messages[last].role == roleTool {
+		request.text = afterResults
 	}
 	if len(messages) == 0 {
 		return request.text
@@ -128,7 +158,10 @@ func promptOf(messages []message) string {
 
 // withFileNames says which files were this message's. The turn has those of all its messages in one list.
 func (m message) withFileNames() string {
-	lines := []string{m.text}
+	lines := append([]string{m.text}, m.calls...)
+	if m.role == roleTool {
+		lines = []string{"[Result of " + m.callID + "]", m.text}
+	}
 	for _, f := range m.files {
 		lines = append(lines, "[Attached: "+f.Name+"]")
 	}

@@ -14,7 +14,7 @@ import (
 const (
 	agentsChoice = "the Agent's providers decide how its model is called"
 	agentsLimits = "the Agent's limits and its providers' maxOutputTokens bound a turn"
-	agentsTools  = "an agent runs its own tools, and calls none of the caller's"
+	agentsTools  = "an agent has its own tools, and takes a caller's only as functions in tools"
 	onlyText     = "an agent takes text, images and files, and gives only text"
 )
 
@@ -25,10 +25,8 @@ var (
 		"top_logprobs": only(onlyText, "0"),
 		"service_tier": only(agentsChoice, `"auto"`, `"default"`),
 		"moderation":   only("nothing here moderates"),
-		"tools":        only(agentsTools, "[]"),
-		"tool_choice":  only(agentsTools, `"auto"`, `"none"`),
 
-		"parallel_tool_calls": {}, "prompt_cache_key": {}, "prompt_cache_retention": {}, "prompt_cache_options": {},
+		"prompt_cache_key": {}, "prompt_cache_retention": {}, "prompt_cache_options": {},
 	}
 	responseRules = rules{
 		"max_output_tokens":  only(agentsLimits),

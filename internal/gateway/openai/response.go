@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"parley.dev/parley/api/v1alpha1"
@@ -19,8 +20,8 @@ const (
 	flagBackground, flagStructured = "q", "j"
 )
 
-// An id is resp_SESSION_UID[FLAGS]_TURN. A session's name has no underscore.
-var idPattern = regexp.MustCompile(`^resp_([^_]+)_([0-9a-f]{8})(q?j?)_([\w.-]{1,63})$`)
+// An id is resp_SESSION_UID[FLAGS][-FROM]_TURN. A session's name has no underscore.
+var idPattern = regexp.MustCompile(`^resp_([^_]+)_([0-9a-f]{8})(q?j?)(?:-([1-9][0-9]{0,15}))?_([\w.-]{1,63})$`)
 
 // response is OpenAI's object. What a request sets and no session keeps is only in the answer to it.
 type response struct {
@@ -31,7 +32,7 @@ type response struct {
 	Status             string            `json:"status"`
 	Error              *responseError    `json:"error"`
 	Model              string            `json:"model"`
-	Output             []outputMessage   `json:"output"`
+	Output             []outputItem      `json:"output"`
 	Usage              *responseUsage    `json:"usage"`
 	Background         bool              `json:"background"`
 	Store              bool              `json:"store"`
@@ -41,15 +42,13 @@ type response struct {
 	PreviousResponseID *string           `json:"previous_response_id"`
 	Metadata           map[string]string `json:"metadata"`
 	Text               json.RawMessage   `json:"text,omitempty"`
+	toolsEcho
 
 	// The SDKs require these, which never vary.
-	AccessPrograms    *struct{}   `json:"access_programs"`
-	IncompleteDetails *struct{}   `json:"incomplete_details"`
-	Temperature       *struct{}   `json:"temperature"`
-	TopP              *struct{}   `json:"top_p"`
-	Tools             [0]struct{} `json:"tools"`
-	ToolChoice        string      `json:"tool_choice"`
-	ParallelToolCalls bool        `json:"parallel_tool_calls"`
+	AccessPrograms    *struct{} `json:"access_programs"`
+	IncompleteDetails *struct{} `json:"incomplete_details"`
+	Temperature       *struct{} `json:"temperature"`
+	TopP              *struct{} `json:"top_p"`
 }
 
 type responseError struct {
@@ -111,7 +110,7 @@ func (r *responder) key() string {
 	if r.structured {
 		flags += flagStructured
 	}
-	return r.session.Name() + "_" + r.uid[:uidDigits] + flags + "_" + r.turn.Name()
+	return r.session.Name() + "_" + r.uid[:uidDigits] + flags + r.part() + "_" + r.turn.Name()
 }
 
 // findResponse returns the response that an id names, before any of it has been read, and its session.
@@ -124,7 +123,7 @@ func findResponse(ctx context.Context, c *client.Client, param, id string) (*res
 	if parts == nil || !isName(parts[1]) {
 		return nil, nil, refusal(http.StatusNotFound, code, param, "%.200q is not the id of a response", id)
 	}
-	name, uid, flags, turn := parts[1], parts[2], parts[3], parts[4]
+	name, uid, flags, turn := parts[1], parts[2], parts[3], parts[5]
 	session, err := openSession(ctx, c, name)
 	if errors.Is(err, client.ErrNotFound) || err == nil && !strings.HasPrefix(string(session.UID), uid) {
 		return nil, nil, refusal(http.StatusNotFound, code, param,
@@ -132,13 +131,15 @@ func findResponse(ctx context.Context, c *client.Client, param, id string) (*res
 	} else if err != nil {
 		return nil, nil, err
 	}
-	return &responder{
+	found := &responder{
 		run:  newRun(c, session, c.Session(name).Turn(turn), "", strings.Contains(flags, flagStructured)),
-		echo: response{Background: strings.Contains(flags, flagBackground), Store: true, Metadata: map[string]string{}},
-	}, session, nil
+		echo: response{Background: strings.Contains(flags, flagBackground), Store: true, Metadata: map[string]string{}, toolsEcho: echoTools(nil)},
+	}
+	found.from, _ = strconv.ParseInt(parts[4], 10, 64) // 0 for a turn's first response
+	return found, session, nil
 }
 
-// message is the one item of the output.
+// message is the output's item for the text.
 func (r *responder) message(status string, content ...outputText) *outputMessage {
 	return &outputMessage{
 		ID: "msg_" + r.key(), Type: "message", Role: roleAssistant, Status: status, Content: append([]outputText{}, content...),
@@ -151,7 +152,7 @@ func textPart(text []byte) outputText { return outputText{Type: "output_text", T
 func (r *responder) response(text []byte) *response {
 	out, textStatus := r.echo, "in_progress"
 	out.ID, out.Object, out.CreatedAt, out.Model = "resp_"+r.key(), "response", r.accepted.Unix(), r.agent
-	out.Status, out.Output, out.PendingApprovals, out.ToolChoice = "in_progress", []outputMessage{}, r.approvals, "auto"
+	out.Status, out.Output, out.PendingApprovals = "in_progress", []outputItem{}, r.approvals
 	if out.Store {
 		out.Conversation = &conversationRef{r.session.Name()}
 	}
@@ -161,16 +162,17 @@ func (r *responder) response(text []byte) *response {
 		if r.result.Phase == string(v1alpha1.TurnCancelled) {
 			out.Status = "cancelled"
 		}
-	case r.result != nil:
-		out.Status, out.CompletedAt, textStatus = "completed", r.result.FinishedAt.Unix(), "completed"
+	case r.over():
+		out.Status, out.CompletedAt, textStatus = "completed", r.ended.Unix(), "completed"
 	case out.Background && !r.started:
 		out.Status = "queued"
 	}
 	if len(text) > 0 {
-		out.Output = append(out.Output, *r.message(textStatus, textPart(text)))
+		out.Output = append(out.Output, r.message(textStatus, textPart(text)))
 	}
-	if r.result != nil {
-		spent := &r.result.Usage
+	out.Output = append(out.Output, r.outputCalls()...)
+	if r.over() {
+		spent := r.usage()
 		out.Usage = &responseUsage{
 			InputTokens: spent.InputTokens, InputDetails: inputDetails{CachedTokens: spent.CachedInputTokens},
 			OutputTokens: spent.OutputTokens, TotalTokens: spent.TotalTokens,

@@ -12,17 +12,19 @@ import (
 
 // responseEvent has the members of every kind of event that is sent.
 type responseEvent struct {
-	Type           string         `json:"type"`
-	SequenceNumber int            `json:"sequence_number"`
-	Response       *response      `json:"response,omitempty"`
-	OutputIndex    *int           `json:"output_index,omitempty"`
-	Item           *outputMessage `json:"item,omitempty"`
-	ItemID         string         `json:"item_id,omitempty"`
-	ContentIndex   *int           `json:"content_index,omitempty"`
-	Part           *outputText    `json:"part,omitempty"`
-	Delta          string         `json:"delta,omitempty"`
-	Text           *string        `json:"text,omitempty"`
-	Logprobs       []struct{}     `json:"logprobs,omitzero"`
+	Type           string      `json:"type"`
+	SequenceNumber int         `json:"sequence_number"`
+	Response       *response   `json:"response,omitempty"`
+	OutputIndex    *int        `json:"output_index,omitempty"`
+	Item           outputItem  `json:"item,omitempty"`
+	ItemID         string      `json:"item_id,omitempty"`
+	ContentIndex   *int        `json:"content_index,omitempty"`
+	Part           *outputText `json:"part,omitempty"`
+	Delta          string      `json:"delta,omitempty"`
+	Text           *string     `json:"text,omitempty"`
+	Logprobs       []struct{}  `json:"logprobs,omitzero"`
+	Name           string      `json:"name,omitempty"`
+	Arguments      string      `json:"arguments,omitempty"`
 }
 
 // errorEvent has the members that the API documents, and the one by which the SDKs know to raise it.
@@ -86,6 +88,9 @@ func (s *responseStream) visit(event *live.Event) error {
 	switch event.Type {
 	case live.TurnAccepted:
 		s.send("created", responseEvent{Response: s.response(nil)})
+	case live.CallerAnswered:
+		s.send("created", responseEvent{Response: s.response(nil)})
+		s.send("in_progress", responseEvent{Response: s.response(nil)})
 	case live.TurnStarted, live.ApprovalRequested, live.ApprovalDecided:
 		s.send("in_progress", responseEvent{Response: s.response(s.sent)})
 	}
@@ -105,11 +110,16 @@ func (s *responseStream) visit(event *live.Event) error {
 func (s *responseStream) finish() {
 	final := s.response(s.text)
 	// A turn that failed may have withdrawn all of its text, and its message then has no end.
-	for _, item := range final.Output {
-		part := &item.Content[0]
-		s.sendOfPart("output_text.done", responseEvent{Text: &part.Text, Logprobs: []struct{}{}})
-		s.sendOfPart("content_part.done", responseEvent{Part: part})
-		s.send("output_item.done", responseEvent{OutputIndex: new(0), Item: &item})
+	for index, item := range final.Output {
+		switch item := item.(type) {
+		case *outputMessage:
+			part := &item.Content[0]
+			s.sendOfPart("output_text.done", responseEvent{Text: &part.Text, Logprobs: []struct{}{}})
+			s.sendOfPart("content_part.done", responseEvent{Part: part})
+			s.send("output_item.done", responseEvent{OutputIndex: new(0), Item: item})
+		case *outputCall:
+			s.sendCall(index, item)
+		}
 	}
 	// The API has no event for a response that is cancelled.
 	if final.Error != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"parley.dev/parley/client"
 	"parley.dev/parley/internal/gateway/exchange"
@@ -25,9 +26,11 @@ func readResponseRequest(body *object, c *caller) (*responseRequest, error) {
 		Store: !body.has("store") || take[bool](body, "store"), Background: take[bool](body, "background"), Text: body.members["text"],
 		Instructions:       take[*string](body, "instructions"),
 		PreviousResponseID: take[*string](body, "previous_response_id"), Metadata: readMetadata(body),
+		toolsEcho: echoTools(body.members),
 	}
 	req.agent, req.user, req.stream = take[string](body, "model"), readUser(body), take[bool](body, "stream")
 	req.unstored = !req.echo.Store
+	req.tools = readTools(body)
 	req.readInput(body)
 	req.readConversation(body)
 
@@ -47,7 +50,10 @@ func (req *responseRequest) readInput(body *object) {
 		req.messages = readMessages(body, "input")
 	}
 	requireQuestion(body, "input", req.messages)
+	req.tools.Instructions = instructionsIn(req.messages)
 	if instructions := req.echo.Instructions; instructions != nil && *instructions != "" {
+		// A request that names an earlier response repeats its instructions, and not the system's messages.
+		req.tools.Instructions = strings.TrimSpace(*instructions)
 		req.messages = append([]message{{role: roleSystem, text: *instructions}}, req.messages...)
 	}
 }
@@ -82,6 +88,9 @@ func (req *responseRequest) start(ctx context.Context) (*run, error) {
 		if err != nil {
 			return nil, err
 		}
+		if sent, err := req.continueTurn(ctx, req.messages, session.Name); !errors.Is(err, errNoSession) {
+			return sent, err
+		}
 		return req.resume(ctx, session, previous.turn.Name(), req.messages)
 	case req.conversation != "":
 		session, err := findConversation(ctx, req.client, "conversation", req.conversation)
@@ -91,10 +100,16 @@ func (req *responseRequest) start(ctx context.Context) (*run, error) {
 		if awaitsFirstResponse(session) && req.agent == "" {
 			return nil, refusal(http.StatusBadRequest, "missing_required_parameter", "model", "model is required in a conversation's first response")
 		}
+		if sent, err := req.continueTurn(ctx, req.messages, session.Name); !errors.Is(err, errNoSession) {
+			return sent, err
+		}
 		return req.resume(ctx, session, "", req.messages)
 	case req.unstored && req.keyed():
 		return nil, refusal(http.StatusBadRequest, "unsupported_value", "store",
 			"store cannot be false with an Idempotency-Key: it is the session that remembers the key")
+	}
+	if sent, err := req.continueTurn(ctx, req.messages, ""); !errors.Is(err, errNoSession) {
+		return sent, err
 	}
 	return req.begin(ctx, req.messages)
 }
@@ -120,7 +135,7 @@ func (b *bodyReader) createResponse(w http.ResponseWriter, r *http.Request, c *c
 		return err
 	}
 	if req.unstored {
-		defer discard(ctx, sent.session)
+		defer sent.discardIfDone(ctx)
 	}
 	w.Header().Set(headerSession, sent.session.Name())
 	if req.echo.Background {

@@ -3,7 +3,9 @@ package openai
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
+	"strconv"
 
 	"parley.dev/parley/api/live"
 	"parley.dev/parley/api/v1alpha1"
@@ -18,10 +20,12 @@ const headerSession = "Parley-Session"
 type run struct {
 	answer
 	session *client.Session
-	// uid and private are the session's.
-	uid     string
-	private bool
-	turn    *client.Turn
+	// uid, private and unstored are the session's.
+	uid               string
+	private, unstored bool
+	turn              *client.Turn
+	// from is the number of the event with the results that this answer follows, or 0 for a turn's first answer.
+	from int64
 	// detached is true for a turn that goes on without its caller.
 	detached bool
 }
@@ -30,32 +34,50 @@ func newRun(c *client.Client, session *v1alpha1.AgentSession, turn *client.Turn,
 	return &run{
 		answer:  answer{agent: cmp.Or(agent, session.Spec.AgentRef.Name), structured: structured},
 		session: c.Session(session.Name), uid: string(session.UID), private: session.Private(), turn: turn,
+		unstored: session.Labels[labelUnstored] != "",
 	}
 }
 
-// follow reads the turn to its end, and calls visit, if there is one, after it has taken each event.
+// part tells apart, in an id, the answers of one turn.
+func (r *run) part() string {
+	if r.from == 0 {
+		return ""
+	}
+	return "-" + strconv.FormatInt(r.from, 10)
+}
+
+// errHasCalls stops the reading of a turn that goes on.
+var errHasCalls = errors.New("the answer has ended with calls")
+
+// follow reads the answer to its end, and calls visit, if there is one, after it has taken each event.
 // A turn that failed is no error.
 func (r *run) follow(ctx context.Context, visit func(*live.Event) error) error {
-	result, err := r.turn.Stream(ctx, func(event *live.Event) error {
+	result, err := r.turn.StreamAfter(ctx, max(r.from-1, 0), func(event *live.Event) (err error) {
 		r.take(event)
-		if visit == nil {
-			return nil
+		if visit != nil {
+			err = visit(event)
 		}
-		return visit(event)
+		if err == nil && r.calls != nil {
+			return errHasCalls
+		}
+		return err
 	})
-	if result != nil {
+	if result != nil || errors.Is(err, errHasCalls) {
 		return nil
 	}
 	return err
 }
 
-// catchUp reads as much of the turn as there is.
+// catchUp reads as much of the answer as there is.
 func (r *run) catchUp(ctx context.Context) error {
-	for event, err := range r.session.Log(ctx, client.LogOptions{Turn: r.turn.Name()}) {
+	for event, err := range r.session.Log(ctx, client.LogOptions{After: max(r.from-1, 0), Turn: r.turn.Name()}) {
 		if err != nil {
 			return err
 		}
 		r.take(event)
+		if r.over() {
+			break
+		}
 	}
 	return nil
 }

@@ -40,6 +40,7 @@ type turnRequest struct {
 	agent  string
 	user   string
 	schema json.RawMessage
+	tools  live.CallerTools
 	// releaseBody frees the memory of the request's files. Other requests wait for it, and a send may take hours.
 	releaseBody func()
 
@@ -225,6 +226,9 @@ func (a *turnRequest) switchAgent(ctx context.Context, session *v1alpha1.AgentSe
 	default:
 		providers = session.Spec.Providers
 	}
+	if err := a.endWait(ctx, session); err != nil {
+		return err
+	}
 	if a.keyed() {
 		// A duplicate may be waiting for this switch, which a hang-up would withdraw.
 		var done func()
@@ -237,7 +241,7 @@ func (a *turnRequest) switchAgent(ctx context.Context, session *v1alpha1.AgentSe
 func (a *turnRequest) send(
 	ctx context.Context, session *v1alpha1.AgentSession, turn *v1alpha1.Turn, admit func(*v1alpha1.AgentSession) error,
 ) (*run, error) {
-	sent, err := exchange.Send(ctx, a.client.Session(session.Name), *turn, admit)
+	sent, err := exchange.SendWithTools(ctx, a.client.Session(session.Name), *turn, a.callerTools(), admit)
 	if errors.Is(err, client.ErrNameReused) {
 		return nil, errKeyReused
 	} else if err != nil {

@@ -666,10 +666,10 @@ components:
       description: The last is not the assistant's.
       items:
         type: object
-        required: [role]
+        description: A message, or for a response also a function_call or a function_call_output.
         additionalProperties: true
         properties:
-          role: {type: string, enum: [system, developer, user, assistant]}
+          role: {type: string, enum: [system, developer, user, assistant, tool]}
           content:
             nullable: true
             oneOf:
@@ -696,6 +696,16 @@ components:
     FileData:
       type: string
       description: A data URL in base64, or base64 alone, of up to 32 MiB. With its files, a body may have 48 MiB.
+    CallerTools:
+      type: array
+      nullable: true
+      maxItems: 512
+      description: Functions that the caller runs. A chat has each one's members in function.
+      items: {type: object, required: [type], additionalProperties: true, properties: {type: {type: string, enum: [function]}}}
+    ToolChoice:
+      nullable: true
+      description: It concerns only the caller's functions.
+      oneOf: [{type: string, enum: [auto, none, required]}, {type: object, additionalProperties: true}]
     AnswerFormat:
       type: object
       nullable: true
@@ -719,6 +729,9 @@ components:
         text: {type: object, nullable: true, additionalProperties: true, properties: {format: {$ref: "#/components/schemas/AnswerFormat"}}}
         user: {type: string, nullable: true, description: "The end user, who has a memory scope of their own."}
         safety_identifier: {type: string, nullable: true, description: It takes the place of user.}
+        tools: {$ref: "#/components/schemas/CallerTools"}
+        tool_choice: {$ref: "#/components/schemas/ToolChoice"}
+        parallel_tool_calls: {type: boolean, nullable: true}
     ConversationRef: {type: object, nullable: true, required: [id], properties: {id: {$ref: "#/components/schemas/Name"}}}
     Response:
       type: object
@@ -732,7 +745,7 @@ components:
         status: {type: string, enum: [queued, in_progress, completed, failed, cancelled]}
         error: {type: object, nullable: true, required: [code, message], properties: {code: {type: string}, message: {type: string}}}
         model: {$ref: "#/components/schemas/Name"}
-        output: {type: array, maxItems: 1, items: {$ref: "#/components/schemas/OutputMessage"}}
+        output: {type: array, items: {$ref: "#/components/schemas/OutputItem"}}
         usage:
           type: object
           nullable: true
@@ -758,9 +771,30 @@ components:
         incomplete_details: {$ref: "#/components/schemas/Nothing"}
         temperature: {$ref: "#/components/schemas/Nothing"}
         top_p: {$ref: "#/components/schemas/Nothing"}
-        tools: {$ref: "#/components/schemas/EmptyList"}
-        tool_choice: {type: string, enum: [auto]}
+        tools: {$ref: "#/components/schemas/CallerTools"}
+        tool_choice: {$ref: "#/components/schemas/ToolChoice"}
         parallel_tool_calls: {type: boolean}
+    OutputItem: {oneOf: [$ref: "#/components/schemas/OutputMessage", $ref: "#/components/schemas/OutputCall"]}
+    OutputCall:
+      type: object
+      required: [id, type, status, call_id, name, arguments]
+      properties:
+        id: {type: string}
+        type: {type: string, enum: [function_call]}
+        status: {type: string, enum: [in_progress, completed]}
+        call_id: {type: string}
+        name: {type: string}
+        arguments: {type: string}
+    ChatCalls:
+      type: array
+      items:
+        type: object
+        required: [id, type, function]
+        properties:
+          index: {$ref: "#/components/schemas/Count"}
+          id: {type: string}
+          type: {type: string, enum: [function]}
+          function: {type: object, required: [name, arguments], properties: {name: {type: string}, arguments: {type: string}}}
     OutputMessage:
       type: object
       required: [id, type, role, status, content]
@@ -785,11 +819,14 @@ components:
         type:
           type: string
           enum: [response.created, response.in_progress, response.output_item.added, response.content_part.added, response.output_text.delta,
-            response.output_text.done, response.content_part.done, response.output_item.done, response.completed, response.failed, error]
+            response.output_text.done, response.content_part.done, response.output_item.done, response.function_call_arguments.delta,
+            response.function_call_arguments.done, response.completed, response.failed, error]
         sequence_number: {$ref: "#/components/schemas/Count"}
         response: {$ref: "#/components/schemas/Response"}
         output_index: {$ref: "#/components/schemas/Count"}
-        item: {$ref: "#/components/schemas/OutputMessage"}
+        item: {$ref: "#/components/schemas/OutputItem"}
+        name: {type: string}
+        arguments: {type: string}
         item_id: {type: string}
         content_index: {$ref: "#/components/schemas/Count"}
         part: {$ref: "#/components/schemas/OutputText"}
@@ -828,6 +865,9 @@ components:
         response_format: {$ref: "#/components/schemas/AnswerFormat"}
         user: {type: string, nullable: true, description: "The end user, who has a memory scope of their own."}
         safety_identifier: {type: string, nullable: true, description: It takes the place of user.}
+        tools: {$ref: "#/components/schemas/CallerTools"}
+        tool_choice: {$ref: "#/components/schemas/ToolChoice"}
+        parallel_tool_calls: {type: boolean, nullable: true}
     ChatCompletion:
       type: object
       required: [id, object, created, model, choices]
@@ -847,15 +887,20 @@ components:
               message:
                 type: object
                 required: [role, content, refusal]
-                properties: {role: {type: string, enum: [assistant]}, content: {type: string}, refusal: {$ref: "#/components/schemas/Nothing"}}
+                properties:
+                  role: {type: string, enum: [assistant]}
+                  content: {type: string, nullable: true}
+                  refusal: {$ref: "#/components/schemas/Nothing"}
+                  tool_calls: {$ref: "#/components/schemas/ChatCalls"}
               delta:
                 type: object
                 properties:
                   role: {type: string, enum: [assistant]}
                   content: {type: string}
+                  tool_calls: {$ref: "#/components/schemas/ChatCalls"}
                   reasoning_content: {type: string, description: It says that a call waits for approval.}
               logprobs: {$ref: "#/components/schemas/Nothing"}
-              finish_reason: {type: string, nullable: true, enum: [stop, null]}
+              finish_reason: {type: string, nullable: true, enum: [stop, tool_calls, null]}
         usage:
           type: object
           required: [prompt_tokens, completion_tokens, total_tokens, prompt_tokens_details]

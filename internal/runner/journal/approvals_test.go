@@ -44,3 +44,20 @@ func TestImportRefusesApprovalsAndChangesThatParleyNeverWrites(t *testing.T) {
 		assert.Equal(t, want, (&Event{Time: time.Now(), Turn: "one", Body: body}).plausible(), "%+v", body)
 	}
 }
+
+func TestWaitingForTheCallerIsNotRunningTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		j := open(t, t.TempDir())
+		after := func(wait time.Duration, bodies ...Body) {
+			time.Sleep(wait)
+			require.NoError(t, j.Append(For("one", bodies...)...))
+		}
+		after(0, &TurnAccepted{}, &TurnStarted{})
+		after(time.Second, &Replied{Message: conversation.Message{Calls: []conversation.ToolCall{{ID: "call"}}}},
+			&CallerAsked{CallIDs: []string{"call"}})
+		after(time.Hour, &CallerAnswered{CallerResults: live.CallerResults{Results: []live.CallerResult{{CallID: "call"}}}})
+		after(time.Hour, &ToolStarted{CallID: "call"}, &ToolFinished{CallID: "call"})
+		after(time.Second, &Replied{})
+		assert.Equal(t, 2*time.Second, j.state.Turn("one").Ran)
+	})
+}

@@ -93,7 +93,7 @@ func Start(t *testing.T, kind string, d driver.Driver) *Session {
 	s.Want = link.Desired{Stamp: link.Stamp{Mode: link.Run}, SessionUID: "session", Binding: &link.Binding{
 		Identity: link.Identity{Agent: "coder", UID: "uid", Generation: 1}, Instructions: "You are the coder.", Workspace: true,
 		Providers: []link.Provider{s.Provider("primary")}, BreakerThreshold: 5, Harness: &link.Harness{Type: kind},
-		Limits: conversation.Limits{ToolCalls: 200, Timeout: time.Hour}, ApprovalTimeout: time.Hour,
+		Limits: conversation.Limits{ToolCalls: 200, Timeout: time.Hour}, ApprovalTimeout: time.Hour, CallerTimeout: time.Hour,
 	}}
 	t.Cleanup(s.Stop)
 	return s

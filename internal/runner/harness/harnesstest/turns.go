@@ -50,3 +50,16 @@ func (s *Session) Steer(prompt string, attachments ...conversation.FileRef) {
 		link.Turn{Name: fmt.Sprint("turn-", len(s.Want.Turns)+1), Prompt: prompt, Steer: true, Attachments: attachments})
 	s.Apply()
 }
+
+// Post posts a turn or results. A turn is then added to the inbox too, where Finished looks for it.
+func (s *Session) Post(posted link.Post) {
+	s.T.Helper()
+	s.Want.JournalID = s.Apply().Journal.ID
+	s.Apply()
+	posted.SessionUID, posted.Generation = s.Want.SessionUID, s.Want.Generation
+	_, err := s.runner.Post(s.T.Context(), &posted)
+	require.NoError(s.T, err)
+	if posted.Turn != nil {
+		s.Want.Turns = append(s.Want.Turns, *posted.Turn)
+	}
+}

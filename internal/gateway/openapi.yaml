@@ -301,6 +301,49 @@ components:
       - namespace
       - user
       type: object
+    CallerTools:
+      description: Functions that the caller runs. A chat has each one's members in
+        function.
+      items:
+        additionalProperties: true
+        properties:
+          type:
+            enum:
+            - function
+            type: string
+        required:
+        - type
+        type: object
+      maxItems: 512
+      nullable: true
+      type: array
+    ChatCalls:
+      items:
+        properties:
+          function:
+            properties:
+              arguments:
+                type: string
+              name:
+                type: string
+            required:
+            - name
+            - arguments
+            type: object
+          id:
+            type: string
+          index:
+            $ref: '#/components/schemas/Count'
+          type:
+            enum:
+            - function
+            type: string
+        required:
+        - id
+        - type
+        - function
+        type: object
+      type: array
     ChatCompletion:
       properties:
         choices:
@@ -317,10 +360,13 @@ components:
                     enum:
                     - assistant
                     type: string
+                  tool_calls:
+                    $ref: '#/components/schemas/ChatCalls'
                 type: object
               finish_reason:
                 enum:
                 - stop
+                - tool_calls
                 - null
                 nullable: true
                 type: string
@@ -331,6 +377,7 @@ components:
               message:
                 properties:
                   content:
+                    nullable: true
                     type: string
                   refusal:
                     $ref: '#/components/schemas/Nothing'
@@ -338,6 +385,8 @@ components:
                     enum:
                     - assistant
                     type: string
+                  tool_calls:
+                    $ref: '#/components/schemas/ChatCalls'
                 required:
                 - role
                 - content
@@ -393,6 +442,9 @@ components:
           $ref: '#/components/schemas/InputMessages'
         model:
           $ref: '#/components/schemas/Name'
+        parallel_tool_calls:
+          nullable: true
+          type: boolean
         response_format:
           $ref: '#/components/schemas/AnswerFormat'
         safety_identifier:
@@ -410,6 +462,10 @@ components:
               nullable: true
               type: boolean
           type: object
+        tool_choice:
+          $ref: '#/components/schemas/ToolChoice'
+        tools:
+          $ref: '#/components/schemas/CallerTools'
         user:
           description: The end user, who has a memory scope of their own.
           nullable: true
@@ -847,6 +903,59 @@ components:
         type:
           description: EventType says what happened.
           type: string
+        usage:
+          description: Usage is what the turn has spent so far.
+          properties:
+            cachedInputTokens:
+              format: int64
+              minimum: 0
+              type: integer
+            cost:
+              description: Cost is an exact decimal.
+              type: string
+            estimated:
+              type: boolean
+            inputTokens:
+              format: int64
+              minimum: 0
+              type: integer
+            modelCalls:
+              format: int64
+              minimum: 0
+              type: integer
+            outputTokens:
+              format: int64
+              minimum: 0
+              type: integer
+            toolCalls:
+              format: int64
+              minimum: 0
+              type: integer
+            totalTokens:
+              format: int64
+              minimum: 0
+              type: integer
+          required:
+          - cost
+          - inputTokens
+          - modelCalls
+          - outputTokens
+          - totalTokens
+          type: object
+        wait:
+          description: CallerWait is a turn's wait for the results of calls to its
+            caller's tools.
+          properties:
+            calls:
+              items:
+                $ref: '#/components/schemas/ToolCall'
+              type: array
+            deadline:
+              $ref: '#/components/schemas/Time'
+          required:
+          - calls
+          - deadline
+          type: object
       required:
       - seq
       - time
@@ -881,6 +990,7 @@ components:
       description: The last is not the assistant's.
       items:
         additionalProperties: true
+        description: A message, or for a response also a function_call or a function_call_output.
         properties:
           content:
             nullable: true
@@ -937,9 +1047,8 @@ components:
             - developer
             - user
             - assistant
+            - tool
             type: string
-        required:
-        - role
         type: object
       minItems: 1
       type: array
@@ -983,6 +1092,7 @@ components:
           - Pending
           - Running
           - AwaitingApproval
+          - AwaitingCaller
           - Idle
           - Suspended
           - Closed
@@ -1135,6 +1245,37 @@ components:
       - null
       nullable: true
       type: object
+    OutputCall:
+      properties:
+        arguments:
+          type: string
+        call_id:
+          type: string
+        id:
+          type: string
+        name:
+          type: string
+        status:
+          enum:
+          - in_progress
+          - completed
+          type: string
+        type:
+          enum:
+          - function_call
+          type: string
+      required:
+      - id
+      - type
+      - status
+      - call_id
+      - name
+      - arguments
+      type: object
+    OutputItem:
+      oneOf:
+      - $ref: '#/components/schemas/OutputMessage'
+      - $ref: '#/components/schemas/OutputCall'
     OutputMessage:
       properties:
         content:
@@ -1277,8 +1418,7 @@ components:
           type: string
         output:
           items:
-            $ref: '#/components/schemas/OutputMessage'
-          maxItems: 1
+            $ref: '#/components/schemas/OutputItem'
           type: array
         parallel_tool_calls:
           type: boolean
@@ -1313,11 +1453,9 @@ components:
         text:
           type: object
         tool_choice:
-          enum:
-          - auto
-          type: string
+          $ref: '#/components/schemas/ToolChoice'
         tools:
-          $ref: '#/components/schemas/EmptyList'
+          $ref: '#/components/schemas/CallerTools'
         top_p:
           $ref: '#/components/schemas/Nothing'
         usage:
@@ -1365,6 +1503,8 @@ components:
       type: object
     ResponseEvent:
       properties:
+        arguments:
+          type: string
         code:
           type: string
         content_index:
@@ -1375,12 +1515,14 @@ components:
           description: As in the body of any other error.
           type: object
         item:
-          $ref: '#/components/schemas/OutputMessage'
+          $ref: '#/components/schemas/OutputItem'
         item_id:
           type: string
         logprobs:
           $ref: '#/components/schemas/EmptyList'
         message:
+          type: string
+        name:
           type: string
         output_index:
           $ref: '#/components/schemas/Count'
@@ -1405,6 +1547,8 @@ components:
           - response.output_text.done
           - response.content_part.done
           - response.output_item.done
+          - response.function_call_arguments.delta
+          - response.function_call_arguments.done
           - response.completed
           - response.failed
           - error
@@ -1439,6 +1583,9 @@ components:
             is none.
           nullable: true
           type: string
+        parallel_tool_calls:
+          nullable: true
+          type: boolean
         previous_response_id:
           description: The latest response of its session.
           nullable: true
@@ -1461,6 +1608,10 @@ components:
             format:
               $ref: '#/components/schemas/AnswerFormat'
           type: object
+        tool_choice:
+          $ref: '#/components/schemas/ToolChoice'
+        tools:
+          $ref: '#/components/schemas/CallerTools'
         user:
           description: The end user, who has a memory scope of their own.
           nullable: true
@@ -1545,6 +1696,7 @@ components:
           - Pending
           - Running
           - AwaitingApproval
+          - AwaitingCaller
           - Idle
           - Suspended
           - Closed
@@ -1954,6 +2106,17 @@ components:
       - id
       - name
       type: object
+    ToolChoice:
+      description: It concerns only the caller's functions.
+      nullable: true
+      oneOf:
+      - enum:
+        - auto
+        - none
+        - required
+        type: string
+      - additionalProperties: true
+        type: object
     Transcript:
       description: Transcript is one page of a conversation, as it was said and not
         as it was shortened for a model.
@@ -2155,6 +2318,7 @@ components:
           - Queued
           - Running
           - AwaitingApproval
+          - AwaitingCaller
           - Completed
           - Failed
           - Cancelled
@@ -2210,6 +2374,19 @@ components:
           - modelCalls
           - outputTokens
           - totalTokens
+          type: object
+        wait:
+          description: Wait is set in the phase AwaitingCaller.
+          properties:
+            calls:
+              items:
+                $ref: '#/components/schemas/ToolCall'
+              type: array
+            deadline:
+              $ref: '#/components/schemas/Time'
+          required:
+          - calls
+          - deadline
           type: object
         warnings:
           items:

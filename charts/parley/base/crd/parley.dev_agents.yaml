@@ -381,6 +381,16 @@ spec:
                     minimum: 0
                     type: integer
                 type: object
+              callerTimeout:
+                description: callerTimeout is how long a turn waits for the results
+                  of tools that its caller runs, before it ends. Unset, it is 1h.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration from 1s to 8760h, in the units ms, s,
+                    m and h (a day is 24h)
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$')
+                    && duration(self) >= duration('1s') && duration(self) <= duration('8760h')
               context:
                 description: context sets when a long conversation is shortened to
                   fit the model's context window.

@@ -888,6 +888,7 @@ spec:
                 - Pending
                 - Running
                 - AwaitingApproval
+                - AwaitingCaller
                 - Idle
                 - Suspended
                 - Closed
@@ -1084,6 +1085,12 @@ spec:
                       maxLength: 512
                       minLength: 1
                       type: string
+                    callerDeadline:
+                      description: |-
+                        callerDeadline is set in the phase AwaitingCaller, in which the turn's sender runs tools of its own. The turn ends
+                        then, unless it has their results.
+                      format: date-time
+                      type: string
                     files:
                       description: files is what the finished turn changed in the
                         workspace. The live API has the diffs.
@@ -1154,6 +1161,7 @@ spec:
                       - Queued
                       - Running
                       - AwaitingApproval
+                      - AwaitingCaller
                       - Completed
                       - Failed
                       - Cancelled

@@ -15,8 +15,9 @@ import (
 // asked waits for the nth time that the caller is given calls, and returns a result for each.
 func asked(s *harnesstest.Session, n int) *link.Results {
 	s.Await("calls for the caller", func(o *link.Observed) bool {
-		last := o.Journal.Turns[len(o.Journal.Turns)-1]
-		require.Empty(s.T, last.Reason, "the turn has ended: %s %s", last.Message, last.Output)
+		for _, turn := range o.Journal.Turns {
+			require.Empty(s.T, turn.Reason, "the turn has ended: %s %s", turn.Message, turn.Output)
+		}
 		return len(s.Events(live.CallerAsked)) >= n
 	})
 	results := &link.Results{}

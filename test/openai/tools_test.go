@@ -47,10 +47,10 @@ func TestChatRunsItsOwnToolsThroughSleepAndALostPod(t *testing.T) {
 	r := newRig(t)
 	first := weatherIn("Oslo", "Rome")
 	first.Text = "Let me look."
-	r.Script("primary", first, weatherIn("Lima"), model.Reply{Text: "Mild."})
+	r.Script("a", first, weatherIn("Lima"), model.Reply{Text: "Mild."})
 	// This user may send turns, and may not approve.
 	var name string
-	options := append(r.as("ada", "--clusterrole=parley-user"), sessionInto(&name))
+	options := append(r.as("ada", parleyUser), sessionInto(&name))
 	chat := openai.ChatCompletionNewParams{Model: "a", Messages: []openai.ChatCompletionMessageParamUnion{openai.UserMessage("Weather?")}}
 
 	chat.Tools = chatFunction("bash")
@@ -66,7 +66,7 @@ func TestChatRunsItsOwnToolsThroughSleepAndALostPod(t *testing.T) {
 	require.Len(t, said.ToolCalls, 2)
 	assert.Equal(t, []string{"tool_calls", "Let me look.", "weather", `{"city":"Rome"}`},
 		[]string{asked.Choices[0].FinishReason, said.Content, said.ToolCalls[1].Function.Name, said.ToolCalls[1].Function.Arguments})
-	assert.Subset(t, r.AwaitRequest("primary", 1).Tools, []string{"bash", "weather"})
+	assert.Subset(t, r.AwaitRequest("a", 1).Tools, []string{"bash", "weather"})
 
 	s := r.session(name)
 	status := s.AwaitPhase(v1alpha1.SessionAwaitingCaller)
@@ -101,14 +101,14 @@ func TestChatRunsItsOwnToolsThroughSleepAndALostPod(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, []any{"stop", "Mild.", int64(15)}, []any{last.Choices[0].FinishReason, last.Choices[0].Message.Content, last.Usage.TotalTokens})
 	}
-	require.Len(t, r.Requests("primary"), 3)
-	assert.Subset(t, r.AwaitRequest("primary", 3).Lines(), []string{"tool: cold", "tool: warm", "tool: foggy"})
+	require.Len(t, r.Requests("a"), 3)
+	assert.Subset(t, r.AwaitRequest("a", 3).Lines(), []string{"tool: cold", "tool: warm", "tool: foggy"})
 	assert.NotRegexp(t, "foggy|weather", r.MustKubectl("", "get", "agentsessions,events", "-o", "yaml"))
 
 	chat.Messages[len(chat.Messages)-1] = openai.ToolMessage("sunny", said.ToolCalls[0].ID)
 	_, err = r.sdk.Chat.Completions.New(r.Context(), chat, options...)
 	refused(t, err, http.StatusConflict, "tool_call_answered", "messages")
-	_, err = r.sdk.Chat.Completions.New(r.Context(), chat)
+	_, err = r.sdk.Chat.Completions.New(r.Context(), chat, r.as("eve", parleyUser)...)
 	refused(t, err, http.StatusNotFound, "tool_call_not_found", "messages")
 
 	chat.Messages = append(chat.Messages, last.Choices[0].Message.ToParam(), openai.UserMessage("Thanks."))
@@ -122,7 +122,7 @@ func TestResponsesRunTheCallersToolsAndHandOff(t *testing.T) {
 	r := newRig(t, scenario.NoWorkspace)
 	r.Agent("b", scenario.NoWorkspace)
 	refund := model.Reply{Calls: []model.Call{{Name: "refund", Arguments: "{}"}}}
-	r.Script("primary", weatherIn("Oslo"), refund, model.Reply{Text: "Refunded."}, refund, refund)
+	r.Script("a", weatherIn("Oslo"), refund, model.Reply{Text: "Refunded."}, refund, refund)
 	request := responses.ResponseNewParams{
 		Model: "a", Instructions: openai.String("You triage."), Tools: responseFunction("weather"),
 		Input: responses.ResponseNewParamsInputUnion{OfString: openai.String("Help.")},
@@ -149,7 +149,7 @@ func TestResponsesRunTheCallersToolsAndHandOff(t *testing.T) {
 	request.Instructions, request.Tools = openai.String("You handle refunds."), responseFunction("refund")
 	second, err := create(&first, outputOf(&first.Output[0], "cold"))
 	require.NoError(t, err)
-	handedOff := r.AwaitRequest("primary", 2)
+	handedOff := r.AwaitRequest("a", 2)
 	assert.Equal(t, []string{"refund"}, handedOff.Tools)
 	assert.Contains(t, handedOff.System, "You handle refunds.")
 
@@ -185,7 +185,7 @@ func TestResponsesRunTheCallersToolsAndHandOff(t *testing.T) {
 
 func TestUnstoredResponseKeepsItsSessionUntilItsTurnEnds(t *testing.T) {
 	r := newRig(t, scenario.NoWorkspace)
-	r.Script("primary", weatherIn("Oslo"))
+	r.Script("a", weatherIn("Oslo"))
 	question := responses.ResponseInputItemParamOfMessage("Weather?", responses.EasyInputMessageRoleUser)
 	request := responses.ResponseNewParams{Model: "a", Store: openai.Bool(false), Tools: responseFunction("weather"), Input: inputItems(question)}
 	asked, err := r.sdk.Responses.New(r.Context(), request)
@@ -201,14 +201,15 @@ func TestUnstoredResponseKeepsItsSessionUntilItsTurnEnds(t *testing.T) {
 
 func TestSleepingSessionWakesToEndAWaitAtItsDeadline(t *testing.T) {
 	r := newRig(t, scenario.NoWorkspace, func(agent *v1alpha1.AgentSpec) {
-		agent.CallerTimeout, agent.SessionDefaults.IdleTimeout = &metav1.Duration{Duration: 5 * time.Second}, &metav1.Duration{Duration: time.Second}
+		agent.CallerTimeout, agent.SessionDefaults.IdleTimeout = &metav1.Duration{Duration: 15 * time.Second}, &metav1.Duration{Duration: time.Second}
 	})
-	r.Script("primary", weatherIn("Oslo"))
+	r.Script("a", weatherIn("Oslo"))
 	request := responses.ResponseNewParams{
 		Model: "a", Tools: responseFunction("weather"), Input: responses.ResponseNewParamsInputUnion{OfString: openai.String("Weather?")},
 	}
 	asked, err := r.sdk.Responses.New(r.Context(), request)
 	require.NoError(t, err)
+	require.Equal(t, "function_call", asked.Output[0].Type)
 
 	assert.Equal(t, v1alpha1.StopTimeout, r.lastTurn(asked.Conversation.ID, v1alpha1.TurnFailed).Turns[0].StopReason)
 	request.PreviousResponseID, request.Input = openai.String(asked.ID), inputItems(outputOf(&asked.Output[0], "cold"))

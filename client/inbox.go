@@ -24,6 +24,8 @@ const (
 	inboxSchemaBytes = 256 << 10
 	// attachmentBytes is what an attachment takes as JSON, beside its name.
 	attachmentBytes = 96
+	// settingsBytes is the most that a turn's modelSettings take, with their keys in managedFields.
+	settingsBytes = 384
 )
 
 // inInbox returns a turn's entry in the spec, or nil.
@@ -98,6 +100,9 @@ func schemaSize(entry *v1alpha1.Turn) int {
 // storedSize counts a schema twice, because managedFields repeats its keys.
 func storedSize(entry *v1alpha1.Turn) int {
 	size := bounds.StoredSize(entry.Prompt) + 2*schemaSize(entry)
+	if entry.ModelSettings != (v1alpha1.ModelSettings{}) {
+		size += settingsBytes
+	}
 	for _, attachment := range entry.Attachments {
 		size += bounds.StoredSize(attachment.Name) + attachmentBytes
 	}
@@ -129,7 +134,8 @@ func (s *Session) put(
 
 // contendedField matches the fields whose rules compare an entry with what the inbox already holds. An
 // admission policy names no field, and a conflict of field managers has a path that begins with a dot.
-var contendedField = regexp.MustCompile(`^(|\.?spec\.turns(\[.*\](\.(prompt|by|cancelledBy|agent|steer|attachments.*|outputSchema.*))?)?)$`)
+var contendedField = regexp.MustCompile(
+	`^(|\.?spec\.turns(\[.*\](\.(prompt|by|cancelledBy|agent|steer|attachments.*|modelSettings.*|outputSchema.*))?)?)$`)
 
 // dependsOnInbox reports whether another writer's entry could be the reason for a refusal.
 func dependsOnInbox(err error) bool {

@@ -124,7 +124,8 @@ func (s *sending) step(ctx context.Context, session *v1alpha1.AgentSession) (acc
 		return false, failure(ErrNameReused, "turn %q of session %q has steer: %t: choose a new name", s.name, session.Name, other.Steer)
 	case listed != nil && listed.PromptDigest != "" && listed.PromptDigest != inbox.Digest(&s.entry):
 		return false, s.withdraw(ctx, session, ErrNameReused,
-			"turn %q of session %q had another prompt or output schema, or other attachments: choose a new name", s.name, session.Name)
+			"turn %q of session %q had another prompt or output schema, or other attachments or modelSettings: choose a new name",
+			s.name, session.Name)
 	case listed != nil && (listed.PromptDigest != "" || listed.StopReason != v1alpha1.StopRejected):
 		s.session.removeFinished(ctx, session, "")
 		return true, nil

@@ -35,6 +35,10 @@ type Event struct {
 
 	Attachments []Attachment `json:"attachments,omitempty"`
 	Steer       *Steer       `json:"steer,omitempty"`
+	// Cut is true for a reply that ended early, as at a limit on output tokens.
+	Cut bool `json:"cut,omitempty"`
+	// IgnoredSettings names the fields of the turn's modelSettings that had no effect on a reply.
+	IgnoredSettings []string `json:"ignoredSettings,omitempty"`
 	// By is the author of the prompt in Text, if that is known.
 	By string `json:"by,omitempty"`
 

@@ -200,6 +200,8 @@ type AgentRef struct {
 // +kubebuilder:validation:XValidation:rule="!self.?steer.orValue(false) || !has(self.outputSchema)",message="a steer shares the answer of the turn that it joins, so it takes no outputSchema"
 // +kubebuilder:validation:XValidation:rule="!has(self.prompt) || !has(oldSelf.prompt) || self.?steer.orValue(false) == oldSelf.?steer.orValue(false)",message="a turn's steer cannot be changed: add a turn with a new name"
 // +kubebuilder:validation:XValidation:rule="!has(self.prompt) || !has(oldSelf.prompt) || has(self.attachments) == has(oldSelf.attachments)",message="a turn's attachments cannot be added or removed: add a turn with a new name"
+// +kubebuilder:validation:XValidation:rule="!self.?steer.orValue(false) || !has(self.modelSettings)",message="a steer shares the model calls of the turn that it joins, so it takes no modelSettings"
+// +kubebuilder:validation:XValidation:rule="!has(self.prompt) || !has(oldSelf.prompt) || has(self.modelSettings) == has(oldSelf.modelSettings)",message="a turn's modelSettings cannot be added or removed: add a turn with a new name"
 type Turn struct {
 	// name identifies the turn for the session's whole life.
 	// +required
@@ -222,6 +224,12 @@ type Turn struct {
 	// +optional
 	// +kubebuilder:pruning:PreserveUnknownFields
 	OutputSchema *runtime.RawExtension `json:"outputSchema,omitempty"`
+
+	// modelSettings sets sampling, and a limit on the answer's length, for this turn. It has no effect with a CLI
+	// harness, or on child agents. It cannot be changed.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="a turn's modelSettings cannot be changed: add a turn with a new name"
+	ModelSettings ModelSettings `json:"modelSettings,omitzero"`
 
 	// agent is a precondition: if the session has another agent when the turn is due, the turn is
 	// rejected.

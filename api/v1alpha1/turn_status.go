@@ -56,7 +56,7 @@ type TurnStatus struct {
 	Name Name `json:"name"`
 
 	// promptDigest is the first 16 hex digits of the SHA-256 of the prompt that this entry answers,
-	// with its outputSchema and its attachments if it has any.
+	// with its outputSchema, its attachments and its modelSettings if it has any.
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	PromptDigest string `json:"promptDigest,omitempty"`

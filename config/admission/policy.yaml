@@ -115,7 +115,7 @@ spec:
       variables.turns.all(t, !has(t.by) || t.by == variables.caller || (t.by == variables.triggerAuthor && variables.acts) ||
       variables.turnsBefore.exists(old, old.name == t.name &&
       old.?steer.orValue(false) == t.?steer.orValue(false) &&
-      ['by', 'prompt', 'agent', 'outputSchema', 'attachments'].all(field, old[?field] == t[?field])))
+      ['by', 'prompt', 'agent', 'modelSettings', 'outputSchema', 'attachments'].all(field, old[?field] == t[?field])))
     messageExpression: >-
       'the "by" of a new or changed entry of spec.turns must be your own user name, "' + variables.caller + '"'
     reason: Forbidden

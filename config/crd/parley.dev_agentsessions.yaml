@@ -491,6 +491,55 @@ spec:
                       maxLength: 512
                       minLength: 1
                       type: string
+                    modelSettings:
+                      description: |-
+                        modelSettings sets sampling, and a limit on the answer's length, for this turn. It has no effect with a CLI
+                        harness, or on child agents. It cannot be changed.
+                      properties:
+                        frequencyPenalty:
+                          description: frequencyPenalty discourages a token by how
+                            often it has appeared. Only Chat Completions has it.
+                          maximum: 2
+                          minimum: -2
+                          type: number
+                        maxOutputTokens:
+                          description: |-
+                            maxOutputTokens bounds the text of each reply. An answer that reaches it ends there, and the turn completes.
+                            A tool call may be longer. It cannot raise a provider's maxOutputTokens.
+                          format: int64
+                          maximum: 1000000000
+                          minimum: 1
+                          type: integer
+                        presencePenalty:
+                          description: presencePenalty discourages a token that has
+                            appeared. Only Chat Completions has it.
+                          maximum: 2
+                          minimum: -2
+                          type: number
+                        seed:
+                          description: seed asks for repeatable sampling. Only Chat
+                            Completions has it.
+                          format: int64
+                          maximum: 9007199254740991
+                          minimum: -9007199254740991
+                          type: integer
+                        temperature:
+                          description: temperature is sent to the providers that have
+                            none of their own.
+                          maximum: 2
+                          minimum: 0
+                          type: number
+                        topP:
+                          description: topP is the share of the probability mass that
+                            tokens are sampled from.
+                          maximum: 1
+                          minimum: 0
+                          type: number
+                      type: object
+                      x-kubernetes-validations:
+                      - message: 'a turn''s modelSettings cannot be changed: add a
+                          turn with a new name'
+                        rule: self == oldSelf
                     name:
                       description: name identifies the turn for the session's whole
                         life.
@@ -538,6 +587,13 @@ spec:
                       a turn with a new name'
                     rule: '!has(self.prompt) || !has(oldSelf.prompt) || has(self.attachments)
                       == has(oldSelf.attachments)'
+                  - message: a steer shares the model calls of the turn that it joins,
+                      so it takes no modelSettings
+                    rule: '!self.?steer.orValue(false) || !has(self.modelSettings)'
+                  - message: 'a turn''s modelSettings cannot be added or removed:
+                      add a turn with a new name'
+                    rule: '!has(self.prompt) || !has(oldSelf.prompt) || has(self.modelSettings)
+                      == has(oldSelf.modelSettings)'
                 maxItems: 64
                 type: array
                 x-kubernetes-list-map-keys:
@@ -1173,7 +1229,7 @@ spec:
                     promptDigest:
                       description: |-
                         promptDigest is the first 16 hex digits of the SHA-256 of the prompt that this entry answers,
-                        with its outputSchema and its attachments if it has any.
+                        with its outputSchema, its attachments and its modelSettings if it has any.
                       maxLength: 64
                       type: string
                     provider:

@@ -764,6 +764,10 @@ components:
           - lineages
           - summary
           type: object
+        cut:
+          description: Cut is true for a reply that ended early, as at a limit on
+            output tokens.
+          type: boolean
         delegate:
           $ref: '#/components/schemas/Delegate'
         delegation:
@@ -805,6 +809,12 @@ components:
           - name
           - port
           type: object
+        ignoredSettings:
+          description: IgnoredSettings names the fields of the turn's modelSettings
+            that had no effect on a reply.
+          items:
+            type: string
+          type: array
         isError:
           type: boolean
         memory:

@@ -40,6 +40,9 @@ func Check(turn v1alpha1.Turn) (v1alpha1.Turn, error) {
 	if err := checkAttachments(turn.Attachments); err != nil {
 		return turn, err
 	}
+	if err := checkModelSettings(&turn); err != nil {
+		return turn, err
+	}
 	if turn.OutputSchema != nil {
 		schema, err := checkSchema(&turn)
 		if err != nil {

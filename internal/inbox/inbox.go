@@ -19,12 +19,13 @@ func ForRunner(turn *v1alpha1.Turn) link.Turn {
 	return link.Turn{
 		Name: turn.Name, Prompt: turn.Prompt, Agent: turn.Agent, Cancel: turn.Cancel, OutputSchema: turn.Schema(),
 		Attachments: refs(turn), Steer: turn.Steer, By: turn.By, CancelledBy: cancelledBy,
+		ModelSettings: conversation.ModelSettings(turn.ModelSettings),
 	}
 }
 
 // Digest returns the promptDigest that status gives the entry's turn.
 func Digest(turn *v1alpha1.Turn) string {
-	return conversation.PromptDigest(turn.Prompt, turn.Schema(), refs(turn)...)
+	return conversation.ModelSettings(turn.ModelSettings).Digest(conversation.PromptDigest(turn.Prompt, turn.Schema(), refs(turn)...))
 }
 
 func refs(turn *v1alpha1.Turn) (refs []conversation.FileRef) {

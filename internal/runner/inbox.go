@@ -88,7 +88,7 @@ func unseen(state *journal.State, desired *link.Desired) []link.Turn {
 func accepting(turn link.Turn, desired *link.Desired) *journal.TurnAccepted {
 	accepted := &journal.TurnAccepted{
 		Prompt: turn.Prompt, Agent: turn.Agent, OutputSchema: turn.OutputSchema, Steer: turn.Steer, By: turn.By, MemoryScope: desired.MemoryScope,
-		Revision: desired.Revision,
+		Revision: desired.Revision, ModelSettings: turn.ModelSettings,
 	}
 	for _, ref := range turn.Attachments {
 		accepted.Attachments = append(accepted.Attachments, conversation.Attachment{FileRef: ref})

@@ -79,7 +79,7 @@ func (r *Runner) takePosts(desired *link.Desired) {
 func (r *Runner) takePostedTurn(p *link.Post, desired *link.Desired) (seq int64, refusal error) {
 	name := p.Turn.Name
 	known, err := r.journal.Turn(name)
-	switch digest := conversation.PromptDigest(p.Turn.Prompt, p.Turn.OutputSchema, p.Turn.Attachments...); {
+	switch digest := p.Turn.ModelSettings.Digest(conversation.PromptDigest(p.Turn.Prompt, p.Turn.OutputSchema, p.Turn.Attachments...)); {
 	case err != nil:
 		return 0, err
 	// A turn that was cancelled before its prompt came has no digest.

@@ -41,6 +41,10 @@ type chatRequest struct {
 	MaxTokens           int     `json:"max_tokens"`
 	MaxCompletionTokens int     `json:"max_completion_tokens"`
 	Temperature         float64 `json:"temperature"`
+	TopP                float64 `json:"top_p"`
+	FrequencyPenalty    float64 `json:"frequency_penalty"`
+	PresencePenalty     float64 `json:"presence_penalty"`
+	Seed                int64   `json:"seed"`
 	ReasoningEffort     string  `json:"reasoning_effort"`
 }
 

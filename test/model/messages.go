@@ -51,6 +51,7 @@ type messagesRequest struct {
 		InputSchema       json.RawMessage `json:"input_schema"`
 	} `json:"tools"`
 	Temperature  float64               `json:"temperature"`
+	TopP         float64               `json:"top_p"`
 	Thinking     struct{ Type string } `json:"thinking"`
 	OutputConfig struct {
 		Effort string

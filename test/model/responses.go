@@ -36,6 +36,7 @@ type responsesRequest struct {
 	} `json:"tools"`
 	MaxOutputTokens int                     `json:"max_output_tokens"`
 	Temperature     float64                 `json:"temperature"`
+	TopP            float64                 `json:"top_p"`
 	Reasoning       struct{ Effort string } `json:"reasoning"`
 }
 

@@ -22,6 +22,8 @@ type Features struct {
 	Setup bool `json:"setup,omitempty"`
 	// RichTurns is a turn's attachments, and steer.
 	RichTurns bool `json:"richTurns,omitempty"`
+	// ModelSettings is a turn's modelSettings.
+	ModelSettings bool `json:"modelSettings,omitempty"`
 	// HarnessGate is what only the runner can enforce for a CLI: approvals, and the tool filter and Edit of Codex.
 	// It leaves out a plugin's blockedTools, which only the pod can read. A runner without it refuses those for Codex by itself.
 	HarnessGate bool `json:"harnessGate,omitempty"`
@@ -39,7 +41,7 @@ type Features struct {
 func AllFeatures() Features {
 	return Features{
 		HTTPProxy: true, Confinement: true, NetworkRules: true, ReadOnlyMemory: true, Setup: true, RichTurns: true, HarnessGate: true,
-		Budgets: true, MovingCheckout: true, PushGuard: true, Forge: true,
+		Budgets: true, MovingCheckout: true, PushGuard: true, Forge: true, ModelSettings: true,
 	}
 }
 
@@ -48,6 +50,7 @@ func (d *Desired) Needs() Features {
 	needs := d.bindingNeeds()
 	needs.HTTPProxy = needs.HTTPProxy || slices.ContainsFunc(d.Memory.Webhooks, Webhook.proxied)
 	needs.RichTurns = slices.ContainsFunc(d.Turns, Turn.rich)
+	needs.ModelSettings = slices.ContainsFunc(d.Turns, Turn.tuned)
 	needs.Budgets = len(d.Budgets) > 0
 	return needs
 }
@@ -66,7 +69,7 @@ func (f Features) Restrict(d *Desired) *Desired {
 	if !f.HTTPProxy {
 		restricted.Memory.Webhooks = slices.DeleteFunc(slices.Clone(d.Memory.Webhooks), Webhook.proxied)
 	}
-	if at := slices.IndexFunc(d.Turns, Turn.rich); at >= 0 && !f.RichTurns {
+	if at := slices.IndexFunc(d.Turns, f.misreads); at >= 0 {
 		// Later turns wait too, so that the order is kept. A cancel goes through.
 		restricted.Turns = slices.Concat(d.Turns[:at], slices.DeleteFunc(slices.Clone(d.Turns[at:]), func(t Turn) bool { return !t.Cancel }))
 	}
@@ -110,6 +113,9 @@ func (f Features) ignored(needs Features) (fields []string) {
 	}
 	if needs.RichTurns && !f.RichTurns {
 		fields = append(fields, "a turn's attachments or steer")
+	}
+	if needs.ModelSettings && !f.ModelSettings {
+		fields = append(fields, "a turn's modelSettings")
 	}
 	if needs.HarnessGate && !f.HarnessGate {
 		fields = append(fields, "the approvals, the tool filter or the permissions Edit of a CLI harness")
@@ -160,5 +166,12 @@ func (b *Binding) needsHarnessGate(session Permissions) bool {
 
 // rich is false for a turn that is cancelled, which never runs.
 func (t Turn) rich() bool { return !t.Cancel && (t.Steer || len(t.Attachments) > 0) }
+
+func (t Turn) tuned() bool { return !t.Cancel && !t.ModelSettings.IsZero() }
+
+// misreads reports whether a runner with these features would ignore a part of the turn.
+func (f Features) misreads(t Turn) bool {
+	return t.rich() && !f.RichTurns || t.tuned() && !f.ModelSettings
+}
 
 func (p HTTPProxy) proxied() bool { return p.ProxyURL != "" }

@@ -125,6 +125,8 @@ type Turn struct {
 	Cancel       bool            `json:"cancel,omitempty"`
 	OutputSchema json.RawMessage `json:"outputSchema,omitempty"`
 
+	ModelSettings conversation.ModelSettings `json:"modelSettings,omitzero"`
+
 	Attachments []conversation.FileRef `json:"attachments,omitempty"`
 	Steer       bool                   `json:"steer,omitempty"`
 	// By and CancelledBy are empty if the user is not known.

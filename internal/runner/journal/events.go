@@ -51,6 +51,8 @@ type TurnAccepted struct {
 	OutputSchema json.RawMessage `json:"outputSchema,omitempty"`
 	// Attachments have only their names and digests if the turn ended as it was accepted.
 	Attachments []conversation.Attachment `json:"attachments,omitempty"`
+	// ModelSettings are for the turn's own model calls.
+	ModelSettings conversation.ModelSettings `json:"modelSettings,omitzero"`
 	// Steer lets the turn join a running one.
 	Steer bool `json:"steer,omitempty"`
 	// By is the author, if that is known.
@@ -68,7 +70,7 @@ type TurnAccepted struct {
 }
 
 func (a *TurnAccepted) digest() string {
-	return cmp.Or(a.Digest, conversation.PromptDigest(a.Prompt, a.OutputSchema, conversation.Refs(a.Attachments)...))
+	return cmp.Or(a.Digest, a.ModelSettings.Digest(conversation.PromptDigest(a.Prompt, a.OutputSchema, conversation.Refs(a.Attachments)...)))
 }
 
 // TurnStarted adds the turn's prompt to the history.
@@ -132,6 +134,8 @@ type Replied struct {
 	Joins bool `json:"joins,omitempty"`
 	// Deltas counts those that it supersedes. The journal fills it in.
 	Deltas int64 `json:"deltas,omitempty"`
+	// Ignored names the turn's model settings that the provider was not sent.
+	Ignored []string `json:"ignored,omitempty"`
 }
 
 // ReplyDiscarded withdraws the deltas since the last reply.

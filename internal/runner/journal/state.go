@@ -176,6 +176,7 @@ func (s *State) fold(e *Event) {
 	case *TurnAccepted:
 		turn := &Turn{Name: e.Turn, Prompt: body.Prompt, PromptDigest: body.digest(), WantAgent: body.Agent, AcceptSeq: e.Seq}
 		turn.OutputSchema, turn.Attachments, turn.Steer = body.OutputSchema, body.Attachments, body.Steer
+		turn.ModelSettings = body.ModelSettings
 		turn.By, turn.MemoryScope, turn.Revision, turn.PostedAt = body.By, body.MemoryScope, body.Revision, body.PostedAt
 		turn.takeTools(body)
 		s.byName[e.Turn], s.Turns, s.Queue, s.LastActivity = turn, append(s.Turns, turn), append(s.Queue, turn), e.Time

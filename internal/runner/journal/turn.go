@@ -36,6 +36,8 @@ type Turn struct {
 	FollowDue bool
 	// Attachments are kept until the turn ends, as the prompt is.
 	Attachments []conversation.Attachment
+	// ModelSettings are for the calls of the turn's own thread.
+	ModelSettings conversation.ModelSettings
 	// Steer is true if the turn may join a running one, and Joined names the one that it did join.
 	Steer  bool
 	Joined string

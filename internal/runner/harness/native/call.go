@@ -32,8 +32,12 @@ func (l *loop) askModel(ctx context.Context) error {
 	if !l.sentMedia {
 		l.density.learn(answer.Provider, l.sent, answer.Usage)
 	}
+	if err == nil && l.liftLimitAfter(&answer) {
+		return l.Discard(answer)
+	}
 	var outcome journal.Body = &journal.Replied{
 		Provider: answer.Provider, Message: answer.Message, Usage: answer.Usage, Attempt: answer.Attempt, Cut: answer.Cut || err != nil,
+		Ignored: answer.Ignored,
 	}
 	// A turn that ends keeps its partial text. One that goes on repeats the call.
 	if _, ends := errors.AsType[*conversation.StopError](err); err != nil && (!ends || answer.Message.Text == "") {
@@ -110,6 +114,7 @@ func (l *loop) request(to *link.Provider) provider.Request {
 		request.Messages = state.HistoryOf(turn, l.Thread).Messages
 		if l.Thread == "" {
 			request.OutputSchema, request.MustAnswer = turn.OutputSchema, turn.Repaired
+			request.Settings, request.EstimateLimit = turn.ModelSettings, l.limitLifted
 		}
 	})
 	return request

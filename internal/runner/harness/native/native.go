@@ -47,6 +47,8 @@ type loop struct {
 	sent int
 	// sentMedia is true if it had images or PDFs, whose tokens say nothing about those of text.
 	sentMedia bool
+	// limitLifted is true if the next request goes without the turn's limit on output tokens.
+	limitLifted bool
 	// trialFor is the provider whose overflow error last reduced the view.
 	trialFor string
 	// warnings are those of the kit that have yet to be recorded.
@@ -127,7 +129,9 @@ func (l *loop) next() (step func(context.Context) error) {
 			step = func(context.Context) error { return l.BreakRepetition(true) }
 		case !thread.Answered:
 			step = l.askModel
-		case thread.Cut:
+		case thread.Cut && l.limitsAnswer(turn) && turn.OutputSchema != nil:
+			step = failCutObject
+		case thread.Cut && !l.limitsAnswer(turn):
 			cuts := thread.Cuts
 			step = func(context.Context) error { return l.AskToContinue(cuts) }
 		case l.Thread == "" && turn.Caller.Required:

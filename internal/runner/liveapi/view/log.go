@@ -82,7 +82,7 @@ func (l *Log) describe(e *journal.Event, out *live.Event) (err error) {
 	case *journal.ReasoningDelta:
 		out.Text = body.Text
 	case *journal.Replied:
-		out.Text = body.Message.Text
+		out.Text, out.Cut, out.IgnoredSettings = body.Message.Text, body.Cut, body.Ignored
 		l.remember(e, body)
 	case *journal.Guidance:
 		out.Text = body.Text

@@ -66,9 +66,9 @@ func encode(request *provider.Request, options *provider.Options) (openai.ChatCo
 			JSONSchema: shared.ResponseFormatJSONSchemaJSONSchemaParam{Name: "output", Schema: request.OutputSchema},
 		}
 	}
-	if options.Temperature != nil {
-		params.Temperature = openai.Float(*options.Temperature)
-	}
+	params.Temperature, params.TopP = openaisdk.Optional(options.Temperature), openaisdk.Optional(options.TopP)
+	params.FrequencyPenalty, params.PresencePenalty = openaisdk.Optional(options.FrequencyPenalty), openaisdk.Optional(options.PresencePenalty)
+	params.Seed = openaisdk.Optional(options.Seed)
 	switch {
 	case options.MaxOutputTokens == 0:
 	case options.MaxCompletionTokens:

@@ -18,6 +18,7 @@ type request struct {
 	Messages     []sentMessage `json:"messages"`
 	Tools        []sentTool    `json:"tools,omitempty"`
 	Temperature  *float64      `json:"temperature,omitempty"`
+	TopP         *float64      `json:"top_p,omitempty"`
 	Thinking     typed         `json:"thinking,omitzero"`
 	OutputConfig struct {
 		Effort string `json:"effort,omitempty"`
@@ -94,7 +95,7 @@ func (Wire) Authorize(header http.Header, key string) {
 func (w Wire) Send(ctx context.Context, to provider.Endpoint, asked provider.Request, options provider.Options) (*http.Response, error) {
 	out := request{
 		Model: options.Model, MaxTokens: cmp.Or(options.MaxOutputTokens, options.DefaultOutputTokens),
-		Temperature: options.Temperature, Stream: options.Stream,
+		Temperature: options.Temperature, TopP: options.TopP, Stream: options.Stream,
 	}
 	if asked.Instructions != "" {
 		out.System = []sentBlock{{Type: "text", Text: asked.Instructions}}

@@ -9,6 +9,7 @@ import (
 	"net/http"
 
 	"github.com/openai/openai-go/v3/option"
+	"github.com/openai/openai-go/v3/packages/param"
 
 	"parley.dev/parley/internal/runner/model/provider"
 )
@@ -37,4 +38,12 @@ func Object(members provider.Members) map[string]any {
 		object[name] = value
 	}
 	return object
+}
+
+// Optional returns a parameter that is left out if the value is nil.
+func Optional[T comparable](value *T) (optional param.Opt[T]) {
+	if value != nil {
+		optional = param.NewOpt(*value)
+	}
+	return optional
 }

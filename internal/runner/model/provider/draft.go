@@ -47,6 +47,8 @@ type Draft struct {
 	began           time.Time
 	// finished is true once the model has stopped, and closed once nothing more will follow.
 	finished, closed, cut bool
+	// limited is true if the request had the turn's limit on output tokens.
+	limited bool
 }
 
 // DraftCall is a tool call as it arrives.
@@ -152,7 +154,7 @@ func (d *Draft) result(origin string, readErr error) (Reply, error) {
 	}
 	// What an empty answer means is for the program that asked to say.
 	reply.Raw = d.raw.Bytes()
-	if d.relayed == nil && visible(reply.Message.Text) == "" && len(d.calls) == 0 {
+	if d.relayed == nil && visible(reply.Message.Text) == "" && len(d.calls) == 0 && (!d.cut || !d.limited) {
 		if d.cut {
 			return reply, Errorf(BadRequest, "the model reached its limit on output tokens before it answered; raise maxOutputTokens")
 		}

@@ -64,11 +64,19 @@ func (x *exchange) run(ctx context.Context) (Reply, error) {
 		WroteRequest: func(info httptrace.WroteRequestInfo) { x.written.Store(info.Err == nil) },
 	})
 	x.origin = originOf(x.client.base, x.wire.Path(), x.client.Model)
-	x.draft = &Draft{observer: x.observer, relayed: x.request.Relayed}
+	x.draft = &Draft{observer: x.observer, relayed: x.request.Relayed, limited: x.sentSettings().MaxOutputTokens > 0}
+	limit := x.estimatedLimit()
+	if limit != nil {
+		x.draft.observer = limit
+	}
 	x.watchdog = watch(x.draft, x.client.StaleTimeout, cancel)
 	defer x.watchdog.Stop()
 
 	reply, err := x.draft.result(x.origin, x.receive(ctx))
+	reply.Limited, reply.Ignored = x.draft.limited, x.ignoredSettings()
+	if limit != nil {
+		limit.apply(&reply)
+	}
 	if err == nil && x.request.Relayed != nil && x.draft.repeatedCalls {
 		reply, err = withoutRepeatedCalls(x.wire, reply, x.draft.calls)
 	}
@@ -110,7 +118,7 @@ func (x *exchange) receive(ctx context.Context) error {
 }
 
 func (x *exchange) send(ctx context.Context) (*http.Response, error) {
-	options, request := x.options, x.request
+	options, request := x.options.with(x.sentSettings()), x.request
 	if request.Relayed != nil {
 		// A CLI's request does not pass through the SDK's types. They would drop what they do not know,
 		// and each release of a CLI sends something new.

@@ -32,6 +32,8 @@ type negotiation struct {
 	options, before Options
 	refusedThrough  int64
 	warnings        []string
+	// settings are the turn's, without those that the server has refused.
+	settings conversation.ModelSettings
 	// modelOutputTokens is the default bound without what was taken off to make room for this input.
 	modelOutputTokens int64
 	// offeredNone is true if the refusal that asked for the Responses API also offered to go without reasoning.
@@ -54,6 +56,7 @@ func (c *Client) negotiation(request Request, observer Observer) *negotiation {
 // restart gives up the changes to the settings and to the history.
 func (n *negotiation) restart() {
 	n.options, n.modelOutputTokens, n.refusedThrough, n.warnings = n.before, n.before.DefaultOutputTokens, n.client.refusedThrough, nil
+	n.settings = n.request.Settings
 }
 
 func (n *negotiation) run(ctx context.Context) (reply Reply, err error) {
@@ -120,7 +123,8 @@ func (n *negotiation) warn(format string, args ...any) {
 // adapt changes what a refusal blames, and reports whether the request is now different.
 func (n *negotiation) adapt(refusal *Error) bool {
 	switch {
-	case n.moveToResponses(refusal), n.adaptSchema(refusal), n.options.adapt(refusal, n.warn):
+	case n.moveToResponses(refusal), n.dropNamedSampling(refusal), n.adaptSchema(refusal), n.options.adapt(refusal, n.warn),
+		n.dropLimit(refusal):
 		return true
 	case n.request.Relayed != nil:
 		return n.adaptRelayed(refusal)
@@ -134,7 +138,8 @@ func (n *negotiation) adapt(refusal *Error) bool {
 		return true
 	}
 	// A gateway may pass on the demand for Responses, and yet not serve that API, or not for this key.
-	return n.adaptHistory(refusal) || n.options.API != n.before.API && refusal.isPermanent() && n.turnReasoningOff()
+	return n.adaptHistory(refusal) || n.dropSettings(refusal) ||
+		n.options.API != n.before.API && refusal.isPermanent() && n.turnReasoningOff()
 }
 
 // moveToResponses is for OpenAI's newer models. On Chat Completions they take tools only with reasoning

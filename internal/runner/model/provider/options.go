@@ -33,6 +33,9 @@ type Options struct {
 	MaxCompletionTokens bool
 	Temperature         *float64
 	ReasoningEffort     string
+	// Only a turn sets these.
+	TopP, FrequencyPenalty, PresencePenalty *float64
+	Seed                                    *int64
 	// Include is false for a Responses server that refuses to return encrypted reasoning.
 	Include bool
 	// CacheMarkers is true for a model that caches only what cache_control marks, until its server refuses that.

@@ -23,6 +23,10 @@ type Request struct {
 	// that no tool call is wanted.
 	OutputSchema json.RawMessage
 	MustAnswer   bool
+	// Settings are the turn's, and apply as far as the provider's own leave room.
+	Settings conversation.ModelSettings
+	// EstimateLimit keeps Settings.MaxOutputTokens from the server, so that it bounds only the reply's text, by an estimate.
+	EstimateLimit bool
 	// Relayed, if it is set, is sent in place of all the above.
 	Relayed *Relayed
 	// BeforeSend, if it is set, must succeed for the request to be sent.
@@ -48,6 +52,10 @@ type Reply struct {
 	Usage   conversation.Usage
 	// Cut is true when the answer stopped at the limit on output tokens.
 	Cut bool
+	// Limited is true if the server was sent the turn's limit, and not the provider's. A reply that is cut may then be empty.
+	Limited bool
+	// Ignored names the turn's settings that had no effect.
+	Ignored []string
 	// Raw is the whole body of the answer to a relayed request.
 	Raw []byte
 	// Attempt is how the call went, whether or not it failed.

@@ -74,9 +74,7 @@ func encode(request *provider.Request, options *provider.Options) (sdk.ResponseN
 			Name: "output", Schema: openaisdk.Object(schema), Strict: notStrict,
 		}
 	}
-	if options.Temperature != nil {
-		params.Temperature = param.NewOpt(*options.Temperature)
-	}
+	params.Temperature, params.TopP = openaisdk.Optional(options.Temperature), openaisdk.Optional(options.TopP)
 	if options.MaxOutputTokens > 0 {
 		params.MaxOutputTokens = param.NewOpt(options.MaxOutputTokens)
 	}

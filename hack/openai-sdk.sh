@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs OpenAI's Node SDK into bin/openai-sdk, for test/openai.
+# Installs the Node SDKs of test/openai/node into bin/openai-sdk.
 # shellcheck source=hack/lib.sh
 source "$(dirname "$0")/lib.sh"
 
@@ -9,10 +9,10 @@ SOURCE=$ROOT/test/openai/node TARGET=$ROOT/bin/openai-sdk
 [[ -x $TARGET/node ]] && cmp -s "$SOURCE/package-lock.json" "$TARGET/package-lock.json" && exit
 
 need_node
-say "Fetching OpenAI's Node SDK"
+say "Fetching the SDKs that call OpenAI's API"
 rm -rf "$TARGET"
 mkdir -p "$TARGET"
 cp "$SOURCE/package.json" "$SOURCE/package-lock.json" "$TARGET"
 quietly npm ci --prefix "$TARGET" --ignore-scripts --no-audit --no-fund ||
-  die "missing: the package openai, which npm could not install. Check that npm's registry is reachable."
+  die "missing: the packages of test/openai/node, which npm could not install. Check that npm's registry is reachable."
 ln -s "$(node -p process.execPath)" "$TARGET/node"

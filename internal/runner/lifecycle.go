@@ -44,7 +44,7 @@ func beginning(state *journal.State, turn *journal.Turn, desired *link.Desired, 
 			"The workspace is a checkout of %s, not of agent %q's %s. Create a new session to work on that.", have.Repository, agent, want.URL)})
 	}
 	if desired.Binding.Harness != nil && !turn.ModelSettings.IsZero() {
-		bodies = append(bodies, &journal.Warning{Message: "The turn's modelSettings have no effect, because a CLI harness makes the model calls."})
+		bodies = append(bodies, &journal.Warning{Message: "The turn's modelSettings have no effect with a CLI harness."})
 	}
 	if restored := state.Chain.StartTurn(now); !restored.Equal(state.Chain) {
 		bodies = append(bodies, &journal.ChainChanged{Chain: restored})

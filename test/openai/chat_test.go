@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
@@ -94,8 +95,15 @@ func TestAChatThatIsEditedOrRegeneratedBeginsAgainFromItsText(t *testing.T) {
 	_, first := r.chat(chatOf("a", "Q1"))
 	r.chat(chatOf("a", "Q1", "A1", "Q2"))
 
-	_, regenerated := r.chat(chatOf("a", "Q1", "A1", "Q2"))
+	var regenerated, notices string
+	_, err := r.streamChat(r.Context(), chatOf("a", "Q1", "A1", "Q2"), func(chunk openai.ChatCompletionChunk) bool {
+		notices += chunk.Choices[0].Delta.JSON.ExtraFields["reasoning_content"].Raw()
+		return true
+	}, sessionInto(&regenerated))
+	require.NoError(t, err)
 	assert.NotEqual(t, first, regenerated)
+	assert.Contains(t, notices, "in a new session")
+	assert.Equal(t, 24*time.Hour, r.session(regenerated).Get().Spec.TTLAfterIdle.Duration)
 	told := r.Requests("a")[2].Lines()
 	require.Len(t, told, 1)
 	assert.Contains(t, told[0], "<user>\nQ1\n</user>\n<assistant>\nA1\n</assistant>\n</conversation>\n\nQ2")
@@ -103,7 +111,7 @@ func TestAChatThatIsEditedOrRegeneratedBeginsAgainFromItsText(t *testing.T) {
 	_, edited := r.chat(chatOf("a", "Q1", "A1, edited", "Q2", "A2", "Q3"))
 	_, otherAgent := r.chat(chatOf("b", "Q1", "A1", "Q2", "A2", "Q3"))
 	assert.NotContains(t, []string{edited, otherAgent}, first)
-	for answer, want := range map[string]string{"A2": first, "A2 again": regenerated} {
+	for answer, want := range map[string]string{"A2": first, "<think>A notice.</think>\nA2 again": regenerated} {
 		_, branch := r.chat(chatOf("a", "Q1", "A1", "Q2", answer, "Q3"))
 		assert.Equal(t, want, branch)
 	}

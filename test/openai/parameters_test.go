@@ -34,8 +34,8 @@ func TestWhatCannotBeHonouredIsRefusedByName(t *testing.T) {
 	const parameter, value = "unsupported_parameter", "unsupported_value"
 	type refusal struct{ members, code, param string }
 	both := []refusal{
-		{`"temperature":0`, parameter, "temperature"},
-		{`"top_p":0.5`, parameter, "top_p"},
+		{`"temperature":2.5`, "invalid_value", "temperature"},
+		{`"top_p":"low"`, "invalid_type", "top_p"},
 		{`"tools":[{"type":"web_search"}]`, value, "tools[0].type"},
 		{`"tools":[{"type":"function","name":"a b"}]`, "invalid_value", "tools"},
 		{`"tools":[{"type":"function","name":"f"},{"type":"function","name":"f"}]`, "invalid_value", "tools"},
@@ -48,16 +48,14 @@ func TestWhatCannotBeHonouredIsRefusedByName(t *testing.T) {
 		{`"model":null`, "missing_required_parameter", "model"},
 	}
 	for _, want := range append([]refusal{
-		{`"max_output_tokens":100`, parameter, "max_output_tokens"},
-		{`"reasoning":{"effort":"low","summary":null}`, parameter, "reasoning"},
+		{`"max_output_tokens":0`, "invalid_value", "max_output_tokens"},
 		{`"include":["message.output_text.logprobs"]`, parameter, "include"},
 		{`"input":" "`, "invalid_value", "input"},
 		{`"input":null`, "missing_required_parameter", "input"},
 		{`"input":[{"role":"user","content":[{"type":"input_audio"}]}]`, value, "input[0].content[0].type"},
-		{`"input":[{"type":"function_call_output","call_id":"c","output":"x"}]`, value, "input[0].type"},
+		{`"input":[{"type":"web_search_call"}]`, value, "input[0].type"},
 		{`"input":"` + strings.Repeat("x", 262_145) + `"`, "context_length_exceeded", "input"},
 		{`"text":{"format":{"type":"json_schema","name":"n","schema":{"type":"array"}}}`, "invalid_json_schema", "text.format.schema"},
-		{`"text":{"verbosity":"low"}`, parameter, "text.verbosity"},
 		{`"metadata":{"k":"` + strings.Repeat("x", 513) + `"}`, "invalid_value", "metadata"},
 		{`"conversation":"c","previous_response_id":"p"`, "invalid_value", "conversation"},
 		{`"conversation":"c","store":false`, value, "store"},
@@ -67,9 +65,8 @@ func TestWhatCannotBeHonouredIsRefusedByName(t *testing.T) {
 	}
 	for _, want := range append([]refusal{
 		{`"n":2`, parameter, "n"},
-		{`"max_tokens":100`, parameter, "max_tokens"},
+		{`"max_tokens":1.5`, "invalid_type", "max_tokens"},
 		{`"logprobs":true`, parameter, "logprobs"},
-		{`"stop":"\n"`, parameter, "stop"},
 		{`"messages":[]`, "invalid_value", "messages"},
 		{`"messages":[null]`, "missing_required_parameter", "messages[0].role"},
 		{`"messages":[{"role":"user","content":"Hi"},{"role":"assistant","content":"Well,"}]`, "invalid_value", "messages"},

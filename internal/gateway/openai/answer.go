@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"parley.dev/parley/api/live"
+	"parley.dev/parley/api/v1alpha1"
 )
 
 var errReplyDiscarded = refusal(http.StatusBadGateway, "reply_discarded", "",
@@ -30,6 +31,9 @@ type answer struct {
 	ended time.Time
 	// before is what the turn had spent when this answer began, and spent when it ended.
 	before, spent live.Usage
+	// lastCut is true if the latest reply ended early. ignored has the turn's settings that a provider was not sent.
+	lastCut bool
+	ignored []string
 
 	text []byte
 	// kept is how much of the text can no longer be withdrawn.
@@ -68,7 +72,13 @@ func (a *answer) take(event *live.Event) {
 		if a.structured {
 			a.text = event.Result.StructuredOutput
 		}
+		if a.structured && a.reachedLimit() {
+			a.text = []byte(event.Result.Output)
+		}
 	default:
+		if event.Type == live.Reply {
+			a.lastCut, a.ignored = event.Cut, append(a.ignored, event.IgnoredSettings...)
+		}
 		if !a.structured && event.Delegate == nil {
 			a.takeText(event)
 		}
@@ -84,6 +94,12 @@ func (a *answer) usage() *live.Usage {
 		InputTokens: a.spent.InputTokens - a.before.InputTokens, CachedInputTokens: a.spent.CachedInputTokens - a.before.CachedInputTokens,
 		OutputTokens: a.spent.OutputTokens - a.before.OutputTokens, TotalTokens: a.spent.TotalTokens - a.before.TotalTokens,
 	}
+}
+
+// reachedLimit reports whether the turn has ended at its limit on output tokens. That fails a turn with a schema, and
+// these APIs then give the text so far.
+func (a *answer) reachedLimit() bool {
+	return a.lastCut && a.result != nil && (a.result.Completed() || a.result.StopReason == string(v1alpha1.StopOutputInvalid))
 }
 
 func (a *answer) takeText(event *live.Event) {

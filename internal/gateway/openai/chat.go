@@ -14,10 +14,7 @@ import (
 // chatRequest is the body of POST /v1/chat/completions.
 type chatRequest struct {
 	turnRequest
-	messages             []message
 	stream, includeUsage bool
-	// chat is the front end's own id for it, if it sends one.
-	chat string
 }
 
 // completion is OpenAI's object, and a chunk of one.
@@ -43,6 +40,7 @@ type chatMessage struct {
 	Content *string    `json:"content"`
 	Refusal *struct{}  `json:"refusal"`
 	Calls   []chatCall `json:"tool_calls,omitempty"`
+	Notice  string     `json:"reasoning_content,omitempty"`
 }
 
 type chatDelta struct {
@@ -63,7 +61,8 @@ type chatUsage struct {
 }
 
 func readChatRequest(body *object, header http.Header, c *caller) (*chatRequest, error) {
-	req := &chatRequest{turnRequest: turnRequest{caller: c, origin: originChat, param: "messages"}, chat: header.Get("X-OpenWebUI-Chat-Id")}
+	req := &chatRequest{turnRequest: turnRequest{caller: c, origin: originChat, param: "messages", replays: true}}
+	req.chat = header.Get("X-OpenWebUI-Chat-Id")
 	req.agent = take[string](body, "model")
 	if req.agent == "" {
 		body.require("model")
@@ -79,7 +78,11 @@ func readChatRequest(body *object, header http.Header, c *caller) (*chatRequest,
 	options := body.child("stream_options")
 	req.includeUsage = take[bool](options, "include_usage")
 	options.finish(streamRules)
-	body.finish(commonRules, chatRules, verbosityRules)
+	req.settings.readSampling(body)
+	req.settings.readChatSampling(body)
+	req.settings.readLimit(body, "max_tokens")
+	req.settings.readLimit(body, "max_completion_tokens")
+	req.settings.finish(body, commonRules, chatRules, verbosityRules)
 	return req, *body.firstErr
 }
 
@@ -98,12 +101,12 @@ func (b *bodyReader) completeChat(w http.ResponseWriter, r *http.Request, c *cal
 	}
 	ctx := r.Context()
 	req.releaseBody = release
-	sent, err := req.start(ctx)
+	sent, err := req.replay(ctx)
 	release()
 	if err != nil {
 		return err
 	}
-	w.Header().Set(headerSession, sent.session.Name())
+	req.writeHeaders(ctx, w, sent)
 	if req.stream {
 		return req.streamAnswer(ctx, w, sent)
 	}
@@ -112,7 +115,8 @@ func (b *bodyReader) completeChat(w http.ResponseWriter, r *http.Request, c *cal
 		return err
 	}
 	req.labelSession(ctx, sent, sent.text)
-	said := &chatMessage{Role: roleAssistant, Calls: sent.chatCalls(false)}
+	req.settings.ignore(w, sent.ignored...)
+	said := &chatMessage{Role: roleAssistant, Calls: sent.chatCalls(false), Notice: req.notice()}
 	if len(sent.text) > 0 || said.Calls == nil {
 		said.Content = new(string(sent.text))
 	}
@@ -130,7 +134,7 @@ func (req *chatRequest) streamAnswer(ctx context.Context, w http.ResponseWriter,
 	err := r.await(ctx, func(event *live.Event) error {
 		switch event.Type {
 		case live.TurnAccepted, live.CallerAnswered:
-			return send(chatDelta{Role: roleAssistant, Content: new("")}, nil)
+			return send(chatDelta{Role: roleAssistant, Content: new(""), Notice: req.notice()}, nil)
 		case live.ApprovalRequested:
 			return send(chatDelta{
 				Notice: fmt.Sprintf("A call to %s waits for approval: kubectl parley approve %s %s\n",
@@ -167,8 +171,11 @@ func (req *chatRequest) streamAnswer(ctx context.Context, w http.ResponseWriter,
 }
 
 func (r *run) finishReason() string {
-	if r.calls != nil {
+	switch {
+	case r.calls != nil:
 		return "tool_calls"
+	case r.reachedLimit():
+		return "length"
 	}
 	return "stop"
 }

@@ -19,7 +19,7 @@ import (
 const fetchesNothing = "the gateway fetches nothing and stores no files, so send the content itself, as a data URL or in base64"
 
 var (
-	fileRules = rules{"file_id": only(fetchesNothing), "file_url": only(fetchesNothing), "detail": {}}
+	fileRules = rules{"file_id": only(fetchesNothing), "file_url": only(fetchesNothing)}
 
 	// extensions is for a file that comes with no name.
 	extensions = map[string]string{
@@ -53,7 +53,7 @@ func readFilePart(part *object, kind string) file {
 		holder.files[holder.param(member)] = data
 	}
 	// A file id or a URL in place of the data is the better cause to give.
-	holder.finish(fileRules, partRules)
+	holder.passOver(fileRules)
 	clear(holder.members)
 	if !given {
 		holder.require(member)

@@ -20,17 +20,15 @@ const (
 
 	contextOpening = "The request comes with these messages. Follow those of the system, and take the others as the conversation so far:\n" +
 		"<conversation>\n"
+	// restartNote goes before a history that a new session is given.
+	restartNote = "This conversation began in another session, which could not be continued. Files that were made or changed there, " +
+		"and any programs that ran there, are not here: do not assume that they are, and tell the user if one is needed.\n\n"
 	contextClosing = "</conversation>\n\n"
 )
 
-// Callers send an answer back with all that it came with, and with what their SDK has added.
-var (
-	messageRules = rules{
-		"function_call": only(agentsTools), "audio": only(onlyText),
-		"id": {}, "status": {}, "phase": {}, "refusal": {}, "annotations": {}, "parsed": {}, "reasoning_content": {},
-	}
-	partRules = rules{"annotations": {}, "logprobs": {}, "parsed": {}, "cache_control": {}, "prompt_cache_breakpoint": {}}
-)
+// Callers send an answer back with all that it came with, and with what their SDK or a proxy has added. So a member of a
+// message or of a part is passed over, unless it has content that would be lost.
+var messageRules = rules{"function_call": only(agentsTools), "audio": only(onlyText)}
 
 type message struct {
 	role, text string
@@ -38,12 +36,17 @@ type message struct {
 	// calls are an assistant's, as a prompt tells of them. callID is that of a tool's result.
 	calls  []string
 	callID string
+	// id is that of an answer that is sent back. A reference has only that, until its text has been looked up.
+	id        string
+	reference bool
+	// perRequest is true for instructions, which come with each request and are no part of its history.
+	perRequest bool
 }
 
 // blank is true of an unset system prompt, and of an answer that was stopped before its first word. Some
 // front ends send those, and others leave them out.
 func (m message) blank() bool {
-	return strings.TrimSpace(m.text) == "" && len(m.files)+len(m.calls) == 0 && m.role != roleTool
+	return strings.TrimSpace(m.text) == "" && len(m.files)+len(m.calls) == 0 && m.role != roleTool && !m.reference
 }
 
 // withoutToolUse leaves out calls and results, which some front ends replay and others do not.
@@ -71,12 +74,16 @@ func readMessages(body *object, name string) (messages []message) {
 }
 
 func readMessage(item *object) message {
+	if isReference(item) {
+		return readReference(item)
+	}
 	switch kind := cmp.Or(take[string](item, "type"), "message"); kind {
 	case "message":
 	case "function_call", "function_call_output":
 		return readCallItem(item, kind)
 	default:
-		item.refuse("unsupported_value", "type", "can be message, function_call or function_call_output, and not %.40q: %s", kind, agentsTools)
+		item.refuse("unsupported_value", "type",
+			"can be message, item_reference, function_call or function_call_output, and not %.40q: %s", kind, agentsTools)
 	}
 	item.require("role")
 	m := message{role: take[string](item, "role")}
@@ -95,7 +102,10 @@ func readMessage(item *object) message {
 	if name := take[string](item, "name"); name != "" && m.role == roleUser && !m.blank() {
 		m.text = name + ": " + m.text
 	}
-	item.finish(messageRules)
+	if m.role == roleAssistant && item.isText("id") {
+		m.id = take[string](item, "id")
+	}
+	item.passOver(messageRules)
 	return m
 }
 
@@ -113,7 +123,6 @@ func readContent(item *object, name string) (text string, files []file) {
 		default:
 			part.refuse("unsupported_value", "type", "cannot be %.40q: %s", kind, onlyText)
 		}
-		part.finish(partRules)
 	}
 	return strings.Join(texts, "\n"), files
 }

@@ -108,6 +108,12 @@ func (r rule) allows(value json.RawMessage) bool {
 	return slices.Contains(r.neutral, string(canonical))
 }
 
+// passOver is finish for an object whose unknown members do no harm.
+func (o *object) passOver(table rules) {
+	maps.DeleteFunc(o.members, func(name string, _ json.RawMessage) bool { _, has := table[name]; return !has })
+	o.finish(table)
+}
+
 // finish checks the remaining members against their rules, and refuses those that have none.
 func (o *object) finish(tables ...rules) {
 	for _, name := range slices.Sorted(maps.Keys(o.members)) {

@@ -13,25 +13,20 @@ import (
 // Why a parameter cannot be honoured.
 const (
 	agentsChoice = "the Agent's providers decide how its model is called"
-	agentsLimits = "the Agent's limits and its providers' maxOutputTokens bound a turn"
+	agentsLimits = "the Agent's limits bound a turn"
 	agentsTools  = "an agent has its own tools, and takes a caller's only as functions in tools"
 	onlyText     = "an agent takes text, images and files, and gives only text"
 )
 
 var (
 	commonRules = rules{
-		"temperature":  only(agentsChoice, "1"),
-		"top_p":        only(agentsChoice, "1"),
 		"top_logprobs": only(onlyText, "0"),
-		"service_tier": only(agentsChoice, `"auto"`, `"default"`),
 		"moderation":   only("nothing here moderates"),
 
-		"prompt_cache_key": {}, "prompt_cache_retention": {}, "prompt_cache_options": {},
+		"prompt_cache_key": {}, "prompt_cache_retention": {}, "prompt_cache_options": {}, "service_tier": {},
 	}
 	responseRules = rules{
-		"max_output_tokens":  only(agentsLimits),
 		"max_tool_calls":     only(agentsLimits),
-		"reasoning":          only(agentsChoice, "{}"),
 		"include":            only(onlyText, "[]", `["reasoning.encrypted_content"]`),
 		"image":              only(onlyText),
 		"access_programs":    only(agentsChoice),
@@ -39,28 +34,20 @@ var (
 		"prompt":             only("there are no stored prompts"),
 		"context_management": only("the Agent's context settings decide when it compacts", "[]"),
 
-		"truncation": {},
+		"truncation": {}, "reasoning": {},
 	}
 	chatRules = rules{
-		"n":                     only("a turn has one answer", "1"),
-		"max_tokens":            only(agentsLimits),
-		"max_completion_tokens": only(agentsLimits),
-		"frequency_penalty":     only(agentsChoice, "0"),
-		"presence_penalty":      only(agentsChoice, "0"),
-		"logit_bias":            only(agentsChoice, "{}"),
-		"stop":                  only(agentsChoice, "[]"),
-		"seed":                  only(agentsChoice),
-		"reasoning_effort":      only(agentsChoice),
-		"logprobs":              only(onlyText, "false"),
-		"modalities":            only(onlyText, `["text"]`),
-		"audio":                 only(onlyText),
-		"functions":             only(agentsTools, "[]"),
-		"function_call":         only(agentsTools, `"auto"`, `"none"`),
-		"web_search_options":    only(agentsTools),
+		"n":                  only("a turn has one answer", "1"),
+		"logprobs":           only(onlyText, "false"),
+		"modalities":         only(onlyText, `["text"]`),
+		"audio":              only(onlyText),
+		"functions":          only(agentsTools, "[]"),
+		"function_call":      only(agentsTools, `"auto"`, `"none"`),
+		"web_search_options": only(agentsTools),
 
-		"prediction": {}, "store": {}, "metadata": {},
+		"prediction": {}, "store": {}, "metadata": {}, "logit_bias": {}, "stop": {}, "reasoning_effort": {},
 	}
-	verbosityRules = rules{"verbosity": only(agentsChoice, `"medium"`)}
+	verbosityRules = rules{"verbosity": {}}
 	streamRules    = rules{"include_obfuscation": {}}
 	// Every answer is checked against its schema, so all are strict.
 	schemaRules = rules{"name": {}, "strict": {}}

@@ -25,30 +25,36 @@ var idPattern = regexp.MustCompile(`^resp_([^_]+)_([0-9a-f]{8})(q?j?)(?:-([1-9][
 
 // response is OpenAI's object. What a request sets and no session keeps is only in the answer to it.
 type response struct {
-	ID                 string            `json:"id"`
-	Object             string            `json:"object"`
-	CreatedAt          int64             `json:"created_at"`
-	CompletedAt        int64             `json:"completed_at,omitempty"`
-	Status             string            `json:"status"`
-	Error              *responseError    `json:"error"`
-	Model              string            `json:"model"`
-	Output             []outputItem      `json:"output"`
-	Usage              *responseUsage    `json:"usage"`
-	Background         bool              `json:"background"`
-	Store              bool              `json:"store"`
-	Conversation       *conversationRef  `json:"conversation"`
-	PendingApprovals   []approval        `json:"pending_approvals,omitempty"`
-	Instructions       *string           `json:"instructions"`
-	PreviousResponseID *string           `json:"previous_response_id"`
-	Metadata           map[string]string `json:"metadata"`
-	Text               json.RawMessage   `json:"text,omitempty"`
+	ID                 string             `json:"id"`
+	Object             string             `json:"object"`
+	CreatedAt          int64              `json:"created_at"`
+	CompletedAt        int64              `json:"completed_at,omitempty"`
+	Status             string             `json:"status"`
+	Error              *responseError     `json:"error"`
+	Model              string             `json:"model"`
+	Output             []outputItem       `json:"output"`
+	Usage              *responseUsage     `json:"usage"`
+	Background         bool               `json:"background"`
+	Store              bool               `json:"store"`
+	Conversation       *conversationRef   `json:"conversation"`
+	PendingApprovals   []approval         `json:"pending_approvals,omitempty"`
+	Instructions       *string            `json:"instructions"`
+	PreviousResponseID *string            `json:"previous_response_id"`
+	Metadata           map[string]string  `json:"metadata"`
+	Text               json.RawMessage    `json:"text,omitempty"`
+	IncompleteDetails  *incompleteDetails `json:"incomplete_details"`
+	Temperature        *float64           `json:"temperature"`
+	TopP               *float64           `json:"top_p"`
+	MaxOutputTokens    int64              `json:"max_output_tokens,omitempty"`
+	Notice             string             `json:"notice,omitempty"`
 	toolsEcho
 
-	// The SDKs require these, which never vary.
-	AccessPrograms    *struct{} `json:"access_programs"`
-	IncompleteDetails *struct{} `json:"incomplete_details"`
-	Temperature       *struct{} `json:"temperature"`
-	TopP              *struct{} `json:"top_p"`
+	// The SDKs require this, which never varies.
+	AccessPrograms *struct{} `json:"access_programs"`
+}
+
+type incompleteDetails struct {
+	Reason string `json:"reason"`
 }
 
 type responseError struct {
@@ -162,6 +168,8 @@ func (r *responder) response(text []byte) *response {
 		if r.result.Phase == string(v1alpha1.TurnCancelled) {
 			out.Status = "cancelled"
 		}
+	case r.reachedLimit():
+		out.Status, out.IncompleteDetails, textStatus = "incomplete", &incompleteDetails{"max_output_tokens"}, "incomplete"
 	case r.over():
 		out.Status, out.CompletedAt, textStatus = "completed", r.ended.Unix(), "completed"
 	case out.Background && !r.started:

@@ -125,6 +125,6 @@ func (s *responseStream) finish() {
 	if final.Error != nil {
 		s.send("failed", responseEvent{Response: final})
 	} else {
-		s.send("completed", responseEvent{Response: final})
+		s.send(final.Status, responseEvent{Response: final})
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"parley.dev/parley/api/live"
 	"parley.dev/parley/client"
 	"parley.dev/parley/internal/gateway/exchange"
 )
@@ -14,7 +15,6 @@ import (
 // responseRequest is the body of POST /v1/responses.
 type responseRequest struct {
 	turnRequest
-	messages     []message
 	conversation string
 	stream       bool
 	echo         response
@@ -37,9 +37,13 @@ func readResponseRequest(body *object, c *caller) (*responseRequest, error) {
 	text := body.child("text")
 	format := text.child("format")
 	req.schema = readFormat(format, func() *object { return format })
-	text.finish(verbosityRules)
+	req.settings.finish(text, verbosityRules)
 	body.child("stream_options").finish(streamRules)
-	body.finish(commonRules, responseRules)
+	req.settings.readSampling(body)
+	req.settings.readLimit(body, "max_output_tokens")
+	req.settings.finish(body, commonRules, responseRules)
+	req.echo.Temperature, req.echo.TopP = req.settings.Temperature, req.settings.TopP
+	req.echo.MaxOutputTokens = req.settings.MaxOutputTokens
 	return req, *body.firstErr
 }
 
@@ -54,7 +58,7 @@ func (req *responseRequest) readInput(body *object) {
 	if instructions := req.echo.Instructions; instructions != nil && *instructions != "" {
 		// A request that names an earlier response repeats its instructions, and not the system's messages.
 		req.tools.Instructions = strings.TrimSpace(*instructions)
-		req.messages = append([]message{{role: roleSystem, text: *instructions}}, req.messages...)
+		req.messages = append([]message{{role: roleSystem, text: *instructions, perRequest: true}}, req.messages...)
 	}
 }
 
@@ -70,7 +74,9 @@ func (req *responseRequest) readConversation(body *object) {
 	if previous := req.echo.PreviousResponseID; previous != nil && *previous == "" {
 		req.echo.PreviousResponseID = nil
 	}
-	switch continues := req.conversation != "" || req.echo.PreviousResponseID != nil; {
+	continues := req.conversation != "" || req.echo.PreviousResponseID != nil
+	req.replays = !continues
+	switch {
 	case req.conversation != "" && req.echo.PreviousResponseID != nil:
 		body.refuse("invalid_value", "conversation", "cannot be given with previous_response_id")
 	case !req.echo.Store && (continues || req.echo.Background):
@@ -81,7 +87,12 @@ func (req *responseRequest) readConversation(body *object) {
 	}
 }
 
-func (req *responseRequest) start(ctx context.Context) (*run, error) {
+func (req *responseRequest) start(ctx context.Context) (_ *run, err error) {
+	if !req.replays {
+		if req.messages, err = req.resolve(ctx, req.messages); err != nil {
+			return nil, err
+		}
+	}
 	switch {
 	case req.echo.PreviousResponseID != nil:
 		previous, session, err := findResponse(ctx, req.client, "previous_response_id", *req.echo.PreviousResponseID)
@@ -108,10 +119,7 @@ func (req *responseRequest) start(ctx context.Context) (*run, error) {
 		return nil, refusal(http.StatusBadRequest, "unsupported_value", "store",
 			"store cannot be false with an Idempotency-Key: it is the session that remembers the key")
 	}
-	if sent, err := req.continueTurn(ctx, req.messages, ""); !errors.Is(err, errNoSession) {
-		return sent, err
-	}
-	return req.begin(ctx, req.messages)
+	return req.replay(ctx)
 }
 
 func (b *bodyReader) createResponse(w http.ResponseWriter, r *http.Request, c *caller) error {
@@ -137,7 +145,8 @@ func (b *bodyReader) createResponse(w http.ResponseWriter, r *http.Request, c *c
 	if req.unstored {
 		defer sent.discardIfDone(ctx)
 	}
-	w.Header().Set(headerSession, sent.session.Name())
+	req.writeHeaders(ctx, w, sent)
+	req.echo.Notice = req.notice()
 	if req.echo.Background {
 		sent.detach(ctx)
 	}
@@ -146,15 +155,24 @@ func (b *bodyReader) createResponse(w http.ResponseWriter, r *http.Request, c *c
 	case req.stream && req.echo.Background:
 		return answer.stream(ctx, w, sent.follow, -1)
 	case req.stream:
-		return answer.stream(ctx, w, sent.followOrCancel, -1)
+		return answer.stream(ctx, w, func(ctx context.Context, visit func(*live.Event) error) error {
+			// The caller may send its next request as soon as it has the stream's last event.
+			defer func() { req.labelSession(ctx, sent, sent.sent) }()
+			return sent.followOrCancel(ctx, visit)
+		}, -1)
 	case req.echo.Background:
 		err = sent.catchUp(ctx)
 	default:
-		err = sent.await(ctx, nil)
+		if err = sent.await(ctx, nil); err != nil {
+			req.labelSession(ctx, sent, nil)
+		} else {
+			req.labelSession(ctx, sent, sent.text)
+		}
 	}
 	if err != nil {
 		return err
 	}
+	req.settings.ignore(w, sent.ignored...)
 	return answer.reply(w)
 }
 

@@ -13,8 +13,13 @@ import (
 	"parley.dev/parley/internal/gateway/exchange"
 )
 
-// headerSession names the session that answers.
-const headerSession = "Parley-Session"
+const (
+	// headerSession names the session that answers.
+	headerSession = "Parley-Session"
+	// headerHistory and restartNotice tell the caller that a history has begun a new session.
+	headerHistory = "Parley-History"
+	restartNotice = "This conversation goes on in a new session, from its text. Any files that the agent made earlier are not there.\n"
+)
 
 // run is a turn that a session has accepted, and what is known of its answer.
 type run struct {
@@ -114,7 +119,7 @@ var failures = map[v1alpha1.StopReason]exchange.Error{
 
 // failure is nil unless the turn has ended without completing.
 func (r *run) failure() *exchange.Error {
-	if r.result == nil || r.result.Completed() {
+	if r.result == nil || r.result.Completed() || r.reachedLimit() {
 		return nil
 	}
 	kind := cmp.Or(failures[v1alpha1.StopReason(r.result.StopReason)],

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"parley.dev/parley/api/live"
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/client"
 )
@@ -18,10 +19,12 @@ const (
 	originResponses     = "responses"
 	originConversations = "conversations"
 
-	// Most sessions answer one request, such as for a chat's title, so only one that is continued is kept for long.
+	// Most sessions answer one request, so only one that is continued is kept for long.
 	initialTTL   = 24 * time.Hour
 	continuedTTL = 7 * 24 * time.Hour
 	idleTimeout  = 5 * time.Minute
+	// briefRest is how long a session that holds nothing of its own outlasts its pod, which flushes the memory as it goes.
+	briefRest = 5 * time.Minute
 )
 
 // routeDefaults are the settings of a session whose Agent has no sessionDefaults.
@@ -47,9 +50,26 @@ func (c *caller) setMemoryScope(session *v1alpha1.AgentSession, user string) {
 	}
 }
 
-// hasInitialTTL reports whether a session of these routes has the TTL of routeDefaults.
+// hasInitialTTL reports whether a session of these routes has the TTL of routeDefaults, or the one that shortenTTL gave it.
 func hasInitialTTL(session *v1alpha1.AgentSession) bool {
-	return session.Labels[labelOrigin] != "" && session.Spec.TTLAfterIdle != nil && session.Spec.TTLAfterIdle.Duration == initialTTL
+	origin, ttl := session.Labels[labelOrigin], session.Spec.TTLAfterIdle
+	if origin == "" || ttl == nil {
+		return false
+	}
+	return ttl.Duration == initialTTL || origin == originChat && session.Status.TurnCount <= 1 && ttl.Duration == briefTTL(session)
+}
+
+func briefTTL(session *v1alpha1.AgentSession) time.Duration {
+	return min(session.Spec.IdleTimeout.Duration+briefRest, initialTTL)
+}
+
+// shortenTTL lets a chat's session go soon if its only turn has ended without a tool call. Nothing tells a front end's request
+// for a title from the first message of a chat, but such a session holds only what the chat's next request would bring again.
+func shortenTTL(session *v1alpha1.AgentSession, result *live.Turn) {
+	onlyTurn := session.Status.TurnCount <= 1 && len(turnsOf(session)) <= 1
+	if onlyTurn && result != nil && result.Usage.ToolCalls == 0 && len(result.Files) == 0 && hasInitialTTL(session) {
+		session.Spec.TTLAfterIdle = &metav1.Duration{Duration: briefTTL(session)}
+	}
 }
 
 // extendTTL gives a session that is continued its Agent's default TTL, or else the longer one of these routes.

@@ -37,10 +37,16 @@ type turnRequest struct {
 	// origin is the API, and param the member of its request that has the messages.
 	origin, param string
 	// agent is empty for whichever the session has.
-	agent  string
-	user   string
-	schema json.RawMessage
-	tools  live.CallerTools
+	agent    string
+	user     string
+	schema   json.RawMessage
+	tools    live.CallerTools
+	messages []message
+	settings settings
+	// chat is the front end's own id for the conversation, if it sends one.
+	chat string
+	// replays is true if the messages are the whole history, and restarted once that has had to begin a new session.
+	replays, restarted bool
 	// releaseBody frees the memory of the request's files. Other requests wait for it, and a send may take hours.
 	releaseBody func()
 
@@ -89,7 +95,10 @@ func (a *turnRequest) checkAgent(ctx context.Context) error {
 }
 
 func (a *turnRequest) turn(key exchange.DigestKey, messages []message) (*v1alpha1.Turn, error) {
-	turn := &v1alpha1.Turn{Name: a.turnName(key), Prompt: promptOf(messages), Agent: a.agent}
+	turn := &v1alpha1.Turn{Name: a.turnName(key), Prompt: promptOf(messages), Agent: a.agent, ModelSettings: a.settings.ModelSettings}
+	if a.restarted {
+		turn.Prompt = restartNote + turn.Prompt
+	}
 	if err := bounds.CheckPromptSize(turn.Prompt); err != nil {
 		return nil, refusal(http.StatusBadRequest, "context_length_exceeded", a.param,
 			"the messages that the session does not have make a prompt that %v", err)
@@ -106,6 +115,14 @@ func (a *turnRequest) turn(key exchange.DigestKey, messages []message) (*v1alpha
 		turn.OutputSchema = &runtime.RawExtension{Raw: a.schema}
 	}
 	return turn, nil
+}
+
+// notice is what the person who reads the answer should be told beside it.
+func (a *turnRequest) notice() string {
+	if a.restarted {
+		return restartNotice
+	}
+	return ""
 }
 
 // listedTurn returns the turn of this name that a session lists, or nil.
@@ -183,8 +200,8 @@ func (a *turnRequest) resume(ctx context.Context, session *v1alpha1.AgentSession
 	if err := upload(ctx, handle, messages); err != nil {
 		return nil, err
 	}
-	// A chat whose session does not admit it goes to a new one, which needs the files again.
-	if a.origin != originChat {
+	// A history whose session does not admit it goes to a new one, which needs the files again.
+	if !a.replays {
 		a.releaseBody()
 	}
 	if err := a.switchAgent(ctx, session); err != nil {

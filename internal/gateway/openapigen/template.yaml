@@ -474,7 +474,10 @@ paths:
       responses:
         "200":
           description: The completed response, one in the background as it stands, or its events.
-          headers: {Parley-Session: {$ref: "#/components/headers/Session"}}
+          headers:
+            Parley-Session: {$ref: "#/components/headers/Session"}
+            Parley-Ignored: {$ref: "#/components/headers/Ignored"}
+            Parley-History: {$ref: "#/components/headers/History"}
           content:
             application/json: {schema: {$ref: "#/components/schemas/Response"}}
             text/event-stream: {schema: {$ref: "#/components/schemas/ResponseEvent"}}
@@ -542,7 +545,10 @@ paths:
       responses:
         "200":
           description: "The completion, or its chunks and then [DONE] or an error."
-          headers: {Parley-Session: {$ref: "#/components/headers/Session"}}
+          headers:
+            Parley-Session: {$ref: "#/components/headers/Session"}
+            Parley-Ignored: {$ref: "#/components/headers/Ignored"}
+            Parley-History: {$ref: "#/components/headers/History"}
           content:
             application/json: {schema: {$ref: "#/components/schemas/ChatCompletion"}}
             text/event-stream:
@@ -567,6 +573,8 @@ components:
     ResponseID: {name: id, in: path, required: true, schema: {type: string}}
     IdempotencyKey: {name: Idempotency-Key, in: header, description: "A request with the same key gets the same turn, which no hang-up cancels.", schema: {type: string}}
   headers:
+    Ignored: {description: "The parameters that had no effect, separated by commas.", schema: {type: string}}
+    History: {description: "The history began a new session, without the earlier files.", schema: {type: string, enum: [restarted]}}
     Session: {description: The session that answers., required: true, schema: {$ref: "#/components/schemas/Name"}}
     Location: {description: The path of what was created., required: true, schema: {type: string}}
   requestBodies:
@@ -648,6 +656,9 @@ components:
     Metadata: {type: object, maxProperties: 16, additionalProperties: {type: string, maxLength: 512}}
     Nothing: {type: object, nullable: true, enum: [null], description: OpenAI's SDKs require it.}
     EmptyList: {type: array, maxItems: 0, items: {}, description: OpenAI's SDKs require it.}
+    Temperature: {type: number, nullable: true, minimum: 0, maximum: 2, description: It applies where the Agent sets none.}
+    TopP: {type: number, nullable: true, minimum: 0, maximum: 1}
+    TokenLimit: {type: integer, format: int64, nullable: true, minimum: 1, description: "It bounds each reply's text, and no tool call."}
     Model:
       type: object
       required: [id, object, created, owned_by]
@@ -663,7 +674,7 @@ components:
     InputMessages:
       type: array
       minItems: 1
-      description: The last is not the assistant's.
+      description: The last is not the assistant's. For a response, an item_reference may stand for an earlier answer.
       items:
         type: object
         description: A message, or for a response also a function_call or a function_call_output.
@@ -721,6 +732,9 @@ components:
         model: {type: string, nullable: true, description: An Agent. A session that is continued keeps its own if there is none.}
         input: {oneOf: [type: string, $ref: "#/components/schemas/InputMessages"]}
         instructions: {type: string, nullable: true}
+        temperature: {$ref: "#/components/schemas/Temperature"}
+        top_p: {$ref: "#/components/schemas/TopP"}
+        max_output_tokens: {$ref: "#/components/schemas/TokenLimit"}
         previous_response_id: {type: string, nullable: true, description: The latest response of its session.}
         conversation: {nullable: true, description: Any session that is open to the caller., oneOf: [type: string, $ref: "#/components/schemas/ConversationRef"]}
         stream: {type: boolean, nullable: true}
@@ -742,7 +756,7 @@ components:
         object: {type: string, enum: [response]}
         created_at: {$ref: "#/components/schemas/UnixTime"}
         completed_at: {$ref: "#/components/schemas/UnixTime"}
-        status: {type: string, enum: [queued, in_progress, completed, failed, cancelled]}
+        status: {type: string, enum: [queued, in_progress, completed, incomplete, failed, cancelled]}
         error: {type: object, nullable: true, required: [code, message], properties: {code: {type: string}, message: {type: string}}}
         model: {$ref: "#/components/schemas/Name"}
         output: {type: array, items: {$ref: "#/components/schemas/OutputItem"}}
@@ -768,9 +782,11 @@ components:
         metadata: {$ref: "#/components/schemas/Metadata"}
         text: {type: object}
         access_programs: {$ref: "#/components/schemas/Nothing"}
-        incomplete_details: {$ref: "#/components/schemas/Nothing"}
-        temperature: {$ref: "#/components/schemas/Nothing"}
-        top_p: {$ref: "#/components/schemas/Nothing"}
+        incomplete_details: {type: object, nullable: true, required: [reason], properties: {reason: {type: string, enum: [max_output_tokens]}}}
+        temperature: {$ref: "#/components/schemas/Temperature"}
+        top_p: {$ref: "#/components/schemas/TopP"}
+        max_output_tokens: {$ref: "#/components/schemas/TokenLimit"}
+        notice: {type: string, description: It says that the history began a new session. OpenAI has no such member.}
         tools: {$ref: "#/components/schemas/CallerTools"}
         tool_choice: {$ref: "#/components/schemas/ToolChoice"}
         parallel_tool_calls: {type: boolean}
@@ -820,7 +836,7 @@ components:
           type: string
           enum: [response.created, response.in_progress, response.output_item.added, response.content_part.added, response.output_text.delta,
             response.output_text.done, response.content_part.done, response.output_item.done, response.function_call_arguments.delta,
-            response.function_call_arguments.done, response.completed, response.failed, error]
+            response.function_call_arguments.done, response.completed, response.incomplete, response.failed, error]
         sequence_number: {$ref: "#/components/schemas/Count"}
         response: {$ref: "#/components/schemas/Response"}
         output_index: {$ref: "#/components/schemas/Count"}
@@ -862,6 +878,13 @@ components:
         messages: {$ref: "#/components/schemas/InputMessages"}
         stream: {type: boolean, nullable: true}
         stream_options: {type: object, nullable: true, additionalProperties: true, properties: {include_usage: {type: boolean, nullable: true}}}
+        temperature: {$ref: "#/components/schemas/Temperature"}
+        top_p: {$ref: "#/components/schemas/TopP"}
+        frequency_penalty: {type: number, nullable: true, minimum: -2, maximum: 2}
+        presence_penalty: {type: number, nullable: true, minimum: -2, maximum: 2}
+        seed: {type: integer, format: int64, nullable: true}
+        max_tokens: {$ref: "#/components/schemas/TokenLimit"}
+        max_completion_tokens: {$ref: "#/components/schemas/TokenLimit"}
         response_format: {$ref: "#/components/schemas/AnswerFormat"}
         user: {type: string, nullable: true, description: "The end user, who has a memory scope of their own."}
         safety_identifier: {type: string, nullable: true, description: It takes the place of user.}
@@ -892,15 +915,16 @@ components:
                   content: {type: string, nullable: true}
                   refusal: {$ref: "#/components/schemas/Nothing"}
                   tool_calls: {$ref: "#/components/schemas/ChatCalls"}
+                  reasoning_content: {type: string, description: It says that a new session began.}
               delta:
                 type: object
                 properties:
                   role: {type: string, enum: [assistant]}
                   content: {type: string}
                   tool_calls: {$ref: "#/components/schemas/ChatCalls"}
-                  reasoning_content: {type: string, description: It says that a call waits for approval.}
+                  reasoning_content: {type: string, description: "It says that a call waits for approval, or that a new session began."}
               logprobs: {$ref: "#/components/schemas/Nothing"}
-              finish_reason: {type: string, nullable: true, enum: [stop, tool_calls, null]}
+              finish_reason: {type: string, nullable: true, enum: [stop, length, tool_calls, null]}
         usage:
           type: object
           required: [prompt_tokens, completion_tokens, total_tokens, prompt_tokens_details]

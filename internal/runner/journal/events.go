@@ -70,7 +70,8 @@ type TurnAccepted struct {
 }
 
 func (a *TurnAccepted) digest() string {
-	return cmp.Or(a.Digest, a.ModelSettings.Digest(conversation.PromptDigest(a.Prompt, a.OutputSchema, conversation.Refs(a.Attachments)...)))
+	prompt := conversation.PromptDigest(a.Prompt, a.OutputSchema, conversation.Refs(a.Attachments)...)
+	return cmp.Or(a.Digest, a.ModelSettings.Digest(prompt))
 }
 
 // TurnStarted adds the turn's prompt to the history.

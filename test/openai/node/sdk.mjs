@@ -53,7 +53,7 @@ const remote = [{ role: 'user', content: [{ type: 'image_url', image_url: { url:
 await assert.rejects(client.chat.completions.create({ model: 'a', messages: remote }), { status: 400, message: /fetches nothing/ });
 
 // Errors.
-await assert.rejects(client.responses.create({ model: 'a', input: 'Hi.', temperature: 0 }), { status: 400, param: 'temperature', type: 'invalid_request_error' });
+await assert.rejects(client.responses.create({ model: 'a', input: 'Hi.', temperature: 3 }), { status: 400, param: 'temperature', type: 'invalid_request_error' });
 await assert.rejects(client.chat.completions.create({ model: 'none', messages }), OpenAI.NotFoundError);
 await assert.rejects(client.responses.create({ model: 'down', input: 'Hi.' }), { status: 502, code: 'provider_error' });
 await assert.rejects(client.chat.completions.stream({ model: 'down', messages }).finalContent(), { code: 'provider_error' });

@@ -19,7 +19,7 @@ func (l *loop) liftLimitAfter(answer *chain.Answer) (discard bool) {
 	silent := strings.TrimSpace(message.Text) == ""
 	l.limitLifted = answer.Limited && answer.Cut && (silent || len(message.Calls) > 0)
 	if l.limitLifted && !silent {
-		message.Calls[len(message.Calls)-1].Broken = "it was cut off at a limit on output tokens, which is now lifted; make the same call again"
+		message.Calls[len(message.Calls)-1].Broken = "it was cut off at a token limit, which is now lifted; make the same call again"
 	}
 	return l.limitLifted && silent
 }

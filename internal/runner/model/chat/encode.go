@@ -67,7 +67,8 @@ func encode(request *provider.Request, options *provider.Options) (openai.ChatCo
 		}
 	}
 	params.Temperature, params.TopP = openaisdk.Optional(options.Temperature), openaisdk.Optional(options.TopP)
-	params.FrequencyPenalty, params.PresencePenalty = openaisdk.Optional(options.FrequencyPenalty), openaisdk.Optional(options.PresencePenalty)
+	params.FrequencyPenalty = openaisdk.Optional(options.FrequencyPenalty)
+	params.PresencePenalty = openaisdk.Optional(options.PresencePenalty)
 	params.Seed = openaisdk.Optional(options.Seed)
 	switch {
 	case options.MaxOutputTokens == 0:

@@ -1,0 +1,81 @@
+package openai
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/openai/openai-go/v3/option"
+	"github.com/openai/openai-go/v3/responses"
+	"github.com/stretchr/testify/assert"
+
+	"parley.dev/parley/test/model"
+	"parley.dev/parley/test/scenario"
+)
+
+// said is an item of an input, with a member that a proxy has added.
+func said(role, text string) string {
+	return fmt.Sprintf(`{"role":%q,"content":%q,"provider_specific_fields":{"refusal":null}}`, role, text)
+}
+
+func referenceTo(response *responses.Response) string {
+	return fmt.Sprintf(`{"type":"item_reference","id":%q}`, response.Output[0].ID)
+}
+
+func input(t *testing.T, items ...string) []option.RequestOption {
+	return with(t, `"input":[`+strings.Join(items, ",")+`]`)
+}
+
+func TestAReplayedInputContinuesItsSessionOrSaysThatItCannot(t *testing.T) {
+	r := newRig(t, scenario.NoWorkspace)
+	r.Script("a", model.Reply{Text: "A1"}, model.Reply{Text: "A2"}, model.Reply{Text: "A3"})
+	var raw *http.Response
+	replay := func(items ...string) (response *responses.Response, session, history string) {
+		response = r.respond(ask("a", ""), append(input(t, items...), option.WithResponseInto(&raw))...)
+		return response, response.Conversation.ID, raw.Header.Get("Parley-History")
+	}
+	q1, q2, q3 := said("user", "Q1"), said("user", "Q2"), said("user", "Q3")
+	first, home, history := replay(q1)
+	assert.Empty(t, history)
+	second, byText, _ := replay(q1, said("assistant", "A1"), q2)
+	third, byReference, history := replay(q1, referenceTo(first), q2, referenceTo(second), q3)
+	assert.Equal(t, []string{home, home, ""}, []string{byText, byReference, history})
+	assert.Equal(t, []string{"Q1", "Q2", "Q3"}, r.Prompts("a"))
+
+	regenerated, other, history := replay(q1, referenceTo(first), q2, referenceTo(second), q3)
+	assert.NotEqual(t, home, other)
+	assert.Equal(t, "restarted", history)
+	assert.Contains(t, regenerated.JSON.ExtraFields["notice"].Raw(), "files")
+	assert.Regexp(t, `(?s)Files that were made.*are not here.*<assistant>\nA1\n.*<assistant>\nA2\n.*Q3$`, r.Prompts("a")[3])
+
+	eve := r.as("eve", "--clusterrole=parley-user")
+	asEve := append(input(t, q1, referenceTo(third), q2), eve...)
+	refused(t, r.respondErr(ask("a", ""), asEve...), http.StatusNotFound, "not_found", "input")
+	refused(t, r.respondErr(ask("a", ""), input(t, q1, `{"id":"msg_other"}`, q2)...), http.StatusNotFound, "not_found", "input")
+	assert.Len(t, r.sessions(), 2)
+}
+
+func TestAnAnswersIDTellsEqualHistoriesApartAndHidesNoEdit(t *testing.T) {
+	r := newRig(t, scenario.NoWorkspace)
+	one, two := r.respond(ask("a", "Hi")), r.respond(ask("a", "Hi"))
+	next := r.respond(ask("a", ""), input(t, said("user", "Hi"), two.Output[0].RawJSON(), said("user", "Go on"))...)
+	assert.Equal(t, two.Conversation.ID, next.Conversation.ID)
+	edited := r.respond(ask("a", ""), input(t, said("user", "Hello"), one.Output[0].RawJSON(), said("user", "Go on"))...)
+	assert.NotEqual(t, one.Conversation.ID, edited.Conversation.ID)
+}
+
+func TestOnlyAChatWithNothingToLoseExpiresWithinMinutes(t *testing.T) {
+	r := newRig(t)
+	ttl := func(session string) time.Duration { return r.session(session).Get().Spec.TTLAfterIdle.Duration }
+	// Open WebUI asks for a title in this form, with the headers of the chat itself.
+	title, aside := r.chat(chatOf("a", "Give it a title."),
+		append(with(t, `"stream":false,"max_tokens":1000`), option.WithHeader("X-OpenWebUI-Chat-Id", "7"))...)
+	_, working := r.chat(chatOf("a", "run: touch note"), option.WithHeader("X-OpenWebUI-Chat-Id", "7"))
+	assert.Equal(t, []time.Duration{10 * time.Minute, 24 * time.Hour}, []time.Duration{ttl(aside), ttl(working)})
+
+	_, continued := r.chat(chatOf("a", "Give it a title.", title, "Another."), option.WithHeader("X-OpenWebUI-Chat-Id", "7"))
+	assert.Equal(t, aside, continued)
+	assert.Equal(t, 7*24*time.Hour, ttl(aside))
+}

@@ -36,7 +36,7 @@ func (a *turnRequest) begin(ctx context.Context, messages []message) (*run, erro
 	if err != nil {
 		return nil, err
 	}
-	object := a.newSession(a.origin, a.agent, defaults)
+	object := exchange.NewSession(a.origin, a.agent, a.owner(), defaults)
 	a.setMemoryScope(object, a.user)
 	object.Name, object.Labels[labelRequest] = turn.Name, a.requestDigest(key, turn)
 	if a.unstored {
@@ -50,7 +50,7 @@ func (a *turnRequest) begin(ctx context.Context, messages []message) (*run, erro
 		}
 	}
 	// A request that is cut short may still create a session, whose name would then be unknown.
-	creating, done := cleanupContext(ctx)
+	creating, done := exchange.CleanupContext(ctx)
 	defer done()
 	session, err := a.client.Create(creating, object)
 	created := err == nil
@@ -61,7 +61,7 @@ func (a *turnRequest) begin(ctx context.Context, messages []message) (*run, erro
 	}
 	sent, err := a.sendFirst(ctx, session, turn, messages, object.Spec.Owner, object.Labels[labelRequest])
 	if err != nil && created && !a.shouldKeep(ctx, session, err) {
-		discard(ctx, session)
+		exchange.Discard(ctx, session)
 	}
 	return sent, err
 }
@@ -119,7 +119,7 @@ func (a *turnRequest) shouldKeep(ctx context.Context, handle *client.Session, fa
 		// A duplicate may be sending the turn at this moment.
 		return true
 	}
-	ctx, done := cleanupContext(ctx)
+	ctx, done := exchange.CleanupContext(ctx)
 	defer done()
 	session, err := handle.Get(ctx)
 	if err != nil {

@@ -11,9 +11,6 @@ import (
 	"parley.dev/parley/internal/gateway/exchange"
 )
 
-// unnamedSession stands for a session that has no name yet, in a request for the caller's digest key.
-const unnamedSession = "-"
-
 // caller is who makes a request, and the kind of session that the gateway makes for them.
 type caller struct {
 	client *client.Client
@@ -47,7 +44,7 @@ func (c *caller) keyFor(ctx context.Context, session *v1alpha1.AgentSession) (ex
 
 // keyForNew is keyFor for a session that this gateway makes.
 func (c *caller) keyForNew(ctx context.Context) (exchange.DigestKey, error) {
-	key, err := c.digestKey(ctx, unnamedSession, !c.shared)
+	key, err := c.digestKey(ctx, exchange.UnnamedSession, !c.shared)
 	return key, exchange.CannotBePrivate(err, "To do without, start the gateway with --shared")
 }
 
@@ -88,19 +85,4 @@ func digest(key exchange.DigestKey, parts ...string) string {
 		_, _ = fmt.Fprintf(hash, "%d:%s", len(part), part)
 	}
 	return hex.EncodeToString(hash.Sum(nil)[:16])
-}
-
-// openSession reads a session. Another user's private session is ErrNotFound, since its ids are no secret.
-func openSession(ctx context.Context, c *client.Client, name string) (*v1alpha1.AgentSession, error) {
-	session, err := c.Session(name).Get(ctx)
-	if err != nil {
-		return nil, err
-	}
-	switch member, err := c.IsMember(ctx, session); {
-	case err != nil:
-		return nil, err
-	case !member:
-		return nil, client.ErrNotFound
-	}
-	return session, nil
 }

@@ -223,7 +223,7 @@ func (a *turnRequest) labelSession(ctx context.Context, r *run, answer []byte) {
 	if !a.replays || a.unstored {
 		return
 	}
-	ctx, done := cleanupContext(ctx)
+	ctx, done := exchange.CleanupContext(ctx)
 	defer done()
 	key, err := a.digestKey(ctx, r.session.Name(), r.private)
 	if err != nil {

@@ -27,12 +27,12 @@ type deletedConversation struct {
 
 // awaitsFirstResponse reports whether a session is a conversation that waits for its first response to name an agent.
 func awaitsFirstResponse(session *v1alpha1.AgentSession) bool {
-	return session.Labels[labelOrigin] == originConversations && session.Spec.Suspend && session.Status.TurnCount == 0
+	return session.Labels[exchange.LabelOrigin] == originConversations && session.Spec.Suspend && session.Status.TurnCount == 0
 }
 
 func findConversation(ctx context.Context, c *client.Client, param, name string) (*v1alpha1.AgentSession, error) {
 	if isName(name) {
-		if session, err := openSession(ctx, c, name); !errors.Is(err, client.ErrNotFound) {
+		if session, err := exchange.OpenSession(ctx, c, name); !errors.Is(err, client.ErrNotFound) {
 			return session, err
 		}
 	}
@@ -65,7 +65,7 @@ func createConversation(w http.ResponseWriter, r *http.Request, c *caller) error
 	// A session must name an Agent that the caller may use. While it is suspended, it takes nothing of it.
 	err = refusal(http.StatusNotFound, "model_not_found", "", "namespace %q has no Agent to hold a conversation with", c.client.Namespace())
 	for i := range agents.Items {
-		object := c.newSession(originConversations, agents.Items[i].Name, v1alpha1.SessionDefaults{})
+		object := exchange.NewSession(originConversations, agents.Items[i].Name, c.owner(), v1alpha1.SessionDefaults{})
 		object.GenerateName, object.Annotations, object.Spec.Suspend = "conv-", annotations, true
 		var session *client.Session
 		if session, err = c.client.Create(r.Context(), object); err == nil {

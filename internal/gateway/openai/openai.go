@@ -50,11 +50,6 @@ func forbidRetries(w http.ResponseWriter) { w.Header().Set("X-Should-Retry", "fa
 // isName reports whether an Agent or a session could have this name.
 func isName(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }
 
-// cleanupContext returns a context for a write that must be made even if the caller has hung up.
-func cleanupContext(ctx context.Context) (context.Context, func()) {
-	return context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
-}
-
 // withGracePeriod returns a context that ends some time after the caller has hung up.
 func withGracePeriod(ctx context.Context, grace time.Duration) (context.Context, func()) {
 	longer, end := context.WithCancel(context.WithoutCancel(ctx))

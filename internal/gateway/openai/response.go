@@ -11,6 +11,7 @@ import (
 
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/client"
+	"parley.dev/parley/internal/gateway/exchange"
 )
 
 const (
@@ -130,7 +131,7 @@ func findResponse(ctx context.Context, c *client.Client, param, id string) (*res
 		return nil, nil, refusal(http.StatusNotFound, code, param, "%.200q is not the id of a response", id)
 	}
 	name, uid, flags, turn := parts[1], parts[2], parts[3], parts[5]
-	session, err := openSession(ctx, c, name)
+	session, err := exchange.OpenSession(ctx, c, name)
 	if errors.Is(err, client.ErrNotFound) || err == nil && !strings.HasPrefix(string(session.UID), uid) {
 		return nil, nil, refusal(http.StatusNotFound, code, param,
 			"the response has gone with its session %q, which expired, was deleted or was not stored, or it is another user's", name)

@@ -9,6 +9,7 @@ import (
 	"parley.dev/parley/api/live"
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/client"
+	"parley.dev/parley/internal/gateway/exchange"
 )
 
 // continueTurn gives the results that end the messages to the turn which asked for them. If the request names a session,
@@ -31,7 +32,7 @@ func (a *turnRequest) continueTurn(ctx context.Context, messages []message, name
 		}
 		named, posted.Results = parts[2], append(posted.Results, live.CallerResult{CallID: parts[1], Output: m.text})
 	}
-	session, err := openSession(ctx, a.client, named)
+	session, err := exchange.OpenSession(ctx, a.client, named)
 	if errors.Is(err, client.ErrNotFound) {
 		return nil, a.unknownCall("the call has gone with its session %q, which expired or was deleted, or it is another user's", named)
 	} else if err != nil {
@@ -97,6 +98,6 @@ func (a *turnRequest) endWait(ctx context.Context, session *v1alpha1.AgentSessio
 // discardIfDone deletes a session that was made not to be stored, unless its turn waits for results.
 func (r *run) discardIfDone(ctx context.Context) {
 	if r.unstored && r.calls == nil {
-		discard(ctx, r.session)
+		exchange.Discard(ctx, r.session)
 	}
 }

@@ -95,7 +95,7 @@ func (r *run) followOrCancel(ctx context.Context, visit func(*live.Event) error)
 	}
 	err := r.follow(ctx, visit)
 	if err != nil {
-		cancel(ctx, r.turn)
+		exchange.Cancel(ctx, r.turn)
 	}
 	return err
 }

@@ -268,16 +268,3 @@ func (a *turnRequest) send(
 	accepted.detached = a.keyed()
 	return accepted, nil
 }
-
-// cancel and discard ignore a failure, because nobody waits for them. The turn's timeout and the session's TTL still apply.
-func cancel(ctx context.Context, turn *client.Turn) {
-	ctx, done := cleanupContext(ctx)
-	defer done()
-	_ = turn.Cancel(ctx)
-}
-
-func discard(ctx context.Context, session *client.Session) {
-	ctx, done := cleanupContext(ctx)
-	defer done()
-	_ = session.Delete(ctx)
-}

@@ -49,7 +49,7 @@ func (s *Session) decide(ctx context.Context, decision v1alpha1.Approval) (err e
 		return err
 	}
 	var generation int64
-	return s.await(ctx, func(session *v1alpha1.AgentSession) (bool, error) {
+	err = s.await(ctx, func(session *v1alpha1.AgentSession) (bool, error) {
 		pending := isPending(session, decision.ID)
 		at := slices.IndexFunc(session.Spec.Approvals, func(a v1alpha1.Approval) bool { return a.ID == decision.ID })
 		switch {
@@ -82,6 +82,10 @@ func (s *Session) decide(ctx context.Context, decision v1alpha1.Approval) (err e
 		}
 		return false, err
 	})
+	if generation != 0 && errors.Is(err, errOutOfPatience) {
+		return errPending(s)
+	}
+	return err
 }
 
 func isPending(session *v1alpha1.AgentSession, id string) bool {
@@ -95,7 +99,7 @@ func (s *Session) awaitPending(ctx context.Context, id string) error {
 	err := s.await(waiting, func(session *v1alpha1.AgentSession) (bool, error) {
 		return isPending(session, id) || meta.IsStatusConditionTrue(session.Status.Conditions, v1alpha1.ConditionIdle), nil
 	})
-	if waiting.Err() != nil && ctx.Err() == nil {
+	if waiting.Err() != nil && ctx.Err() == nil || errors.Is(err, errOutOfPatience) {
 		return nil
 	}
 	return err

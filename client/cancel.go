@@ -50,7 +50,7 @@ func (c *cancelling) run(ctx context.Context) error {
 	waiting, stop := context.WithTimeout(ctx, cancelTimeout)
 	defer stop()
 	err := awaitUntil(waiting, c.heldUp)
-	if _, stalled := errors.AsType[*StalledError](err); c.held && (stalled || waiting.Err() != nil) {
+	if _, stalled := errors.AsType[*StalledError](err); c.held && (stalled || waiting.Err() != nil || errors.Is(err, errOutOfPatience)) {
 		return nil
 	}
 	return err

@@ -39,6 +39,8 @@ var (
 	// ErrCallEnded is for results whose turn has ended without them, and ErrCallAnswered for a call that has another result.
 	ErrCallEnded    = errors.New("the call's turn has ended")
 	ErrCallAnswered = errors.New("the call has another result")
+	// ErrPending is for a request that is in the spec and stands, when a handle from WithPatience stops waiting for its effect.
+	ErrPending = errors.New("the session has yet to act on the request")
 	// ErrInboxFull is for a spec that has no room, and no entry that a client may remove or wait for.
 	ErrInboxFull = errors.New("the session's inbox is full")
 )

@@ -79,6 +79,7 @@ func (s *sending) post(ctx context.Context, query url.Values) error {
 func (s *Session) holding(ctx context.Context, request func(context.Context) error) error {
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
+	s.limitWait(ctx, giveUp)
 	defer time.AfterFunc(quickPost, func() {
 		err := s.await(ctx, func(*v1alpha1.AgentSession) (bool, error) { return false, nil })
 		if _, stalled := errors.AsType[*StalledError](err); stalled || errors.Is(err, ErrNotFound) {

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -25,10 +26,12 @@ const (
 type Session struct {
 	client *Client
 	name   string
+	// patience limits each wait, unless it is 0.
+	patience time.Duration
 }
 
 // Session returns a handle on a session, without checking that it exists.
-func (c *Client) Session(name string) *Session { return &Session{c, name} }
+func (c *Client) Session(name string) *Session { return &Session{client: c, name: name} }
 
 // Name is the session's name.
 func (s *Session) Name() string { return s.name }
@@ -99,6 +102,9 @@ func (s *Session) command(ctx context.Context, spec commands, done func(*v1alpha
 	err = s.await(ctx, func(session *v1alpha1.AgentSession) (bool, error) {
 		return session.Status.ObservedGeneration >= written.Generation && done(session), nil
 	})
+	if errors.Is(err, errOutOfPatience) {
+		return errPending(s)
+	}
 	if err != nil && !errors.Is(err, ErrNotFound) {
 		return fmt.Errorf("the request stays in the spec, but was not seen to take effect: %w", err)
 	}

@@ -156,6 +156,8 @@ func (s *Session) await(ctx context.Context, done func(*v1alpha1.AgentSession) (
 	var since time.Time
 	disarm := func() bool { return false }
 	defer func() { disarm() }()
+	// The first call of done makes the request, so only the time after it counts against the handle's patience.
+	startLimit := sync.OnceFunc(func() { s.limitWait(ctx, giveUp) })
 	for session, err := range s.Watch(ctx) {
 		if err != nil {
 			return err
@@ -163,6 +165,7 @@ func (s *Session) await(ctx context.Context, done func(*v1alpha1.AgentSession) (
 		if finished, err := done(session); finished || err != nil {
 			return err
 		}
+		startLimit()
 		disarm()
 		stall := stallOf(session)
 		if stall == nil || session.Status.Phase == v1alpha1.SessionRunning {

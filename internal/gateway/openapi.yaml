@@ -51,6 +51,14 @@ components:
       schema:
         maxLength: 63
         type: string
+    Prefer:
+      description: With "respond-async", the gateway waits for the session for 1 s
+        at most, or with "respond-async, wait=N" for up to 60 s. A command that is
+        stored by then is 202. A turn that is not accepted by then is 504.
+      in: header
+      name: Prefer
+      schema:
+        type: string
     ResponseID:
       in: path
       name: id
@@ -78,6 +86,13 @@ components:
           schema:
             $ref: '#/components/schemas/Error'
       description: A refusal or a failure.
+    Requested:
+      content:
+        application/json:
+          schema:
+            $ref: '#/components/schemas/Session'
+      description: With Prefer, the request is stored and the session may have yet
+        to act on it.
     Session:
       content:
         application/json:
@@ -1760,6 +1775,8 @@ components:
           items:
             $ref: '#/components/schemas/PendingApproval'
           type: array
+        permissions:
+          $ref: '#/components/schemas/Permissions'
         phase:
           description: SessionPhase sums up a session.
           enum:
@@ -1823,6 +1840,10 @@ components:
           description: The size of the volume that the session asks for.
           type: string
         suspended:
+          type: boolean
+        switch_pending:
+          description: The session has yet to take requested_agent_id and providers.
+            The route withdraw-switch takes the request back.
           type: boolean
         trigger_id:
           description: The trigger that made the session.
@@ -2985,6 +3006,15 @@ paths:
     - $ref: '#/components/parameters/Namespace'
     post:
       operationId: createSession
+      parameters:
+      - description: For as long as the session exists, the same caller, key and body
+          give the same session.
+        in: header
+        name: Idempotency-Key
+        schema:
+          maxLength: 255
+          minLength: 1
+          type: string
       requestBody:
         content:
           application/json:
@@ -3074,6 +3104,8 @@ paths:
         $ref: '#/components/schemas/Name'
     post:
       operationId: decideApproval
+      parameters:
+      - $ref: '#/components/parameters/Prefer'
       requestBody:
         content:
           application/json:
@@ -3087,6 +3119,12 @@ paths:
               schema:
                 $ref: '#/components/schemas/Decision'
           description: The decision stands.
+        "202":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Decision'
+          description: With Prefer, it is stored and the session has yet to take it.
         default:
           $ref: '#/components/responses/Error'
       summary: Allow or deny a call, in the caller's name
@@ -3149,6 +3187,8 @@ paths:
     - $ref: '#/components/parameters/ID'
     post:
       operationId: cancelTurns
+      parameters:
+      - $ref: '#/components/parameters/Prefer'
       responses:
         "200":
           content:
@@ -3171,9 +3211,13 @@ paths:
     - $ref: '#/components/parameters/ID'
     post:
       operationId: closeSession
+      parameters:
+      - $ref: '#/components/parameters/Prefer'
       responses:
         "200":
           $ref: '#/components/responses/Session'
+        "202":
+          $ref: '#/components/responses/Requested'
         default:
           $ref: '#/components/responses/Error'
       summary: End the conversation for good. It stays readable.
@@ -3316,9 +3360,13 @@ paths:
     - $ref: '#/components/parameters/ID'
     post:
       operationId: resetBreaker
+      parameters:
+      - $ref: '#/components/parameters/Prefer'
       responses:
         "200":
           $ref: '#/components/responses/Session'
+        "202":
+          $ref: '#/components/responses/Requested'
         default:
           $ref: '#/components/responses/Error'
       summary: Close the breaker and end all cooldowns
@@ -3328,9 +3376,13 @@ paths:
     - $ref: '#/components/parameters/ID'
     post:
       operationId: resumeSession
+      parameters:
+      - $ref: '#/components/parameters/Prefer'
       responses:
         "200":
           $ref: '#/components/responses/Session'
+        "202":
+          $ref: '#/components/responses/Requested'
         default:
           $ref: '#/components/responses/Error'
       summary: Undo a suspension
@@ -3397,9 +3449,13 @@ paths:
     - $ref: '#/components/parameters/ID'
     post:
       operationId: suspendSession
+      parameters:
+      - $ref: '#/components/parameters/Prefer'
       responses:
         "200":
           $ref: '#/components/responses/Session'
+        "202":
+          $ref: '#/components/responses/Requested'
         default:
           $ref: '#/components/responses/Error'
       summary: Have a session give up its pod. A running turn pauses.
@@ -3411,6 +3467,8 @@ paths:
       description: An unknown agent or provider is 404, and a switch that fails, or
         would overtake another, is 409. Either leaves the session as it was.
       operationId: switchAgent
+      parameters:
+      - $ref: '#/components/parameters/Prefer'
       requestBody:
         content:
           application/json:
@@ -3424,6 +3482,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Binding'
           description: The switch is done.
+        "202":
+          $ref: '#/components/responses/Requested'
         default:
           $ref: '#/components/responses/Error'
       summary: Give a session another agent or model, after any running turn
@@ -3464,6 +3524,7 @@ paths:
     post:
       operationId: sendTurn
       parameters:
+      - $ref: '#/components/parameters/Prefer'
       - description: For the session's whole life, the same key and prompt give the
           same turn. With another prompt, output schema or attachments it is 409.
           In a private session each user has keys of their own.
@@ -3526,6 +3587,8 @@ paths:
     - $ref: '#/components/parameters/Turn'
     post:
       operationId: cancelTurn
+      parameters:
+      - $ref: '#/components/parameters/Prefer'
       responses:
         "200":
           content:
@@ -3542,6 +3605,44 @@ paths:
         default:
           $ref: '#/components/responses/Error'
       summary: Stop a turn. One that has finished is left as it is.
+  /v1/sessions/{id}/withdraw-switch:
+    parameters:
+    - $ref: '#/components/parameters/Namespace'
+    - $ref: '#/components/parameters/ID'
+    post:
+      operationId: withdrawSwitch
+      responses:
+        "200":
+          $ref: '#/components/responses/Session'
+        default:
+          $ref: '#/components/responses/Error'
+      summary: Take back a pending switch, whoever asked for it. With none pending
+        it is 409.
+  /v1/sessions/{id}/withdraw-turn:
+    parameters:
+    - $ref: '#/components/parameters/Namespace'
+    - $ref: '#/components/parameters/ID'
+    post:
+      description: A turn that has ended in another way, and a steer that has joined,
+        are 409.
+      operationId: withdrawTurn
+      parameters:
+      - $ref: '#/components/parameters/Prefer'
+      - description: The turn's key.
+        in: header
+        name: Idempotency-Key
+        required: true
+        schema:
+          maxLength: 255
+          minLength: 1
+          type: string
+      responses:
+        "204":
+          description: The session does not have the turn, or has been told to cancel
+            it.
+        default:
+          $ref: '#/components/responses/Error'
+      summary: Cancel the turn that was sent with a key, if the session got it
   /v1/triggers:
     get:
       operationId: listTriggers

@@ -1,8 +1,14 @@
 import { createParser, type EventSourceMessage } from "eventsource-parser";
+import { inLane } from "./lanes";
 import type { Failure } from "./types";
 
 /** The gateway sends a comment every 15 s, so a stream that is silent for this long is dead. */
 const silenceMs = 50_000;
+
+/** How long the gateway may wait for a session to act on a command. The list and the log show what happens after that. */
+export const commandWaitSeconds = 2;
+/** A command that has had no answer for this long has lost its connection. */
+const commandTimeoutMs = 60_000;
 
 export class ApiError extends Error {
   /** A status of 0 means that no answer came. */
@@ -29,6 +35,7 @@ interface Options {
   method?: "POST" | "DELETE";
   body?: object;
   idempotencyKey?: string;
+  waitSeconds?: number;
   signal?: AbortSignal;
 }
 
@@ -47,9 +54,10 @@ export class Api {
     private readonly onRefused: () => void,
   ) {}
 
-  async open(path: string, { method, body, idempotencyKey, signal }: Options = {}): Promise<Response> {
+  async open(path: string, { method, body, idempotencyKey, waitSeconds, signal }: Options = {}): Promise<Response> {
     const headers = this.headers();
     if (idempotencyKey) headers.set("Idempotency-Key", idempotencyKey);
+    if (waitSeconds) headers.set("Prefer", `respond-async, wait=${waitSeconds}`);
     if (body) headers.set("Content-Type", "application/json");
     // The URL is relative, so that the console also works behind a proxy that adds a prefix.
     const response = await fetch(`v1/${path}`, { method, headers, signal, body: JSON.stringify(body), cache: "no-store" });
@@ -57,8 +65,18 @@ export class Api {
     throw await this.failure(response.status, response);
   }
 
-  /** Posts a file, and returns the answer's text. fetch cannot say how much of a body it has sent. */
-  async upload(path: string, file: File, { report, signal }: Progress): Promise<string> {
+  /** Posts a command to a session. It is answered soon, with 202 if the session has yet to act on it. */
+  command(path: string, options: Pick<Options, "body" | "idempotencyKey" | "waitSeconds">): Promise<Response> {
+    return this.open(path, { method: "POST", waitSeconds: commandWaitSeconds, signal: AbortSignal.timeout(commandTimeoutMs), ...options });
+  }
+
+  /** Posts a file, and returns the answer's text. */
+  upload(path: string, file: File, progress: Progress): Promise<string> {
+    return inLane("uploads", () => this.sendFile(path, file, progress), progress.signal);
+  }
+
+  /** fetch cannot say how much of a body it has sent. */
+  private async sendFile(path: string, file: File, { report, signal }: Progress): Promise<string> {
     // A browser reports a file that has changed or gone as a failure of the network, which would be tried for ever.
     await file
       .slice(0, 1)

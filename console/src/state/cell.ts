@@ -1,4 +1,5 @@
 import { useLayoutEffect, useState } from "preact/hooks";
+import { type Area, read, write } from "./storage";
 
 /** A value that outlives the components that show it. */
 export class Cell<T> {
@@ -31,23 +32,8 @@ export function useCell<T>(cell: Cell<T>): T {
 }
 
 /** Returns a cell that outlives a reload too. With storage that is full or switched off, it is an ordinary one. */
-export function stored<T>(name: string, initial: T, storage: "sessionStorage" | "localStorage" = "sessionStorage"): Cell<T> {
-  const key = `parley/${name}`;
-  const cell = new Cell(attempt<T>(() => JSON.parse(window[storage].getItem(key) ?? "null")) ?? initial);
-  cell.listen(() =>
-    attempt(() => {
-      // If the new value does not fit, the old one must not come back.
-      window[storage].removeItem(key);
-      window[storage].setItem(key, JSON.stringify(cell.value));
-    }),
-  );
+export function stored<T>(name: string, initial: T, area: Area = "sessionStorage"): Cell<T> {
+  const cell = new Cell(read<T>(name, area) ?? initial);
+  cell.listen(() => write(name, cell.value === initial ? undefined : cell.value, area));
   return cell;
-}
-
-function attempt<T>(use: () => T): T | undefined {
-  try {
-    return use();
-  } catch {
-    return undefined;
-  }
 }

@@ -1,8 +1,8 @@
 import { createContext } from "preact";
-import { useContext, useEffect, useState } from "preact/hooks";
+import { useContext, useEffect, useRef, useState } from "preact/hooks";
 import { type Api, type ApiError, asApiError } from "../api/client";
-import { follow } from "../api/follow";
-import { Cell } from "./cell";
+import { follow, pause } from "../api/follow";
+import { type Complaint, complain, dismiss } from "./complaint";
 
 export const ApiContext = createContext<Api | undefined>(undefined);
 
@@ -18,16 +18,24 @@ export interface Loaded<T> {
   error?: ApiError;
 }
 
-/** Calls load, and again whenever it or the version is another. */
+const retryMs = 2_000;
+
+/** Calls load, and again whenever it or the version is another, or for as long as the gateway cannot be reached. */
 export function useLoad<T>(load: (signal: AbortSignal) => Promise<T>, version?: string): Loaded<T> & { retry(): void } {
   const [state, setState] = useState<Loaded<T>>({});
   const [attempt, setAttempt] = useState(0);
   // biome-ignore lint/correctness/useExhaustiveDependencies: version and attempt are there to run it again
   useEffect(() => {
     const abort = new AbortController();
+    async function failed(error: ApiError) {
+      setState({ error });
+      if (error.status !== 0) return;
+      await pause(retryMs, abort.signal);
+      if (!abort.signal.aborted) setAttempt((last) => last + 1);
+    }
     load(abort.signal).then(
-      (value) => abort.signal.aborted || setState({ value }),
-      (error) => abort.signal.aborted || setState({ error: asApiError(error) }),
+      (value) => (abort.signal.aborted ? undefined : setState({ value })),
+      (error) => (abort.signal.aborted ? undefined : failed(asApiError(error))),
     );
     return () => abort.abort();
   }, [load, version, attempt]);
@@ -47,18 +55,27 @@ export function usePolled<T>(api: Api, path: string | undefined): Loaded<T> {
   return state;
 }
 
-/** What last went wrong with a command. It is shown wherever the user is by then. */
-export const complaint = new Cell("");
+/** Runs a command. If that fails it says so, and returns undefined. */
+type Run = <T>(what: string, command: () => Promise<T>) => Promise<T | undefined>;
 
-/** Returns a function that runs a command and reports its failure, and whether one is running. */
-export function useCommand(): [run: (what: string, command: () => Promise<unknown>) => Promise<void>, busy: boolean] {
+/** Returns a Run, and whether a command is running. A complaint goes when the control that it is about does. */
+export function useCommand(): [run: Run, busy: boolean] {
   const [busy, setBusy] = useState(false);
-  async function run(what: string, command: () => Promise<unknown>) {
+  const own = useRef<Complaint | undefined>(undefined);
+  useEffect(() => () => dismiss((shown) => shown === own.current), []);
+  const run: Run = async (what, command) => {
     setBusy(true);
-    complaint.set("");
-    await command().catch((error) => complaint.set(`Could not ${what}: ${asApiError(error).message}`));
-    setBusy(false);
-  }
+    dismiss();
+    try {
+      return await command();
+    } catch (error) {
+      const cause = asApiError(error);
+      own.current = complain(`Could not ${what}: ${cause.message}`, cause);
+      return undefined;
+    } finally {
+      setBusy(false);
+    }
+  };
   return [run, busy];
 }
 

@@ -27,12 +27,38 @@ function read(): Route {
 export const route = new Cell(read());
 addEventListener("hashchange", () => route.set(read()));
 
+/** The gateway's own, once that is known. */
+let defaultNamespace: string | undefined;
+
+const toFragment = (pairs: string[][]): string => `#${new URLSearchParams(pairs)}`.replaceAll("%2F", "/");
+
 /** Returns the link to a place, by default in the present namespace. */
 export function href(to: Route): string {
-  const set = Object.entries({ namespace: route.value.namespace, ...to }).filter((pair): pair is [string, string] => pair[1] !== undefined);
-  return `#${new URLSearchParams(set)}`.replaceAll("%2F", "/");
+  const parts = Object.entries({ namespace: route.value.namespace ?? defaultNamespace, ...to });
+  return toFragment(parts.filter((pair): pair is [string, string] => pair[1] !== undefined));
 }
 
 export function go(to: Route) {
   location.hash = href(to);
 }
+
+/** Leaves a place when a slow command has ended, unless the user has moved on meanwhile. */
+export function goIfStill(namespace: string, isThere: (at: Route) => boolean, to: Route) {
+  if ((route.value.namespace ?? defaultNamespace) === namespace && isThere(route.value)) go(to);
+}
+
+export function setDefaultNamespace(namespace: string) {
+  defaultNamespace = namespace;
+}
+
+/** Adds the namespace to the address of a place, because another gateway may have another default. */
+export function completeAddress() {
+  const { namespace, ...place } = route.value;
+  if (namespace || !defaultNamespace || Object.values(place).every((part) => part === undefined)) return;
+  const rest = [...fragment()].filter(([name]) => name !== "namespace");
+  history.replaceState(null, "", toFragment([["namespace", defaultNamespace], ...rest]));
+  route.set(read());
+}
+
+/** The form for a new session is shown wherever nothing else is. */
+export const showsForm = ({ session, usage, trigger }: Route): boolean => !session && usage === undefined && trigger === undefined;

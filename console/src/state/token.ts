@@ -3,6 +3,7 @@
 
 import { Cell, stored } from "./cell";
 import { fragment } from "./route";
+import { missedSignOut, read, recordSignOut, wipe, write } from "./storage";
 
 type Message = { kind: "ask" } | { kind: "offer"; token: string } | { kind: "sign-out" };
 
@@ -28,7 +29,18 @@ export function turnDown(value: string) {
   token.set("");
 }
 
+/** Gives the tab to the token's user, and says whether it is ready for them. What another user has left in it is wiped first. */
+export function claimTab(user: string): boolean {
+  if ((read<string>("user") ?? user) !== user) {
+    wipe({ token: token.value });
+    return false;
+  }
+  write("user", user);
+  return true;
+}
+
 export function signOut() {
+  recordSignOut();
   tell({ kind: "sign-out" });
   forget();
 }
@@ -36,8 +48,7 @@ export function signOut() {
 function forget() {
   // Another tab may ask for it before this one has unloaded.
   token.set("");
-  sessionStorage.clear();
-  location.reload();
+  wipe();
 }
 
 function takeFromURL() {
@@ -55,6 +66,8 @@ export function findToken() {
     if (data.kind === "offer" && !token.value) token.set(data.token);
     if (data.kind === "sign-out") forget();
   };
+  // Back may bring the page out of the browser's cache, with all that it had in memory.
+  addEventListener("pageshow", ({ persisted }) => persisted && missedSignOut() && forget());
   addEventListener("hashchange", takeFromURL);
   takeFromURL();
   if (!token.value) tell({ kind: "ask" });

@@ -92,9 +92,7 @@ test("a private session's prompt is held until it is accepted, and runs once, on
   await expect(page.getByText("Switching to b")).toBeVisible();
   await say(page, "Only for b.");
   await expect(conversation(page)).toContainText("Queued");
-  // A reload withdraws the switch.
-  await page.reload();
-  await expect(messageBox(page)).toBeVisible();
+  await button(page, "Withdraw the switch").click();
   await expect(page.getByText("Switching to b")).toHaveCount(0);
   await cluster.release();
   await expect(page.getByRole("article")).toHaveText([/One\./, /Two\./, /Only for b\..*Rejected/]);

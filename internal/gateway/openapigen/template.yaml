@@ -174,6 +174,11 @@ paths:
     post:
       operationId: createSession
       summary: Create a session, which is private to the caller by default
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: For as long as the session exists, the same caller, key and body give the same session.
+        schema: {type: string, minLength: 1, maxLength: 255}
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/SessionRequest"}}}}
       responses:
         "201":
@@ -200,32 +205,40 @@ paths:
     post:
       operationId: suspendSession
       summary: Have a session give up its pod. A running turn pauses.
+      parameters: [$ref: "#/components/parameters/Prefer"]
       responses:
         "200": {$ref: "#/components/responses/Session"}
+        "202": {$ref: "#/components/responses/Requested"}
         default: {$ref: "#/components/responses/Error"}
   /v1/sessions/{id}/resume:
     parameters: [$ref: "#/components/parameters/Namespace", $ref: "#/components/parameters/ID"]
     post:
       operationId: resumeSession
       summary: Undo a suspension
+      parameters: [$ref: "#/components/parameters/Prefer"]
       responses:
         "200": {$ref: "#/components/responses/Session"}
+        "202": {$ref: "#/components/responses/Requested"}
         default: {$ref: "#/components/responses/Error"}
   /v1/sessions/{id}/close:
     parameters: [$ref: "#/components/parameters/Namespace", $ref: "#/components/parameters/ID"]
     post:
       operationId: closeSession
       summary: End the conversation for good. It stays readable.
+      parameters: [$ref: "#/components/parameters/Prefer"]
       responses:
         "200": {$ref: "#/components/responses/Session"}
+        "202": {$ref: "#/components/responses/Requested"}
         default: {$ref: "#/components/responses/Error"}
   /v1/sessions/{id}/reset-breaker:
     parameters: [$ref: "#/components/parameters/Namespace", $ref: "#/components/parameters/ID"]
     post:
       operationId: resetBreaker
       summary: Close the breaker and end all cooldowns
+      parameters: [$ref: "#/components/parameters/Prefer"]
       responses:
         "200": {$ref: "#/components/responses/Session"}
+        "202": {$ref: "#/components/responses/Requested"}
         default: {$ref: "#/components/responses/Error"}
   /v1/sessions/{id}/share:
     parameters: [$ref: "#/components/parameters/Namespace", $ref: "#/components/parameters/ID"]
@@ -250,10 +263,20 @@ paths:
     post:
       operationId: switchAgent
       summary: Give a session another agent or model, after any running turn
+      parameters: [$ref: "#/components/parameters/Prefer"]
       description: An unknown agent or provider is 404, and a switch that fails, or would overtake another, is 409. Either leaves the session as it was.
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/SwitchRequest"}}}}
       responses:
         "200": {description: The switch is done., content: {application/json: {schema: {$ref: "#/components/schemas/Binding"}}}}
+        "202": {$ref: "#/components/responses/Requested"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{id}/withdraw-switch:
+    parameters: [$ref: "#/components/parameters/Namespace", $ref: "#/components/parameters/ID"]
+    post:
+      operationId: withdrawSwitch
+      summary: Take back a pending switch, whoever asked for it. With none pending it is 409.
+      responses:
+        "200": {$ref: "#/components/responses/Session"}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/sessions/{id}/turns:
@@ -262,6 +285,7 @@ paths:
       operationId: sendTurn
       summary: Send a prompt
       parameters:
+      - $ref: "#/components/parameters/Prefer"
       - name: Idempotency-Key
         in: header
         description: For the session's whole life, the same key and prompt give the same turn. With another prompt, output schema or attachments it is 409. In a private session each user has keys of their own.
@@ -277,6 +301,18 @@ paths:
           headers: {Location: {$ref: "#/components/headers/Location"}}
           content: {application/json: {schema: {$ref: "#/components/schemas/Turn"}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{id}/withdraw-turn:
+    parameters: [$ref: "#/components/parameters/Namespace", $ref: "#/components/parameters/ID"]
+    post:
+      operationId: withdrawTurn
+      summary: Cancel the turn that was sent with a key, if the session got it
+      description: A turn that has ended in another way, and a steer that has joined, are 409.
+      parameters:
+      - $ref: "#/components/parameters/Prefer"
+      - {name: Idempotency-Key, in: header, required: true, description: The turn's key., schema: {type: string, minLength: 1, maxLength: 255}}
+      responses:
+        "204": {description: "The session does not have the turn, or has been told to cancel it."}
+        default: {$ref: "#/components/responses/Error"}
   /v1/sessions/{id}/turns/{turn}:
     parameters: [$ref: "#/components/parameters/Namespace", $ref: "#/components/parameters/ID", $ref: "#/components/parameters/Turn"]
     get:
@@ -290,6 +326,7 @@ paths:
     post:
       operationId: cancelTurn
       summary: Stop a turn. One that has finished is left as it is.
+      parameters: [$ref: "#/components/parameters/Prefer"]
       responses:
         "200": {description: It has ended., content: {application/json: {schema: {$ref: "#/components/schemas/Turn"}}}}
         "202": {description: It ends when the session next runs., content: {application/json: {schema: {$ref: "#/components/schemas/Turn"}}}}
@@ -299,6 +336,7 @@ paths:
     post:
       operationId: cancelTurns
       summary: Stop every unfinished turn
+      parameters: [$ref: "#/components/parameters/Prefer"]
       responses:
         "200": {description: They have ended., content: {application/json: {schema: {$ref: "#/components/schemas/TurnList"}}}}
         "202": {description: Some end when the session next runs., content: {application/json: {schema: {$ref: "#/components/schemas/TurnList"}}}}
@@ -321,9 +359,11 @@ paths:
     post:
       operationId: decideApproval
       summary: Allow or deny a call, in the caller's name
+      parameters: [$ref: "#/components/parameters/Prefer"]
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/DecisionRequest"}}}}
       responses:
         "200": {description: The decision stands., content: {application/json: {schema: {$ref: "#/components/schemas/Decision"}}}}
+        "202": {description: "With Prefer, it is stored and the session has yet to take it.", content: {application/json: {schema: {$ref: "#/components/schemas/Decision"}}}}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/sessions/{id}/events:
@@ -567,6 +607,13 @@ components:
       description: The token that kubectl parley serve printed, or in a cluster one that the API server takes.
   parameters:
     Namespace: {name: Parley-Namespace, in: header, description: It takes the place of the gateway's own., schema: {type: string, maxLength: 63}}
+    Prefer:
+      name: Prefer
+      in: header
+      description: >-
+        With "respond-async", the gateway waits for the session for 1 s at most, or with "respond-async, wait=N" for up to 60 s.
+        A command that is stored by then is 202. A turn that is not accepted by then is 504.
+      schema: {type: string}
     ID: {name: id, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
     Turn: {name: turn, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
     After: {name: after, in: query, description: The seq of the last event that the caller has., schema: {type: integer, format: int64, minimum: 0, default: 0}}
@@ -583,6 +630,7 @@ components:
       content: {application/octet-stream: {schema: {type: string, format: binary}}}
   responses:
     Session: {description: The session., content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}}
+    Requested: {description: "With Prefer, the request is stored and the session may have yet to act on it.", content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}}
     Error: {description: A refusal or a failure., content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}}
 
   schemas:

@@ -102,6 +102,12 @@ func switchAgent(w http.ResponseWriter, r *http.Request, s handle) error {
 	if err := requireMember(r.Context(), s); err != nil {
 		return err
 	}
+	if s.async {
+		if err := s.RequestSwitch(r.Context(), request.AgentID, request.Providers...); err != nil {
+			return err
+		}
+		return replySession(w, r, s, http.StatusAccepted)
+	}
 	if err := s.Switch(r.Context(), request.AgentID, request.Providers...); err != nil {
 		failure := exchange.Classify(err)
 		// A caller who may not read Agents learns only from the stall that there is no such one.

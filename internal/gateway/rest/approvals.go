@@ -118,8 +118,9 @@ func decide(w http.ResponseWriter, r *http.Request, s handle) error {
 	default:
 		err = s.Deny(r.Context(), id, request.Reason)
 	}
+	status, err := commandStatus(err)
 	if err != nil {
 		return err
 	}
-	return exchange.Reply(w, http.StatusOK, decision{id, request.Decision, request.ForSession, request.Reason})
+	return exchange.Reply(w, status, decision{id, request.Decision, request.ForSession, request.Reason})
 }

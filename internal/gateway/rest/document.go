@@ -50,13 +50,17 @@ type session struct {
 	// The agent that the session is bound to, or before it has started the one asked for.
 	AgentID string `json:"agent_id"`
 	// It differs from agent_id during a switch.
-	RequestedAgentID string                   `json:"requested_agent_id"`
-	Providers        providerChoice           `json:"providers"`
-	Phase            v1alpha1.SessionPhase    `json:"phase"`
-	Provider         *v1alpha1.ActiveProvider `json:"provider,omitempty"`
-	Breaker          v1alpha1.BreakerState    `json:"breaker"`
-	Usage            usage                    `json:"usage"`
-	TurnCount        int64                    `json:"turn_count"`
+	RequestedAgentID string         `json:"requested_agent_id"`
+	Providers        providerChoice `json:"providers"`
+	// The session has yet to take requested_agent_id and providers. The route withdraw-switch takes the request back.
+	SwitchPending bool `json:"switch_pending,omitempty"`
+	// The session's own permissions, which narrow the agent's. Without them, the agent's hold.
+	Permissions v1alpha1.Permissions     `json:"permissions,omitempty"`
+	Phase       v1alpha1.SessionPhase    `json:"phase"`
+	Provider    *v1alpha1.ActiveProvider `json:"provider,omitempty"`
+	Breaker     v1alpha1.BreakerState    `json:"breaker"`
+	Usage       usage                    `json:"usage"`
+	TurnCount   int64                    `json:"turn_count"`
 	// The turn that is running, or that runs next.
 	ActiveTurn       string            `json:"active_turn,omitempty"`
 	PendingApprovals []approval        `json:"pending_approvals"`
@@ -100,6 +104,7 @@ func sessionOf(s *v1alpha1.AgentSession) session {
 	document := session{
 		ID: s.Name, AgentID: agentName(s), RequestedAgentID: s.Spec.AgentRef.Name, Providers: append([]string{}, s.Spec.Providers...),
 		Owner: s.Spec.Owner, SharedWith: s.Spec.SharedWith, MemoryScope: s.Spec.MemoryScope,
+		SwitchPending: client.SwitchPending(s), Permissions: s.Spec.Permissions,
 		Phase: cmp.Or(status.Phase, v1alpha1.SessionPending), Provider: status.Provider, Breaker: v1alpha1.BreakerClosed,
 		Usage: usage{Cost: "0"}, TurnCount: status.TurnCount, PendingApprovals: approvalsOf(s),
 		Suspended: s.Spec.Suspend, Closed: s.Spec.Closed || status.Phase == v1alpha1.SessionClosed,

@@ -39,19 +39,21 @@ func Routes(shared bool) []exchange.Route {
 		{Pattern: "POST /v1/sessions", Serve: d.createSession},
 		ofSession("GET", "", getSession),
 		ofSession("DELETE", "", deleteSession),
-		ofSession("POST", "/suspend", command((*client.Session).Suspend)),
-		ofSession("POST", "/resume", command((*client.Session).Resume)),
-		ofSession("POST", "/close", command((*client.Session).Close)),
-		ofSession("POST", "/reset-breaker", command((*client.Session).ResetBreaker)),
+		ofSession("POST", "/suspend", mayWait(command((*client.Session).Suspend))),
+		ofSession("POST", "/resume", mayWait(command((*client.Session).Resume))),
+		ofSession("POST", "/close", mayWait(command((*client.Session).Close))),
+		ofSession("POST", "/reset-breaker", mayWait(command((*client.Session).ResetBreaker))),
 		ofSession("POST", "/share", share),
 		ofSession("GET", "/agent", getBinding),
-		ofSession("POST", "/switch-agent", switchAgent),
-		ofSession("POST", "/turns", sendTurn),
+		ofSession("POST", "/switch-agent", mayWait(switchAgent)),
+		ofSession("POST", "/withdraw-switch", command((*client.Session).WithdrawSwitch)),
+		ofSession("POST", "/turns", mayWait(sendTurn)),
+		ofSession("POST", "/withdraw-turn", mayWait(withdrawTurn)),
 		ofSession("GET", "/turns/{turn}", getTurn),
-		ofSession("POST", "/turns/{turn}/cancel", cancelTurn),
-		ofSession("POST", "/cancel", cancelAll),
+		ofSession("POST", "/turns/{turn}/cancel", mayWait(cancelTurn)),
+		ofSession("POST", "/cancel", mayWait(cancelAll)),
 		ofSession("GET", "/approvals", listApprovals),
-		ofSession("POST", "/approvals/{approval}", decide),
+		ofSession("POST", "/approvals/{approval}", mayWait(decide)),
 		ofSession("GET", "/events", events),
 		ofSession("GET", "/transcript", transcript),
 		ofSession("GET", "/summary", summary),
@@ -74,6 +76,8 @@ func withMaxBody(limit int64, route exchange.Route) exchange.Route {
 type handle struct {
 	*client.Session
 	client *client.Client
+	// async is true if the caller has asked not to be kept waiting.
+	async bool
 }
 
 // sessionRoute is a route below one session.
@@ -85,7 +89,7 @@ func ofSession(method, below string, serve sessionRoute) exchange.Route {
 		if err := checkPathNames(r); err != nil {
 			return err
 		}
-		return serve(w, r, handle{c.Session(r.PathValue("id")), c})
+		return serve(w, r, handle{Session: c.Session(r.PathValue("id")), client: c})
 	}}
 }
 

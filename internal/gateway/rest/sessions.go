@@ -94,8 +94,15 @@ func parseOptional[T any](param, text string, parse func(string) (*T, error)) (*
 }
 
 func (d defaults) createSession(w http.ResponseWriter, r *http.Request, c *client.Client) error {
+	key, err := idempotencyKey(r)
+	if err != nil {
+		return err
+	}
 	request, err := exchange.Decode[createRequest](w, r)
 	if err != nil {
+		return err
+	}
+	if err := checkSessionName(request.ID); err != nil {
 		return err
 	}
 	if err := client.CheckLabels(request.Labels); err != nil {
@@ -106,12 +113,12 @@ func (d defaults) createSession(w http.ResponseWriter, r *http.Request, c *clien
 		return err
 	}
 	wanted := &v1alpha1.AgentSession{ObjectMeta: metav1.ObjectMeta{Name: request.ID, Labels: request.Labels}, Spec: spec}
-	s, err := c.Create(r.Context(), wanted)
+	s, err := createOnce(r.Context(), c, wanted, key)
 	if err != nil {
 		return err
 	}
 	w.Header().Set("Location", "/v1/sessions/"+s.Name())
-	return replySession(w, r, handle{s, c}, http.StatusCreated)
+	return replySession(w, r, handle{Session: s, client: c}, http.StatusCreated)
 }
 
 func replySession(w http.ResponseWriter, r *http.Request, s handle, status int) error {
@@ -184,10 +191,11 @@ func command(do func(*client.Session, context.Context) error) sessionRoute {
 		if err := requireMember(r.Context(), s); err != nil {
 			return err
 		}
-		if err := do(s.Session, r.Context()); err != nil {
+		status, err := commandStatus(do(s.Session, r.Context()))
+		if err != nil {
 			return err
 		}
-		return replySession(w, r, s, http.StatusOK)
+		return replySession(w, r, s, status)
 	}
 }
 

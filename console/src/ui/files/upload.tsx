@@ -3,7 +3,8 @@ import { useRef, useState } from "preact/hooks";
 import { asApiError } from "../../api/client";
 import { writeFile } from "../../api/files";
 import type { Directory } from "../../api/types";
-import { complaint, useApi } from "../../state/load";
+import { complain, dismiss } from "../../state/complaint";
+import { useApi } from "../../state/load";
 import { useRights } from "../../state/rights";
 import { count } from "../../text/format";
 import { Dialog } from "../kit/dialog";
@@ -45,7 +46,7 @@ export function useUpload({ session, path, folder, onChange }: Props): [buttons:
         done++;
       } catch (error) {
         // The user may have left this folder by now.
-        if (!signal.aborted) complaint.set(`Could not upload ${pathOf(file)}: ${asApiError(error).message}`);
+        if (!signal.aborted) complain(`Could not upload ${pathOf(file)}: ${asApiError(error).message}`);
         break;
       }
     }
@@ -55,12 +56,12 @@ export function useUpload({ session, path, folder, onChange }: Props): [buttons:
   }
 
   function pick(files: File[]) {
-    complaint.set("");
+    dismiss();
     const names = new Set(files.map((file) => pathOf(file).split("/")[0]));
     const taken = (folder?.entries ?? []).map(({ name }) => name).filter((name) => names.has(name));
-    if (running) complaint.set("Another upload is running. Wait for it, or cancel it.");
+    if (running) complain("Another upload is running. Wait for it, or cancel it.");
     else if (files.length > maxFiles) {
-      complaint.set(
+      complain(
         `That is ${count(files.length, "file")}, and the console uploads ${count(maxFiles, "file")} at most. Use kubectl parley cp.`,
       );
     } else if (taken.length > 0) ask({ files, taken });

@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import { complaint } from "../../state/load";
+import { complain } from "../../state/complaint";
 import { IconButton } from "./icon";
 
 export function CopyButton({ text, label }: { text: string; label: string }) {
@@ -10,7 +10,7 @@ export function CopyButton({ text, label }: { text: string; label: string }) {
       setCopied(true);
       setTimeout(() => setCopied(false), 1500);
     } catch {
-      complaint.set("This browser does not let the console copy. Select the text instead.");
+      complain("This browser does not let the console copy. Select the text instead.");
     }
   }
   return <IconButton icon={copied ? "check" : "copy"} label={copied ? "Copied" : label} onClick={copy} />;

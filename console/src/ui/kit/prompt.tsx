@@ -62,6 +62,7 @@ export function Prompt({ draft, placeholder, children }: { draft: Draft; placeho
         id="prompt"
         ref={area}
         rows={1}
+        autocomplete="off"
         aria-label="Message"
         placeholder={dragging ? `Drop files to attach them (${limits})` : placeholder}
         value={text}

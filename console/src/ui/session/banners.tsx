@@ -22,36 +22,47 @@ export function Origin({ session: { trigger_id } }: { session: Session }) {
 
 /** What holds the session up, each with what the user can do about it. */
 export function Banners({ session }: { session: Session }) {
-  const [post, busy] = usePost();
-  const { stalled, agent_id, requested_agent_id } = session;
-  const button = (label: string, what: string, route: string) => (
-    <button type="button" class="button" disabled={busy} onClick={() => post(what, [route])}>
-      {label}
-    </button>
-  );
+  const { stalled } = session;
   if (session.closed || session.phase === "Closed") return <Banner tone="note">This session is closed, and takes no more turns.</Banner>;
   return (
     <>
       {stalled && <Stall key={stalled.reason} session={session} stalled={stalled} />}
       {session.breaker === "Open" && (
-        <Banner tone="warning" action={button("Reset the breaker", "reset the breaker", "reset-breaker")}>
+        <Banner tone="warning" action={<Command label="Reset the breaker" what="reset the breaker" route="reset-breaker" />}>
           <strong>The breaker is open.</strong> The providers stopped answering, so turns fail at once. Reset it, or switch to another
           model.
         </Banner>
       )}
       {session.suspended && (
-        <Banner tone="note" action={button("Resume", "resume the session", "resume")}>
+        <Banner tone="note" action={<Command label="Resume" what="resume the session" route="resume" />}>
           This session is suspended. It runs nothing until it is resumed.
         </Banner>
       )}
-      {agent_id !== requested_agent_id && !stalled && (
-        <Banner tone="note">
-          Switching to {requested_agent_id}
-          {session.active_turn ? " when this turn ends." : "…"}
+      {session.switch_pending && (
+        <Banner tone="note" action={<Command label="Withdraw the switch" what="withdraw the switch" route="withdraw-switch" />}>
+          {describeSwitch(session)}
         </Banner>
       )}
     </>
   );
+}
+
+function Command({ label, what, route }: { label: string; what: string; route: string }) {
+  const [post, busy] = usePost();
+  return (
+    <button type="button" class="button" disabled={busy} onClick={() => post(what, [route])}>
+      {label}
+    </button>
+  );
+}
+
+function describeSwitch({ agent_id, requested_agent_id, providers, suspended, stalled, active_turn }: Session): string {
+  const models = providers.length > 0 ? providers.join(", then ") : "all of the agent's models";
+  const target = agent_id === requested_agent_id ? models : `${requested_agent_id}${providers.length > 0 ? ` on ${models}` : ""}`;
+  if (suspended) return `Switching to ${target} when the session is resumed.`;
+  if (stalled) return `Switching to ${target} when the stall is fixed.`;
+  if (!active_turn) return `Switching to ${target}…`;
+  return `Switching to ${target} when this turn ends${agent_id === requested_agent_id ? " or asks for approval" : ""}.`;
 }
 
 /** A list has only general words for a private session's stall. The session's own route has the cause. */

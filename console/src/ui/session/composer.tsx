@@ -4,6 +4,7 @@ import { stored, useCell } from "../../state/cell";
 import type { Outbox } from "../../state/outbox";
 import { Icon } from "../kit/icon";
 import { focusPrompt, Prompt } from "../kit/prompt";
+import { Permissions } from "./permissions";
 import { usePost } from "./post";
 
 const deliveries = {
@@ -15,7 +16,6 @@ const deliveries = {
 const delivery = stored<keyof typeof deliveries>("delivery", "Queue", "localStorage");
 
 export function Composer({ session, outbox, log }: { session: Session; outbox: Outbox; log: Log }) {
-  const [post] = usePost();
   const turn = session.active_turn;
   const running = runningTurn(log) !== undefined;
   const steer = useCell(delivery) === "Steer" && running;
@@ -29,27 +29,32 @@ export function Composer({ session, outbox, log }: { session: Session; outbox: O
     if (!outbox.draft.empty) outbox.send(outbox.draft.take(), log.seq, { steer, agent });
   }
 
-  function stop(name: string) {
-    void post("stop the turn", ["turns", name, "cancel"]);
-    focusPrompt();
-  }
-
   const placeholder = steer ? "Steer the running turn" : turn ? "Queue a message" : `Message ${session.requested_agent_id}`;
   return (
     <form class="composer" onSubmit={submit}>
       {running && <DeliveryChoice />}
       <Prompt draft={outbox.draft} placeholder={placeholder}>
-        {turn && (
-          <button type="button" class="button" onClick={() => stop(turn)}>
-            <Icon name="stop" />
-            Stop
-          </button>
-        )}
+        {turn && <Stop key={turn} turn={turn} />}
         <button type="submit" class="button primary square" aria-label="Send" title="Send">
           <Icon name="send" />
         </button>
       </Prompt>
+      <Permissions session={session} />
     </form>
+  );
+}
+
+function Stop({ turn }: { turn: string }) {
+  const [post] = usePost();
+  function stop() {
+    void post("stop the turn", ["turns", turn, "cancel"]);
+    focusPrompt();
+  }
+  return (
+    <button type="button" class="button" onClick={stop}>
+      <Icon name="stop" />
+      Stop
+    </button>
   );
 }
 

@@ -3,7 +3,8 @@ import type { Session } from "../../api/types";
 import { runningTurn } from "../../log/model";
 import { useCell } from "../../state/cell";
 import type { Followed } from "../../state/log";
-import { type Outbox, shownBy } from "../../state/outbox";
+import type { Outbox } from "../../state/outbox";
+import { shownBy } from "../../state/outgoing";
 import { count } from "../../text/format";
 import { Icon } from "../kit/icon";
 import { Empty, Failure, Waiting } from "../kit/notice";
@@ -25,7 +26,7 @@ export function Conversation({
   outbox: Outbox;
 }) {
   const { pane, away, toEnd, release } = useStickyEnd();
-  const prompts = useCell(outbox.prompts);
+  const prompts = useCell(outbox.prompts).filter(({ withdrawn }) => !withdrawn);
   const unsent = prompts.filter((outgoing) => outgoing.refused || !shownBy(log, outgoing));
   useLayoutEffect(() => {
     for (const outgoing of prompts) if (outgoing.turn && !unsent.includes(outgoing)) outbox.finish(outgoing);

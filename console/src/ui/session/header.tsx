@@ -3,7 +3,7 @@ import { sessionPath } from "../../api/client";
 import type { ListedSession, Session } from "../../api/types";
 import { useApi, useCommand } from "../../state/load";
 import { useRights } from "../../state/rights";
-import { go, href } from "../../state/route";
+import { goIfStill, href } from "../../state/route";
 import { cost, tokens } from "../../text/format";
 import { Dialog } from "../kit/dialog";
 import { Icon, IconLink } from "../kit/icon";
@@ -37,6 +37,8 @@ export function Header({ session, browsing }: { session: Session; browsing: bool
   const [switching, setSwitching] = useState(false);
   const [sharing, setSharing] = useState(false);
   const rights = useRights(id);
+  // A dialog has closed by the time that its command fails, so the complaint is the header's.
+  const [post] = usePost();
   return (
     <header class="bar session-bar">
       <Title session={session} />
@@ -63,8 +65,8 @@ export function Header({ session, browsing }: { session: Session; browsing: bool
         </button>
       )}
       <Menu session={session} />
-      {sharing && <ShareDialog session={session} onClose={() => setSharing(false)} />}
-      {switching && <SwitchDialog session={session} onClose={() => setSwitching(false)} />}
+      {sharing && <ShareDialog session={session} post={post} onClose={() => setSharing(false)} />}
+      {switching && <SwitchDialog session={session} post={post} onClose={() => setSwitching(false)} />}
     </header>
   );
 }
@@ -76,6 +78,11 @@ function Menu({ session }: { session: Session }) {
   const [asking, ask] = useState<"close" | "delete" | undefined>(undefined);
   const menu = useRef<HTMLDivElement>(null);
   const toggle = session.suspended ? "resume" : "suspend";
+
+  // The header wraps on a phone, and notices push it down, so the menu's place is found when it opens.
+  function place({ currentTarget }: { currentTarget: HTMLElement }) {
+    menu.current?.style.setProperty("top", `${currentTarget.getBoundingClientRect().bottom + 4}px`);
+  }
 
   const entry = (label: string, act: () => void) => (
     <button
@@ -92,12 +99,19 @@ function Menu({ session }: { session: Session }) {
 
   async function remove() {
     await api.open(sessionPath(session.id), { method: "DELETE" });
-    go({});
+    goIfStill(api.namespace, (at) => at.session === session.id, {});
   }
 
   return (
     <>
-      <button type="button" class="button quiet square" aria-label="More actions" title="More actions" popovertarget="actions">
+      <button
+        type="button"
+        class="button quiet square"
+        aria-label="More actions"
+        title="More actions"
+        popovertarget="actions"
+        onClick={place}
+      >
         <Icon name="more" />
       </button>
       <div id="actions" class="menu" popover="auto" ref={menu}>
@@ -121,7 +135,7 @@ function Menu({ session }: { session: Session }) {
           title={`Delete ${session.id}?`}
           action="Delete the session"
           danger
-          onSubmit={() => run("delete the session", remove)}
+          onSubmit={() => run(`delete ${session.id}`, remove)}
           onClose={() => ask(undefined)}
         >
           <p>Its conversation and its files go with it, unless its volume is retained. This cannot be undone.</p>

@@ -2,6 +2,7 @@ import { useEffect, useLayoutEffect } from "preact/hooks";
 import { isLocked, type ListedSession, type Session } from "../../api/types";
 import { asking, runningTurn } from "../../log/model";
 import { useCell } from "../../state/cell";
+import { dismiss } from "../../state/complaint";
 import { type Loaded, useApi } from "../../state/load";
 import { type Followed, useLog } from "../../state/log";
 import { Outbox } from "../../state/outbox";
@@ -16,6 +17,7 @@ import { Conversation } from "./conversation";
 import { Header } from "./header";
 import { LockedPage } from "./locked";
 import { SessionContext } from "./post";
+import { ResendContext, resend } from "./resend";
 
 export function SessionPage({ id, list }: { id: string; list: Loaded<ListedSession[]> }) {
   const api = useApi();
@@ -50,7 +52,14 @@ function Open({ session }: { session: Session }) {
   const followed = useLog(api, session);
   const outbox = Outbox.of(api, session);
   const browsing = files !== undefined;
-  useEffect(() => void outbox.flush(), [outbox]);
+  useLayoutEffect(() => {
+    Outbox.onScreen.set(outbox);
+    return () => void (Outbox.onScreen.value === outbox && Outbox.onScreen.set(undefined));
+  }, [outbox]);
+  // A conflict was with the state that the session had then.
+  const state = [session.suspended, session.switch_pending, session.stalled?.reason].join();
+  // biome-ignore lint/correctness/useExhaustiveDependencies: it is for each change of that state
+  useEffect(() => () => dismiss(({ cause }) => cause?.status === 409), [state]);
   useLayoutEffect(() => void (browsing || focusPrompt()), [browsing]);
   return (
     <SessionContext.Provider value={session.id}>
@@ -60,7 +69,9 @@ function Open({ session }: { session: Session }) {
         <Banners session={session} />
         <div class="panes">
           <div class="talk">
-            <Conversation session={session} followed={followed} outbox={outbox} />
+            <ResendContext.Provider value={session.closed ? undefined : (turn) => resend(outbox, turn, followed.log.seq)}>
+              <Conversation session={session} followed={followed} outbox={outbox} />
+            </ResendContext.Provider>
             <Composer session={session} outbox={outbox} log={followed.log} />
           </div>
           {browsing && <FileBrowser session={session} path={files} />}

@@ -1,13 +1,18 @@
 // Prompts that have yet to run.
 
+import { useEffect, useState } from "preact/hooks";
 import type { Turn } from "../../log/model";
-import { isUploading, type Outbox, type Outgoing } from "../../state/outbox";
+import type { Outbox } from "../../state/outbox";
+import type { Outgoing } from "../../state/outgoing";
 import { Spinner } from "../kit/icon";
 import { Retry } from "../kit/notice";
 import { focusPrompt } from "../kit/prompt";
 import { Tray } from "../kit/tray";
 import { Said } from "../turn/said";
 import { usePost } from "./post";
+
+/** An ordinary send is over within this time, and buttons for it would only flash. */
+const quickMs = 700;
 
 export function Queued({ turn, steering }: { turn: Turn; steering?: boolean }) {
   const [post] = usePost();
@@ -29,33 +34,38 @@ export function Queued({ turn, steering }: { turn: Turn; steering?: boolean }) {
 }
 
 export function Unsent({ outgoing, outbox }: { outgoing: Outgoing; outbox: Outbox }) {
-  const { key, prompt, trouble, refused, files = [] } = outgoing;
-  function edit() {
-    outbox.takeBack(outgoing);
-    focusPrompt();
-  }
-  const editButton = (
-    <button type="button" class="button" onClick={edit}>
-      Edit
+  const { key, prompt, trouble, refused, turn, files = [] } = outgoing;
+  const action = (label: string, act: () => void) => (
+    <button
+      type="button"
+      class="button"
+      onClick={() => {
+        act();
+        focusPrompt();
+      }}
+    >
+      {label}
     </button>
   );
+  const [slow, setSlow] = useState(false);
+  useEffect(() => {
+    const timer = setTimeout(() => setSlow(true), quickMs);
+    return () => clearTimeout(timer);
+  }, []);
+  const heldUp = !turn && (slow || trouble !== undefined);
   return (
     <article class="turn pending">
       {prompt && <Said text={prompt} />}
       <Tray files={files} />
-      {refused ? (
-        <p class="status bad" role="alert">
-          Not sent: {trouble}
-          <Retry onClick={() => outbox.retry(key)} />
-          {editButton}
-        </p>
-      ) : (
-        <p class="status">
-          <Spinner />
-          {trouble ? `Not sent yet: ${trouble}` : "Sending…"}
-          {isUploading(outgoing) && editButton}
-        </p>
-      )}
+      <p class={refused ? "status bad" : "status"} role={refused ? "alert" : undefined}>
+        {!refused && <Spinner />}
+        {refused ? `Not sent: ${trouble}` : trouble ? `Not sent yet: ${trouble}` : "Sending…"}
+        <span class="actions">
+          {refused && <Retry onClick={() => outbox.retry(key)} />}
+          {heldUp && action("Edit", () => outbox.takeBack(outgoing))}
+          {heldUp && action("Withdraw", () => outbox.withdraw(outgoing))}
+        </span>
+      </p>
     </article>
   );
 }

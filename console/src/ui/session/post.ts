@@ -6,10 +6,13 @@ import { useApi, useCommand } from "../../state/load";
 /** The id of the session on the screen. */
 export const SessionContext = createContext("");
 
-/** Returns a function that posts a command to that session, and whether one is on its way. */
-export function usePost(): [post: (what: string, route: string[], body?: object) => Promise<void>, busy: boolean] {
+/** Posts a command to that session. It returns the answer, or undefined when it has reported a failure. */
+export type Post = (what: string, route: string[], body?: object) => Promise<Response | undefined>;
+
+/** Returns a Post, and whether a command is on its way. */
+export function usePost(): [post: Post, busy: boolean] {
   const api = useApi();
   const id = useContext(SessionContext);
   const [run, busy] = useCommand();
-  return [(what, route, body = {}) => run(what, () => api.open(sessionPath(id, ...route), { method: "POST", body })), busy];
+  return [(what, route, body = {}) => run(what, () => api.command(sessionPath(id, ...route), { body })), busy];
 }

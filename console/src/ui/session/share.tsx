@@ -1,7 +1,7 @@
 import { useId, useState } from "preact/hooks";
 import type { Session } from "../../api/types";
 import { Dialog } from "../kit/dialog";
-import { usePost } from "./post";
+import type { Post } from "./post";
 
 const maxNames = 256;
 
@@ -10,8 +10,7 @@ function isPersonal({ memory_scope: scope = "", owner }: Session): boolean {
   return `${scope}/`.startsWith(`${owner}/`) || /^sha256-[0-9a-f]{64}(\/|$)/.test(scope);
 }
 
-export function ShareDialog({ session, onClose }: { session: Session; onClose(): void }) {
-  const [post] = usePost();
+export function ShareDialog({ session, post, onClose }: { session: Session; post: Post; onClose(): void }) {
   const help = useId();
   // A name that someone else adds while this is open must not look like one that was removed here.
   const [before] = useState(session.shared_with ?? []);

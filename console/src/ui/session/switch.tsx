@@ -3,19 +3,20 @@ import type { Session } from "../../api/types";
 import { useAgents } from "../../state/agents";
 import { Dialog } from "../kit/dialog";
 import { Failure, Retry } from "../kit/notice";
-import { usePost } from "./post";
+import type { Post } from "./post";
 
-export function SwitchDialog({ session, onClose }: { session: Session; onClose(): void }) {
+export function SwitchDialog({ session, post, onClose }: { session: Session; post: Post; onClose(): void }) {
   const agents = useAgents();
-  const [post] = usePost();
   // The providers are joined by commas, and none is all of them.
   const present = { agent: session.requested_agent_id, providers: session.providers.join() };
   const [choice, choose] = useState(present);
   const agent = agents.value?.find(({ id }) => id === choice.agent);
+  // Another switch is a way out of one that has stalled.
+  const blocked = session.switch_pending && !session.stalled;
   const submit = () =>
     post(`switch to ${choice.agent}`, ["switch-agent"], { agent_id: choice.agent, providers: choice.providers.split(",").filter(Boolean) });
   return (
-    <Dialog title="Switch agent or model" action="Switch" disabled={!agent} onSubmit={submit} onClose={onClose}>
+    <Dialog title="Switch agent or model" action="Switch" disabled={!agent || blocked} onSubmit={submit} onClose={onClose}>
       <label>
         Agent
         <select value={choice.agent} onChange={(event) => choose({ agent: event.currentTarget.value, providers: "" })}>
@@ -45,8 +46,8 @@ export function SwitchDialog({ session, onClose }: { session: Session; onClose()
         </Failure>
       )}
       <p class="hint">
-        The conversation and the files stay.
-        {session.active_turn && " The switch waits for the running turn, so keep this page open until that ends."}
+        {blocked ? "A switch is already pending. Withdraw it first." : "The conversation and the files stay."}
+        {!blocked && session.active_turn && " The switch waits for the running turn, and you need not keep this page open."}
       </p>
     </Dialog>
   );

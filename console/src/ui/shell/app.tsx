@@ -3,18 +3,18 @@ import { Api } from "../../api/client";
 import type { Me } from "../../api/types";
 import { useCell } from "../../state/cell";
 import { useHeldPrompts } from "../../state/held";
-import { ApiContext, complaint, useApi, useLoad } from "../../state/load";
+import { ApiContext, useApi, useLoad } from "../../state/load";
 import { MeContext, useMe } from "../../state/me";
-import { type Route, route } from "../../state/route";
+import { completeAddress, type Route, route, setDefaultNamespace } from "../../state/route";
 import { useSessions, waits } from "../../state/sessions";
-import { token, turnDown } from "../../state/token";
-import { IconButton } from "../kit/icon";
-import { Banner, Failure, Retry, Waiting } from "../kit/notice";
+import { claimTab, token, turnDown } from "../../state/token";
+import { Failure, Retry, Waiting } from "../kit/notice";
 import { focusPrompt } from "../kit/prompt";
 import { SessionPage } from "../session/page";
 import { TriggerListPage, TriggerPage } from "../triggers/page";
 import { UsagePage } from "../usage/page";
 import { NewSession } from "./new-session";
+import { Notices } from "./notices";
 import { type Section, Sidebar, theme } from "./sidebar";
 import { SignIn } from "./sign-in";
 
@@ -25,9 +25,16 @@ export function App() {
   return bearer ? <SignedIn key={bearer} bearer={bearer} /> : <SignIn />;
 }
 
+/** Finds out whose token it is. Nothing that the tab holds is shown or sent before that. */
+async function identify(api: Api, signal: AbortSignal): Promise<Me | undefined> {
+  const me = await api.get<Me>("me", signal);
+  setDefaultNamespace(me.namespace);
+  return claimTab(me.user) ? me : undefined;
+}
+
 function SignedIn({ bearer }: { bearer: string }) {
   const connect = useCallback((namespace: string) => new Api(bearer, namespace, () => turnDown(bearer)), [bearer]);
-  const me = useLoad(useCallback((signal) => connect("").get<Me>("me", signal), [connect]));
+  const me = useLoad(useCallback((signal) => identify(connect(""), signal), [connect]));
   const namespace = useCell(route).namespace ?? me.value?.namespace ?? "";
   const api = useMemo(() => connect(namespace), [connect, namespace]);
   if (!me.value) {
@@ -46,7 +53,7 @@ function SignedIn({ bearer }: { bearer: string }) {
   return (
     <ApiContext.Provider value={api}>
       <MeContext.Provider value={me.value}>
-        <Shell key={namespace} />
+        <Shell key={namespace} connect={connect} />
       </MeContext.Provider>
     </ApiContext.Provider>
   );
@@ -58,13 +65,14 @@ function sectionOf({ session, usage, trigger }: Route): Section | undefined {
   return usage === undefined ? undefined : "Usage";
 }
 
-function Shell() {
+function Shell({ connect }: { connect: (namespace: string) => Api }) {
   const { user } = useMe();
   const at = useCell(route);
   const { session, new: isNew, trigger } = at;
   const api = useApi();
   const sessions = useSessions(api, user);
-  useHeldPrompts(api, sessions.value);
+  useHeldPrompts(connect);
+  useLayoutEffect(completeAddress);
   const section = sectionOf(at);
   const place = session || trigger || section;
   const waiting = sessions.value?.filter(waits).length;
@@ -76,28 +84,12 @@ function Shell() {
       <button type="button" class="button skip" onClick={focusPrompt}>
         {section ? `Skip to the ${section.toLowerCase()}` : "Skip to the message box"}
       </button>
-      {sessions.error?.passing && (
-        <div class="offline">
-          <Banner tone="warning">{sessions.error.message} Trying again…</Banner>
-        </div>
-      )}
+      <Notices outage={sessions.error?.passing ? sessions.error : undefined} />
       <Sidebar sessions={sessions} current={session} section={section} />
       {session && <SessionPage key={session} id={session} list={sessions} />}
       {section === "Triggers" && (trigger ? <TriggerPage key={trigger} id={trigger} /> : <TriggerListPage />)}
       {section === "Usage" && <UsagePage />}
       {!session && !section && <NewSession />}
-      <Complaint />
-    </div>
-  );
-}
-
-function Complaint() {
-  const text = useCell(complaint);
-  if (!text) return null;
-  return (
-    <div class="toast" role="alert">
-      <p>{text}</p>
-      <IconButton icon="close" label="Dismiss" onClick={() => complaint.set("")} />
     </div>
   );
 }

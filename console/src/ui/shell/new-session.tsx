@@ -1,18 +1,17 @@
-import { useLayoutEffect, useState } from "preact/hooks";
-import type { Agent, Session } from "../../api/types";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { type ApiError, asApiError } from "../../api/client";
+import type { Agent } from "../../api/types";
 import { useAgents } from "../../state/agents";
-import { stored, useCell } from "../../state/cell";
-import { Draft } from "../../state/draft";
-import { useApi, useCommand } from "../../state/load";
+import { useCell } from "../../state/cell";
+import { complain } from "../../state/complaint";
+import { useApi } from "../../state/load";
 import { useMe } from "../../state/me";
-import { Outbox } from "../../state/outbox";
-import { go, href, route } from "../../state/route";
+import { goIfStill, href, route, showsForm } from "../../state/route";
+import { draft, isName, lastAgent, nameRule, type Settings, settings, start, starting } from "../../state/start";
+import { permissionNames } from "../../text/permissions";
 import { IconLink } from "../kit/icon";
 import { Empty, Failure, Retry, Waiting } from "../kit/notice";
 import { focusPrompt, Prompt } from "../kit/prompt";
-
-const draft = new Draft("new");
-const lastAgent = stored("agent", "");
 
 export function NewSession() {
   const { namespace } = useApi();
@@ -46,30 +45,56 @@ export function NewSession() {
   );
 }
 
+/** Says why a session was not started, unless that is said beside the name. */
+function explain(failure: ApiError): string {
+  if (failure.passing) return `${failure.message} The session may have been made. Pressing Start again will not make a second one.`;
+  if (failure.code === "idempotency_key_reused") {
+    return "An earlier Start had already made a session with other settings. It is in the list. Press Start to make another.";
+  }
+  return `Could not start the session: ${failure.message}`;
+}
+
 function Form({ agents }: { agents: Agent[] }) {
   const api = useApi();
+  const me = useMe();
   const last = useCell(lastAgent);
   const agent = agents.find(({ id }) => id === last) ?? agents[0];
-  const [name, setName] = useState("");
-  const [permissions, setPermissions] = useState("");
-  const [shared, setShared] = useState(useMe().shared_by_default === true);
-  const [run, busy] = useCommand();
+  const { name, permissions, shared = me.shared_by_default === true } = useCell(settings);
+  const busy = useCell(starting);
+  const [failure, setFailure] = useState<ApiError>();
+  const nameField = useRef<HTMLInputElement>(null);
   const asked = useCell(route).new !== undefined;
   useLayoutEffect(() => void (asked && focusPrompt()), [asked]);
 
-  function submit(event: Event) {
+  const malformed = name.trim() !== "" && !isName(name.trim());
+  const taken = name.trim() !== "" && failure?.code === "conflict";
+  const nameFault = malformed ? nameRule : taken && "Another session has this name.";
+
+  function change(part: Partial<Settings>) {
+    settings.set({ ...settings.value, ...part });
+    setFailure(undefined);
+  }
+
+  function chooseAgent(id: string) {
+    lastAgent.set(id);
+    setFailure(undefined);
+  }
+
+  async function submit(event: Event) {
     event.preventDefault();
-    if (busy) return;
-    void run("start the session", async () => {
-      const session = await api.post<Session>("sessions", {
-        agent_id: agent?.id,
-        id: name || undefined,
-        permissions: permissions || undefined,
-        shared,
-      });
-      if (!draft.empty) Outbox.of(api, session).send(draft.take());
-      go({ session: session.id });
-    });
+    if (malformed) return nameField.current?.focus();
+    if (starting.value || !agent) return;
+    starting.set(true);
+    setFailure(undefined);
+    try {
+      const { id } = await start(api, agent.id, shared);
+      goIfStill(api.namespace, showsForm, { session: id });
+    } catch (error) {
+      const cause = asApiError(error);
+      setFailure(cause);
+      if (!nameField.current) complain(explain(cause), cause);
+    }
+    starting.set(false);
   }
 
   return (
@@ -77,7 +102,7 @@ function Form({ agents }: { agents: Agent[] }) {
       <div class="columns">
         <label>
           Agent
-          <select value={agent?.id} onChange={(event) => lastAgent.set(event.currentTarget.value)}>
+          <select value={agent?.id} onChange={(event) => chooseAgent(event.currentTarget.value)}>
             {agents.map(({ id }) => (
               <option key={id}>{id}</option>
             ))}
@@ -85,11 +110,13 @@ function Form({ agents }: { agents: Agent[] }) {
         </label>
         <label>
           Permissions
-          <select value={permissions} onChange={(event) => setPermissions(event.currentTarget.value)}>
-            <option value="">The agent's ({agent?.permissions})</option>
-            <option value="Ask">Ask first</option>
-            <option value="Edit">Edit, no shell</option>
-            <option value="ReadOnly">Read only</option>
+          <select value={permissions} onChange={(event) => change({ permissions: event.currentTarget.value })}>
+            <option value="">The agent's ({agent && permissionNames[agent.permissions]})</option>
+            {(["Ask", "Edit", "ReadOnly"] as const).map((value) => (
+              <option key={value} value={value}>
+                {permissionNames[value]}
+              </option>
+            ))}
           </select>
         </label>
         <label>
@@ -97,7 +124,7 @@ function Form({ agents }: { agents: Agent[] }) {
           <select
             value={String(shared)}
             aria-describedby="visibility"
-            onChange={(event) => setShared(event.currentTarget.value === "true")}
+            onChange={(event) => change({ shared: event.currentTarget.value === "true" })}
           >
             <option value="false">Private</option>
             <option value="true">Shared</option>
@@ -105,14 +132,33 @@ function Form({ agents }: { agents: Agent[] }) {
         </label>
         <label>
           Name
-          <input value={name} placeholder="Optional" autocapitalize="none" onInput={(event) => setName(event.currentTarget.value.trim())} />
+          <input
+            ref={nameField}
+            value={name}
+            placeholder="Optional"
+            autocapitalize="none"
+            autocomplete="off"
+            aria-invalid={Boolean(nameFault)}
+            aria-describedby={nameFault ? "name-fault" : undefined}
+            onInput={(event) => change({ name: event.currentTarget.value })}
+          />
         </label>
+        {nameFault && (
+          <p id="name-fault" class="fault bad" role="alert">
+            {nameFault}
+          </p>
+        )}
       </div>
       <Prompt draft={draft} placeholder={`What should ${agent?.id} do?`}>
         <button type="submit" class="button primary" aria-disabled={busy}>
           Start
         </button>
       </Prompt>
+      {failure && !taken && (
+        <p class="bad" role="alert">
+          {explain(failure)}
+        </p>
+      )}
       <p class="hint">
         <span id="visibility">
           {shared

@@ -1,19 +1,25 @@
-import { useMemo, useState } from "preact/hooks";
+import { useContext, useMemo, useState } from "preact/hooks";
 import type { Approval } from "../../api/types";
 import { textOf } from "../../log/fields";
 import type { Call } from "../../log/model";
+import { stored, useCell } from "../../state/cell";
+import { useApi } from "../../state/load";
 import { moment } from "../../text/format";
 import { revealed } from "../../text/safe";
 import { Icon } from "../kit/icon";
 import { focusPrompt } from "../kit/prompt";
 import { Exact } from "../kit/text";
-import { usePost } from "../session/post";
+import { SessionContext, usePost } from "../session/post";
 import { Input } from "./call";
 
 /** A call that waits. It never takes the focus, so that a key meant for the prompt cannot approve it. */
 export function ApprovalView({ call, approval }: { call: Pick<Call, "name" | "input">; approval: Approval }) {
   const [post, busy] = usePost();
-  const [reason, setReason] = useState("");
+  const { namespace } = useApi();
+  const session = useContext(SessionContext);
+  const typed = useMemo(() => stored(`reason/${namespace}/${session}/${approval.id}`, ""), [namespace, session, approval.id]);
+  const reason = useCell(typed);
+  const [waiting, setWaiting] = useState(false);
   const tool = approval.tool || call.name;
   const input = useMemo(
     () => (
@@ -27,15 +33,15 @@ export function ApprovalView({ call, approval }: { call: Pick<Call, "name" | "in
     [call.input],
   );
 
-  function decide(click: MouseEvent, decision: "Allow" | "Deny", forSession = false) {
-    // The second half of a double click may land on the next call, which nobody has read.
-    if (click.detail > 1) return;
-    void post(decision === "Allow" ? "approve the call" : "deny the call", ["approvals", approval.id], {
+  async function decide(decision: "Allow" | "Deny", forSession = false) {
+    focusPrompt();
+    const answer = await post(decision === "Allow" ? "approve the call" : "deny the call", ["approvals", approval.id], {
       decision,
       for_session: forSession,
       reason: reason || undefined,
     });
-    focusPrompt();
+    if (answer) typed.set("");
+    setWaiting(answer?.status === 202);
   }
 
   return (
@@ -53,15 +59,21 @@ export function ApprovalView({ call, approval }: { call: Pick<Call, "name" | "in
         </p>
       )}
       {input}
+      {waiting && (
+        <p class="hint" role="status">
+          Your decision is stored. The session has yet to take it.
+        </p>
+      )}
       <div class="actions">
         <input
           aria-label="Reason"
           placeholder="Reason (optional)"
+          autocomplete="off"
           maxLength={1024}
           value={reason}
-          onInput={(event) => setReason(event.currentTarget.value)}
+          onInput={(event) => typed.set(event.currentTarget.value)}
         />
-        <button type="button" class="button" disabled={busy} onClick={(click) => decide(click, "Deny")}>
+        <button type="button" class="button" disabled={busy} onClick={() => decide("Deny")}>
           Deny
         </button>
         <button
@@ -69,11 +81,11 @@ export function ApprovalView({ call, approval }: { call: Pick<Call, "name" | "in
           class="button"
           title="Also allow later calls in this session that have exactly this tool and input"
           disabled={busy}
-          onClick={(click) => decide(click, "Allow", true)}
+          onClick={() => decide("Allow", true)}
         >
           Allow for this session
         </button>
-        <button type="button" class="button primary" disabled={busy} onClick={(click) => decide(click, "Allow")}>
+        <button type="button" class="button primary" disabled={busy} onClick={() => decide("Allow")}>
           Approve
         </button>
       </div>

@@ -6,6 +6,7 @@ import { readable } from "../../text/safe";
 import { CopyButton } from "../kit/copy";
 import { Icon, Spinner } from "../kit/icon";
 import { Banner } from "../kit/notice";
+import { SendAgain } from "../session/resend";
 import { Items } from "./items";
 import { Said } from "./said";
 
@@ -17,6 +18,7 @@ export function TurnView({ turn }: { turn: Turn }) {
         <Said text={turn.prompt} files={turn.attachments} by={turn.by} />
         <Items items={turn.items} />
         {turn.result ? <Outcome result={turn.result} /> : <Working turn={turn} />}
+        {turn.result?.phase === "Failed" && <SendAgain turn={turn} />}
       </article>
     ),
     [turn],

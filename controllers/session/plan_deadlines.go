@@ -57,7 +57,8 @@ func deadlinesOf(seen observation) (due deadlines) {
 }
 
 func (due deadlines) all() []deadline {
-	return append([]deadline{due.idle, due.expiry, due.protection, due.closing, due.read, due.transfer, due.post, due.caller}, due.decisions...)
+	single := []deadline{due.idle, due.expiry, due.protection, due.closing, due.read, due.transfer, due.post, due.caller}
+	return append(single, due.decisions...)
 }
 
 // idleSince is the latest of the session's creation, its last turn and, if given, its pod's creation.

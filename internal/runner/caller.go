@@ -94,7 +94,8 @@ func checkAnswers(wait *journal.CallerWait, results []live.CallerResult) error {
 		missing = slices.DeleteFunc(missing, func(id string) bool { return id == result.CallID })
 	}
 	if len(missing) > 0 {
-		return fmt.Errorf("%w: send those of all the calls together, and these have none: %s", link.ErrResultsRefused, strings.Join(missing, ", "))
+		return fmt.Errorf("%w: send those of all the calls together, and these have none: %s",
+			link.ErrResultsRefused, strings.Join(missing, ", "))
 	}
 	return nil
 }

@@ -86,7 +86,9 @@ func TestCallersResultsAreTakenOnceAndOutlastACrash(t *testing.T) {
 func TestCallersToolsPassTheGate(t *testing.T) {
 	s := newWorkspaceSession(t)
 	s.want.Binding.ApprovalTimeout = time.Hour
-	s.want.Binding.Policy = link.ToolPolicy{Allowed: []string{"caller"}, Disabled: []string{"caller__off"}, AlwaysAsk: []string{"caller__asks"}}
+	s.want.Binding.Policy = link.ToolPolicy{
+		Allowed: []string{"caller"}, Disabled: []string{"caller__off"}, AlwaysAsk: []string{"caller__asks"},
+	}
 	require.ErrorIs(t, s.postWithTools("one", functions("bash")), link.ErrToolsRefused)
 	denied := functions("off")
 	denied.Required = true
@@ -104,7 +106,8 @@ func TestCallersToolsPassTheGate(t *testing.T) {
 	require.NoError(t, s.answer(s.asked(2)))
 
 	assert.Contains(t, s.finished("one").Warnings[0], "functions of the caller's: off.")
-	assert.Equal(t, []string{"free", "Error: the tool off is not permitted, because it is in the agent's tools.disabled.", "asks"}, s.results())
+	assert.Equal(t, []string{"free", "Error: the tool off is not permitted, because it is in the agent's tools.disabled.", "asks"},
+		s.results())
 
 	s.want.Permissions = link.ReadOnly
 	require.NoError(t, s.postWithTools("two", functions("free")))

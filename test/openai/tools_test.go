@@ -99,7 +99,8 @@ func TestChatRunsItsOwnToolsThroughSleepAndALostPod(t *testing.T) {
 	for range 2 {
 		last, err = r.sdk.Chat.Completions.New(r.Context(), chat, options...)
 		require.NoError(t, err)
-		assert.Equal(t, []any{"stop", "Mild.", int64(15)}, []any{last.Choices[0].FinishReason, last.Choices[0].Message.Content, last.Usage.TotalTokens})
+		assert.Equal(t, []any{"stop", "Mild.", int64(15)},
+			[]any{last.Choices[0].FinishReason, last.Choices[0].Message.Content, last.Usage.TotalTokens})
 	}
 	require.Len(t, r.Requests("a"), 3)
 	assert.Subset(t, r.AwaitRequest("a", 3).Lines(), []string{"tool: cold", "tool: warm", "tool: foggy"})
@@ -187,7 +188,9 @@ func TestUnstoredResponseKeepsItsSessionUntilItsTurnEnds(t *testing.T) {
 	r := newRig(t, scenario.NoWorkspace)
 	r.Script("a", weatherIn("Oslo"))
 	question := responses.ResponseInputItemParamOfMessage("Weather?", responses.EasyInputMessageRoleUser)
-	request := responses.ResponseNewParams{Model: "a", Store: openai.Bool(false), Tools: responseFunction("weather"), Input: inputItems(question)}
+	request := responses.ResponseNewParams{
+		Model: "a", Store: openai.Bool(false), Tools: responseFunction("weather"), Input: inputItems(question),
+	}
 	asked, err := r.sdk.Responses.New(r.Context(), request)
 	require.NoError(t, err)
 
@@ -201,7 +204,8 @@ func TestUnstoredResponseKeepsItsSessionUntilItsTurnEnds(t *testing.T) {
 
 func TestSleepingSessionWakesToEndAWaitAtItsDeadline(t *testing.T) {
 	r := newRig(t, scenario.NoWorkspace, func(agent *v1alpha1.AgentSpec) {
-		agent.CallerTimeout, agent.SessionDefaults.IdleTimeout = &metav1.Duration{Duration: 15 * time.Second}, &metav1.Duration{Duration: time.Second}
+		agent.CallerTimeout = &metav1.Duration{Duration: 15 * time.Second}
+		agent.SessionDefaults.IdleTimeout = &metav1.Duration{Duration: time.Second}
 	})
 	r.Script("a", weatherIn("Oslo"))
 	request := responses.ResponseNewParams{

@@ -139,8 +139,10 @@ func findResponse(ctx context.Context, c *client.Client, param, id string) (*res
 		return nil, nil, err
 	}
 	found := &responder{
-		run:  newRun(c, session, c.Session(name).Turn(turn), "", strings.Contains(flags, flagStructured)),
-		echo: response{Background: strings.Contains(flags, flagBackground), Store: true, Metadata: map[string]string{}, toolsEcho: echoTools(nil)},
+		run: newRun(c, session, c.Session(name).Turn(turn), "", strings.Contains(flags, flagStructured)),
+		echo: response{
+			Background: strings.Contains(flags, flagBackground), Store: true, Metadata: map[string]string{}, toolsEcho: echoTools(nil),
+		},
 	}
 	found.from, _ = strconv.ParseInt(parts[4], 10, 64) // 0 for a turn's first response
 	return found, session, nil

@@ -20,6 +20,7 @@ type Event struct {
 	Call     *ToolCall    `json:"call,omitempty"`
 	IsError  bool         `json:"isError,omitempty"`
 	Blocked  bool         `json:"blocked,omitempty"`
+	Stopped  bool         `json:"stopped,omitempty"`
 	Plugin   string       `json:"plugin,omitempty"`
 	Commit   string       `json:"commit,omitempty"`
 	Approval *Approval    `json:"approval,omitempty"`
@@ -32,6 +33,7 @@ type Event struct {
 	Memory     *MemoryWrite `json:"memory,omitempty"`
 	Host       *Host        `json:"host,omitempty"`
 	Setup      *SetupStep   `json:"setup,omitempty"`
+	Retry      *Retry       `json:"retry,omitempty"`
 
 	Attachments []Attachment `json:"attachments,omitempty"`
 	Steer       *Steer       `json:"steer,omitempty"`
@@ -71,6 +73,8 @@ const (
 	Reply EventType = "reply"
 	// ReplyDiscarded withdraws the deltas since the last Reply: the call failed, and may be repeated.
 	ReplyDiscarded EventType = "reply_discarded"
+	// RetryScheduled has Retry, and the failed call's error in Text. A wait of less than a second is not logged.
+	RetryScheduled EventType = "retry_scheduled"
 	// Guidance has, in Text, a message that Parley itself sent to the model.
 	Guidance EventType = "guidance"
 	// ToolStarted has Call.
@@ -78,7 +82,7 @@ const (
 	// ToolDelta has a piece of output in Text, and a Call with no input.
 	ToolDelta EventType = "tool_delta"
 	// ToolResult has Call, Text, Attachments, IsError, Blocked and Plugin. A call that was refused has a result and no
-	// ToolStarted.
+	// ToolStarted. With Stopped, the error is that the call was cut short or never run, as when its turn is cancelled.
 	ToolResult EventType = "tool_result"
 	// ApprovalRequested has Call and Approval, and ApprovalDecided an Approval with its decision.
 	ApprovalRequested EventType = "approval_requested"
@@ -139,6 +143,9 @@ const (
 	TurnFinished EventType = "turn_finished"
 )
 
+// NotePrefix begins the Guidance that tells the model of its checkout or its forge. Such a note may end with the Warning before it.
+const NotePrefix = "Note from Parley: "
+
 // The names of the server-sent events that end a stream. Neither has an id.
 const (
 	// StreamEnd says that everything requested has been sent. A stream that ends without it was interrupted.
@@ -159,9 +166,21 @@ type Provider struct {
 	Name     string `json:"name"`
 	Model    string `json:"model"`
 	Fallback bool   `json:"fallback,omitempty"`
+	// Position is its place in the session's providers, from 0.
+	Position int `json:"position,omitempty"`
 	// Error is the previous provider's error after a fallback. Otherwise it is this provider's last error.
 	Error       string `json:"error,omitempty"`
 	BreakerOpen bool   `json:"breakerOpen,omitempty"`
+}
+
+// Retry is the wait before a failed model call is made again, to the same provider.
+type Retry struct {
+	Provider string `json:"provider"`
+	// Attempt is the one that follows the wait. It counts from 1, up to MaxAttempts.
+	Attempt     int `json:"attempt"`
+	MaxAttempts int `json:"maxAttempts"`
+	// At is when the wait ends.
+	At time.Time `json:"at"`
 }
 
 // Compaction is a summary that took the place of messages in the model's view.

@@ -5,13 +5,11 @@ import (
 	"fmt"
 	"strings"
 
+	"parley.dev/parley/api/live"
 	"parley.dev/parley/internal/runner/git"
 	"parley.dev/parley/internal/runner/harness"
 	"parley.dev/parley/internal/runner/journal"
 )
-
-// checkoutNote begins what the model is told of its checkout.
-const checkoutNote = "Note from Parley: "
 
 // follow brings the checkout up to date, as the first step of a turn. It does so once, so the files never move under a
 // model that has begun. The baseline of the turn's changes is taken later, and so leaves the move out.
@@ -49,7 +47,7 @@ func (r *Runner) follow(ctx context.Context, b *binding, work harness.Turn) erro
 		outcome.Move += " Files that you read earlier may have changed."
 	}
 	if note := strings.TrimSpace(outcome.Move + " " + outcome.Warning); note != "" {
-		events = append(events, work.For(&journal.Guidance{Text: checkoutNote + note, Attached: true, Checkout: true})...)
+		events = append(events, work.For(&journal.Guidance{Text: live.NotePrefix + note, Attached: true, Checkout: true})...)
 	}
 	return r.journal.Append(events...)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	"parley.dev/parley/api/live"
 	"parley.dev/parley/internal/cli/safe"
@@ -51,8 +52,10 @@ type Feed struct {
 	previewed map[string]bool
 	provider  live.Provider
 	printed   bool
-	// lastGuidance is the plugins' guidance that was just shown, which the next event repeats.
-	lastGuidance string
+	// said is the warning or the plugins' guidance that was just shown, which the next guidance may repeat.
+	said string
+	// retryAt is when the model is next called, if the last event began a wait for that.
+	retryAt time.Time
 	// children are the feeds of the delegates that are running, by id.
 	children map[string]*Feed
 	// hosts are the events about hosts that have yet to be shown.
@@ -66,6 +69,7 @@ func (f *Feed) Event(e *live.Event) {
 		return
 	}
 	style := f.Notes.Style()
+	f.retryAt = time.Time{}
 	//exhaustive:enforce
 	switch e.Type {
 	case live.TurnAccepted:
@@ -101,7 +105,12 @@ func (f *Feed) Event(e *live.Event) {
 		f.files(e.Files, style)
 	case live.TurnFinished:
 		f.finished(e, style)
+	case live.RetryScheduled:
+		if e.Retry != nil {
+			f.retryScheduled(e, style)
+		}
 	case live.Warning:
+		f.said = e.Text
 		f.Block(style.Notice(Yellow, "! ", safe.Text(e.Text)))
 	case live.ContextReduced:
 		f.reduced(e, style)
@@ -167,19 +176,6 @@ func verdict(approval *live.Approval) string {
 	return "Allowed"
 }
 
-func (f *Feed) providerChanged(now live.Provider, style Style) {
-	before := f.provider
-	f.provider = now
-	switch {
-	case now.BreakerOpen && !before.BreakerOpen:
-		f.Block(style.Notice(Yellow, "! ", "The breaker is open."))
-	case now.Fallback && now.Name != before.Name:
-		f.Block(style.Notice(Yellow, "! ", safe.Text(fmt.Sprintf("Falling back to %s (%s): %s", now.Name, now.Model, now.Error))))
-	case before.Fallback && !now.Fallback:
-		f.Block(style.Notice(Dim, "· ", safe.Line(fmt.Sprintf("Back on %s (%s)", now.Name, now.Model))))
-	}
-}
-
 func (f *Feed) write(text string) {
 	if f.reply == nil {
 		f.reply = &reply{style: cmp.Or(f.Answers, &f.Notes).Style()}
@@ -241,7 +237,10 @@ func (f *Feed) tool(e *live.Event, style Style) {
 			f.previewed = nil
 		}
 	case live.ToolResult:
-		f.Notes.Print(style.output(e.Text, e.IsError, f.limit(outputLines))...)
+		f.Notes.Print(style.output(e.Text, e.IsError && !e.Stopped, f.limit(outputLines))...)
+		if e.Stopped {
+			f.Notes.Print(style.Notice(Yellow, "  ", "Stopped")...)
+		}
 		f.Notes.Print(style.attachments(e.Attachments)...)
 		f.showHosts()
 		f.shown, f.activity = "", "Thinking"
@@ -258,9 +257,10 @@ func (f *Feed) files(files []live.FileChange, style Style) {
 			lines = append(lines, style.Paint(Dim, "… "+Count(len(files)-i, "more file")))
 			break
 		}
-		lines = append(lines, style.change(&files[i]))
+		patch := readPatch(files[i].Diff)
+		lines = append(lines, style.change(&files[i], patch))
 		if f.Whole || f.Answers != nil && !f.previewed[files[i].Path] && len(lines) < 3*diffLines {
-			lines = append(lines, style.shorten(prefixed("  ", style.Diff(hunks(files[i].Diff))), f.limit(diffLines))...)
+			lines = append(lines, style.shorten(prefixed("  ", style.Diff(patch.hunks)), f.limit(diffLines))...)
 		}
 	}
 	f.Block(lines)
@@ -328,7 +328,12 @@ func (f *Feed) Draft() (lines []string) {
 }
 
 // Activity is what the running turn is doing, or "" if none is running.
-func (f *Feed) Activity() string { return f.activity }
+func (f *Feed) Activity() string {
+	if f.activity != "" && time.Now().Before(f.retryAt) {
+		return "Waiting to try the model again"
+	}
+	return f.activity
+}
 
 // Block prints lines as a block of their own.
 func (f *Feed) Block(lines []string) {

@@ -1,6 +1,8 @@
 package render
 
 import (
+	"strings"
+
 	"parley.dev/parley/api/live"
 	"parley.dev/parley/internal/cli/safe"
 )
@@ -21,7 +23,7 @@ func (f *Feed) plugin(e *live.Event, style Style) {
 	case live.PluginVirtualToolResult:
 		f.Notes.Print(style.Notice(Dim, "  ", name+" gave this result.")...)
 	case live.PluginToolContext:
-		f.lastGuidance = e.Text
+		f.said = e.Text
 		f.Notes.Print(style.shorten(style.Notice(Dim, "  ", safe.Text(e.Text)), f.limit(outputLines))...)
 	default:
 		f.Block(style.Notice(Dim, "· ", name+": "+safe.Text(e.Text)))
@@ -31,8 +33,8 @@ func (f *Feed) plugin(e *live.Event, style Style) {
 // guidance follows a reply only to have it corrected, so that reply is not the answer.
 func (f *Feed) guidance(text string, style Style) {
 	f.release()
-	if f.Whole && text != f.lastGuidance {
-		f.Block(style.Notice(Dim, "· ", safe.Text(text)))
+	if news := strings.TrimSuffix(text, f.said); f.Whole && news != "" && news != live.NotePrefix {
+		f.Block(style.Notice(Dim, "· ", safe.Text(strings.TrimSuffix(news, " "))))
 	}
-	f.lastGuidance = ""
+	f.said = ""
 }

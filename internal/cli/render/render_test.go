@@ -107,7 +107,7 @@ func TestNoFieldOfAnyEventCarriesAnEscapeThrough(t *testing.T) {
 			live.PluginVirtualToolResult, live.PluginToolContext, live.PluginAfterTurn,
 			live.DelegationStarted, live.DelegateStarted, live.DelegateReply,
 			live.DelegateFinished, live.DelegationFinished, live.MemoryWritten, live.MemoryFlushed,
-			live.HostContacted, live.HostsOmitted, live.SetupStarted, live.SetupDelta, live.SetupFinished,
+			live.HostContacted, live.HostsOmitted, live.SetupStarted, live.SetupDelta, live.SetupFinished, live.RetryScheduled,
 		} {
 			events = append(events, live.Event{
 				Compaction: &live.Compaction{Summary: bad}, Delegation: &live.Delegation{Status: bad, Children: []live.Delegate{child}},
@@ -119,6 +119,7 @@ func TestNoFieldOfAnyEventCarriesAnEscapeThrough(t *testing.T) {
 				Result:   &live.Turn{StopReason: bad, Message: bad},
 				Host:     &live.Host{Name: bad, Refused: bad},
 				Setup:    &live.SetupStep{Error: bad},
+				Retry:    &live.Retry{Provider: bad},
 			})
 		}
 	}

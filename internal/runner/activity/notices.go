@@ -93,7 +93,7 @@ func noticeChain(add func(bool, string, string, ...any), from, to chain.State) {
 		left := to.Providers[from.Active]
 		add(true, "ProviderFallback", "Fell back from provider %q to %q. %s", left.Name, active, left.LastError)
 	case to.Active < from.Active:
-		add(false, "ProviderRestored", "Back on provider %q.", active)
+		add(false, "ProviderRestored", "Trying provider %q again.", active)
 	case to.Open() && !from.Open():
 		add(true, "BreakerOpened", "%s", to.Report().DescribeOpen())
 	}

@@ -72,6 +72,11 @@ func (t Turn) Announce(intent provider.Intent) error {
 	return t.Record(&journal.ModelCallStarted{Intent: intent})
 }
 
+// AnnounceRetry records that a failed model call waits to be made again.
+func (t Turn) AnnounceRetry(retry chain.Retry) error {
+	return t.Record(&journal.RetryScheduled{Retry: retry})
+}
+
 // UpdateChain applies a change to the chain's stored state, and returns the new state.
 func (t Turn) UpdateChain(change func(chain.State) chain.State) (next chain.State, err error) {
 	err = t.Journal.Update(func(state *journal.State) []journal.Event {

@@ -27,7 +27,7 @@ func (t *Turn) Resuming() []Event {
 		case len(thread.Running) > 0:
 			for _, id := range thread.Running {
 				if !slices.Contains(t.publishing, id) {
-					events = append(events, thread.For(t.Name, &ToolFinished{CallID: id, Output: outcomeUnknown, IsError: true})...)
+					events = append(events, thread.For(t.Name, &ToolFinished{CallID: id, Output: outcomeUnknown, IsError: true, Stopped: true})...)
 				}
 			}
 		case thread == &t.Thread && !t.Paused:
@@ -46,8 +46,8 @@ func (t *Turn) Ending(stop *conversation.StopError) (events []Event) {
 	if t.Group != nil {
 		var result string
 		events, result, _ = t.Group.Closing(t.Name, stop, math.MaxInt)
-		events, pending =
-			append(events, For(t.Name, &ToolFinished{CallID: t.Group.CallID, Output: result, IsError: true})...), pending[min(len(pending), 1):]
+		events = append(events, For(t.Name, &ToolFinished{CallID: t.Group.CallID, Output: result, IsError: true, Stopped: true})...)
+		pending = pending[min(len(pending), 1):]
 	}
 	bodies := t.settling(pending, turnEndedFirst)
 	for _, note := range t.AfterTurn {
@@ -72,10 +72,10 @@ func (t *Thread) settling(calls []conversation.ToolCall, why string) (bodies []B
 		bodies = append(bodies, &ApprovalDecided{ID: request.ID, Reason: why})
 	}
 	for _, call := range calls {
-		result := &ToolFinished{CallID: call.ID, Output: notRun + why, IsError: true}
+		result := &ToolFinished{CallID: call.ID, Output: notRun + why, IsError: true, Stopped: true}
 		switch given := t.CallerResult(call.ID); {
 		case given != "":
-			result.Output, result.IsError = given, false
+			result.Output, result.IsError, result.Stopped = given, false, false
 		case slices.Contains(t.Running, call.ID), t.Wait != nil && slices.Contains(t.Wait.CallIDs, call.ID):
 			result.Output = resultLost
 		}

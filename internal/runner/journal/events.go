@@ -177,6 +177,8 @@ type ToolFinished struct {
 	CallID  string `json:"callID"`
 	Output  string `json:"output"`
 	IsError bool   `json:"isError,omitempty"`
+	// Stopped marks an error that is not the call's own: it was cut short, or never run.
+	Stopped bool `json:"stopped,omitempty"`
 	// Attachments are the images and documents that the tool returned.
 	Attachments []conversation.Attachment `json:"attachments,omitempty"`
 	// Plugin is the one that blocked the call, or that answered it.

@@ -52,6 +52,7 @@ var Kinds = []Kind{
 	define[ToolDelta]("tool_delta", ofTurn, live.ToolDelta),
 	define[Replied]("replied", ofTurn, live.Reply),
 	define[ReplyDiscarded]("reply_discarded", ofTurn, live.ReplyDiscarded),
+	define[RetryScheduled]("retry_scheduled", ofTurn, live.RetryScheduled),
 	define[Guidance]("guidance", ofTurn, live.Guidance),
 	define[ToolStarted]("tool_started", ofTurn, live.ToolStarted),
 	define[ToolFinished]("tool_finished", ofTurn, live.ToolResult),

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"parley.dev/parley/internal/protocol/conversation"
+	"parley.dev/parley/internal/runner/model/chain"
 	"parley.dev/parley/internal/runner/model/provider"
 )
 
@@ -12,6 +13,15 @@ import (
 // does not outlive still counts against the budget. The event with the same attempt's id ends it.
 type ModelCallStarted struct {
 	provider.Intent
+}
+
+// RetryScheduled says that a failed call waits to be made again. It only informs the log's readers: a turn that resumes does not wait.
+type RetryScheduled struct {
+	chain.Retry
+}
+
+func (b *RetryScheduled) plausible(*Event) bool {
+	return validName(b.Provider) && b.Wait >= 0 && b.Wait <= provider.MaxWait
 }
 
 // openCall is a model call that has started and not ended.

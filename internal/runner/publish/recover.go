@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"parley.dev/parley/api/live"
 	"parley.dev/parley/internal/forge"
 	"parley.dev/parley/internal/protocol/conversation"
 	"parley.dev/parley/internal/runner/journal"
@@ -81,7 +82,7 @@ func telling(state *journal.State, publication *journal.Publication, result tool
 	case result.IsError || len(messages) == 0 || messages[len(messages)-1].Role == conversation.Assistant:
 		return nil
 	}
-	note := "Note from Parley: an earlier call whose outcome was unknown did take effect. " + result.Output
+	note := live.NotePrefix + "an earlier call whose outcome was unknown did take effect. " + result.Output
 	return []journal.Body{&journal.Guidance{Text: note, Attached: true, Checkout: true}}
 }
 

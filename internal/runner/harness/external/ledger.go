@@ -146,7 +146,7 @@ func (r *recorder) finishAt(at int, result tool.Result) error {
 	r.running = slices.Delete(r.running, at, at+1)
 	defer close(call.finished)
 	return r.Record(&journal.ToolFinished{
-		CallID: call.ID, Output: truncateMiddle(result.Output), IsError: result.IsError, Attachments: result.Attachments,
+		CallID: call.ID, Output: truncateMiddle(result.Output), IsError: result.IsError, Stopped: result.Stopped, Attachments: result.Attachments,
 	})
 }
 

@@ -255,9 +255,9 @@ func (r *recorder) settle(withdraw, sandboxLost bool) error {
 	return r.Journal.Update(func(state *journal.State) (events []journal.Event) {
 		turn := state.Turn(r.Name)
 		for i, id := range turn.Running {
-			result := &journal.ToolFinished{CallID: id, Output: interruptedOutput, IsError: true}
+			result := &journal.ToolFinished{CallID: id, Output: interruptedOutput, IsError: true, Stopped: true}
 			if sandboxLost && i == 0 {
-				result.Output = "Error: " + sandboxclient.StoppedNotice
+				result.Output, result.Stopped = "Error: "+sandboxclient.StoppedNotice, false
 			}
 			events = append(events, r.For(result)...)
 		}

@@ -36,7 +36,8 @@ func (h hookedCall) started() (bodies []journal.Body) {
 
 func (h hookedCall) finished(result tool.Result) []journal.Body {
 	bodies := []journal.Body{&journal.ToolFinished{
-		CallID: h.call.ID, Output: result.Output, IsError: result.IsError, Plugin: result.Plugin, Attachments: result.Attachments,
+		CallID: h.call.ID, Output: result.Output, IsError: result.IsError, Stopped: result.Stopped,
+		Plugin: result.Plugin, Attachments: result.Attachments,
 	}}
 	if result.Plugin != "" {
 		bodies = append(bodies, &journal.PluginAnswered{PluginNote: h.note(plugin.Note{Plugin: result.Plugin, Text: result.Output})})

@@ -84,6 +84,9 @@ func (l *Log) describe(e *journal.Event, out *live.Event) (err error) {
 	case *journal.Replied:
 		out.Text, out.Cut, out.IgnoredSettings = body.Message.Text, body.Cut, body.Ignored
 		l.remember(e, body)
+	case *journal.RetryScheduled:
+		out.Text = body.Cause
+		out.Retry = &live.Retry{Provider: body.Provider, Attempt: body.Attempt, MaxAttempts: body.MaxAttempts, At: e.Time.Add(body.Wait)}
 	case *journal.Guidance:
 		out.Text = body.Text
 	case *journal.ToolStarted:
@@ -94,7 +97,7 @@ func (l *Log) describe(e *journal.Event, out *live.Event) (err error) {
 	case *journal.ToolFinished:
 		out.Call, err = l.call(e, body.CallID)
 		out.Text, out.IsError, out.Blocked, out.Plugin = body.Output, body.IsError, body.Blocked, body.Plugin
-		out.Attachments = attachmentsOf(body.Attachments)
+		out.Stopped, out.Attachments = body.Stopped, attachmentsOf(body.Attachments)
 	case *journal.ApprovalRequested:
 		out.Call, err = l.call(e, body.CallID)
 		out.Approval = &live.Approval{ID: body.ID, Tool: body.Runs, Deadline: body.Deadline}
@@ -224,7 +227,7 @@ func providerOf(state chain.State) *live.Provider {
 	}
 	active := state.Providers[state.Active]
 	return &live.Provider{
-		Name: active.Name, Model: active.Model, Fallback: state.Active > 0,
+		Name: active.Name, Model: active.Model, Fallback: state.Active > 0, Position: state.Active,
 		Error: state.Providers[max(state.Active-1, 0)].LastError, BreakerOpen: state.Open(),
 	}
 }

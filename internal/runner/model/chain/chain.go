@@ -19,6 +19,8 @@ type Session interface {
 	Shrink(ctx context.Context, to *link.Provider) (bool, error)
 	// Discard withdraws what a failed attempt streamed, and counts what it spent.
 	Discard(failed Answer) error
+	// AnnounceRetry records a wait that is long enough for a person to notice.
+	AnnounceRetry(Retry) error
 	// UpdateChain applies a change to the stored state, and returns the new state.
 	UpdateChain(change func(State) State) (State, error)
 }
@@ -140,6 +142,13 @@ func (c *Chain) recover(ctx context.Context, session Session, state State, failu
 	case next.Active != state.Active:
 		return 1, nil
 	case retry:
+		if wait >= noticeableWait {
+			if err := session.AnnounceRetry(Retry{
+				Provider: client.Name, Cause: failure.Error(), Attempt: attempt + 1, MaxAttempts: client.MaxAttempts, Wait: wait,
+			}); err != nil {
+				return 0, err
+			}
+		}
 		select {
 		case <-time.After(wait):
 			return attempt + 1, nil

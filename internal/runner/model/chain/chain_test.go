@@ -228,3 +228,13 @@ func TestErrorsOfTheLongestChainFitInATurnsMessage(t *testing.T) {
 		assert.LessOrEqual(t, len(message), 8192)
 	})
 }
+
+func TestOnlyANoticeableWaitIsAnnounced(t *testing.T) {
+	onChain(t, "a", func(t *testing.T, s *session) {
+		s.next("a", status(500), retryAfter(429, "15"))
+		assert.Equal(t, "a", s.turn())
+		require.Len(t, s.retries, 1)
+		assert.Contains(t, s.retries[0].Cause, "429")
+		assert.Equal(t, chain.Retry{Provider: "a", Cause: s.retries[0].Cause, Attempt: 3, MaxAttempts: 3, Wait: 15 * time.Second}, s.retries[0])
+	})
+}

@@ -10,7 +10,20 @@ const (
 	quickRetry = 100 * time.Millisecond
 	firstRetry = 500 * time.Millisecond
 	maxBackoff = 30 * time.Second
+	// noticeableWait is the shortest wait that is announced.
+	noticeableWait = time.Second
 )
+
+// Retry is a wait before another attempt with the same provider. Its JSON is part of the journal's format.
+type Retry struct {
+	Provider string `json:"provider"`
+	// Cause is the error of the attempt that failed.
+	Cause string `json:"cause"`
+	// Attempt is the one that follows the wait.
+	Attempt     int           `json:"attempt"`
+	MaxAttempts int           `json:"maxAttempts"`
+	Wait        time.Duration `json:"wait"`
+}
 
 // retryAfter says whether to try the same provider again after its attempt-th failure, and when.
 // jitter is a random number in [0, 1).

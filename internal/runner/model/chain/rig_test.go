@@ -41,6 +41,7 @@ type session struct {
 	shown     string
 	discarded conversation.Usage
 	shrinks   int
+	retries   []chain.Retry
 	// allow is asked before each request, as a budget is.
 	allow func() error
 	// seen counts the requests that asked has returned.
@@ -83,6 +84,11 @@ func (s *session) Shrink(context.Context, *link.Provider) (bool, error) {
 func (s *session) Discard(failed chain.Answer) error {
 	s.shown = ""
 	s.discarded.Add(failed.Usage)
+	return nil
+}
+
+func (s *session) AnnounceRetry(retry chain.Retry) error {
+	s.retries = append(s.retries, retry)
 	return nil
 }
 

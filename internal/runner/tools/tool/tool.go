@@ -24,6 +24,8 @@ import (
 type Result struct {
 	Output  string
 	IsError bool
+	// Stopped is true for an error that came once the call had been told to stop.
+	Stopped bool
 	// Attachments are the images and documents among the output.
 	Attachments []conversation.Attachment
 	// Plugin is the one that answered, for a virtual tool.
@@ -137,10 +139,14 @@ func (s Set) Run(ctx context.Context, call conversation.ToolCall, stream func(st
 	if fault != "" {
 		return Failure("%s", fault)
 	}
+	var result Result
 	if t.journaled != nil {
-		return t.journaled(ctx, call.ID, args)
+		result = t.journaled(ctx, call.ID, args)
+	} else {
+		result = t.run(ctx, args, stream)
 	}
-	return t.run(ctx, args, stream)
+	result.Stopped = result.IsError && ctx.Err() != nil
+	return result
 }
 
 // check returns a call's tool and arguments, or what the model got wrong.

@@ -912,12 +912,39 @@ components:
               type: string
             name:
               type: string
+            position:
+              description: Position is its place in the session's providers, from
+                0.
+              minimum: 0
+              type: integer
           required:
           - model
           - name
           type: object
         result:
           $ref: '#/components/schemas/Turn'
+        retry:
+          description: Retry is the wait before a failed model call is made again,
+            to the same provider.
+          properties:
+            at:
+              $ref: '#/components/schemas/Time'
+            attempt:
+              description: Attempt is the one that follows the wait. It counts from
+                1, up to MaxAttempts.
+              minimum: 0
+              type: integer
+            maxAttempts:
+              minimum: 0
+              type: integer
+            provider:
+              type: string
+          required:
+          - at
+          - attempt
+          - maxAttempts
+          - provider
+          type: object
         seq:
           description: Seq increases with every event, and may skip numbers. To resume
             from this event, ask for the log after it.
@@ -953,6 +980,8 @@ components:
           required:
           - name
           type: object
+        stopped:
+          type: boolean
         summary:
           $ref: '#/components/schemas/Summary'
         text:
@@ -1752,6 +1781,10 @@ components:
           type: boolean
         created_at:
           $ref: '#/components/schemas/Time'
+        ephemeral:
+          description: The session has no volume, so its history and its files end
+            with its pod.
+          type: boolean
         id:
           $ref: '#/components/schemas/Name'
         idle_timeout:
@@ -1767,6 +1800,10 @@ components:
         memory_scope:
           description: Whose memory the session shares.
           type: string
+        no_workspace:
+          description: The agent that the session is bound to has no workspace, so
+            the files routes answer 404.
+          type: boolean
         owner:
           description: The user whose private session this is. Without one, it belongs
             to its namespace.

@@ -1,15 +1,19 @@
 import type { Event, Provider } from "../api/types";
-import type { Log, Mark } from "./model";
+import { delay } from "../text/format";
+import type { Item, Log, Mark } from "./model";
 
-type Words = Pick<Mark, "topic" | "text" | "detail">;
+type Words = Pick<Mark, "topic" | "text" | "detail" | "wait">;
 
-/** Returns the mark that an event leaves, if any, given the log as it was before. */
-export function markOf(event: Event, before: Log): Mark | undefined {
-  const words = wordsOf(event, before);
+/** What begins the guidance that tells the model of its checkout. */
+export const notePrefix = "Note from Parley: ";
+
+/** Returns the mark that an event leaves, if any, given the log as it was before and the last item of the event's turn. */
+export function markOf(event: Event, before: Log, last?: Item): Mark | undefined {
+  const words = wordsOf(event, before, last);
   return words && { kind: "mark", seq: event.seq, ...words };
 }
 
-function wordsOf(event: Event, before: Log): Words | undefined {
+function wordsOf(event: Event, before: Log, last?: Item): Words | undefined {
   const text = event.text ?? "";
   switch (event.type) {
     case "agent_changed":
@@ -21,7 +25,9 @@ function wordsOf(event: Event, before: Log): Words | undefined {
     case "warning":
       return { topic: "warning", text };
     case "guidance":
-      return { topic: "note", text: "Parley gave the model guidance", detail: text };
+      return guidance(text, last);
+    case "retry_scheduled":
+      return event.retry && retry(event.retry, event);
     case "checked_out":
       return { topic: "note", text: `Checked out ${event.commit?.slice(0, 12)} of ${text}` };
     case "memory_written":
@@ -54,9 +60,25 @@ function binding({ agent, provider }: Event, before: Log): string {
 function providerChange(now: Provider, before?: Provider): Words | undefined {
   if (now.breakerOpen && !before?.breakerOpen) return { topic: "warning", text: "The breaker opened", detail: now.error };
   if (!now.breakerOpen && before?.breakerOpen) return { topic: "note", text: "The breaker closed" };
-  if (now.fallback && now.name !== before?.name) return { topic: "fallback", text: `Fell back to ${named(now)}`, detail: now.error };
-  if (!now.fallback && before?.fallback) return { topic: "switch", text: `Back on ${named(now)}` };
-  return undefined;
+  if (now.name === before?.name) return undefined;
+  const onward = now.fallback && (now.position ?? 0) >= (before?.position ?? 0);
+  if (onward) return { topic: "fallback", text: `Fell back to ${named(now)}`, detail: now.error };
+  // A turn returns to an earlier provider before anyone knows whether it has recovered.
+  return before?.fallback ? { topic: "switch", text: `Trying ${named(now)} again` } : undefined;
+}
+
+function retry({ provider, attempt, maxAttempts, at }: NonNullable<Event["retry"]>, { time, text }: Event): Words {
+  const until = Date.parse(at);
+  const ms = until - Date.parse(time);
+  const words = `Retrying ${provider} after ${delay(ms)} (attempt ${attempt} of ${maxAttempts}). ${text}`;
+  return { topic: "warning", text: words, wait: { ms, until } };
+}
+
+/** A note to the model may end with the warning that has just been shown. */
+function guidance(text: string, last?: Item): Words | undefined {
+  const repeats = last?.kind === "mark" && last.topic === "warning" && text.endsWith(last.text);
+  const news = repeats ? text.slice(0, text.length - last.text.length) : text;
+  return news === notePrefix ? undefined : { topic: "note", text: "Parley gave the model guidance", detail: news.trimEnd() };
 }
 
 function memoryWrite({ action, target, content, oldContent }: NonNullable<Event["memory"]>): Words {

@@ -57,8 +57,11 @@ export interface Call {
   input: Field[];
   output: string;
   attachments?: Attachment[];
-  /** An outcome of "stopped" is that of a call whose turn ended first. */
-  outcome?: "done" | "failed" | "blocked" | "denied" | "stopped";
+  /** A call is "stopped" if it was cut short, and "skipped" if its turn went on or ended without it. */
+  outcome?: "done" | "failed" | "blocked" | "denied" | "stopped" | "skipped";
+  started?: boolean;
+  /** The bytes of output that came while it ran. */
+  streamed: number;
   approval?: Approval;
   /** What plugins said of it. */
   notes: string[];
@@ -91,6 +94,8 @@ export interface Mark {
   detail?: string;
   /** It is set if the mark stands for a command of the workspace's setup. */
   setup?: "running" | "ended";
+  /** It is set if the mark stands for the wait before a model is called again. */
+  wait?: { ms: number; until: number };
   /** The hosts that it stands for. */
   hosts?: NonNullable<Event["host"]>[];
 }
@@ -113,3 +118,9 @@ export function asking(items: Item[]): Call[] {
 export function runningTurn(log: Log): Turn | undefined {
   return log.entries.findLast((entry): entry is Turn => entry.kind === "turn" && !entry.result);
 }
+
+/** How much of a command's output the log gets while the command runs. */
+export const maxStreamedBytes = 256 << 10;
+
+/** The stream ends on a whole character, which may be up to three bytes short of its limit. */
+export const isStreamCut = (call: Call): boolean => call.streamed >= maxStreamedBytes - 3;

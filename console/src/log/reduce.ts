@@ -39,7 +39,7 @@ export function reduce(before: Log, events: LogEvent[]): Log {
       copies.delete(event.steer.name);
     }
     const turn = writable(event.turn ?? runningTurn(log)?.name ?? "");
-    const mark = markOf(event, log);
+    const mark = markOf(event, log, turn?.items.at(-1));
     if (mark) (turn ? threadOf(turn, event).items : log.entries).push(mark);
     advanceSetup(log.entries, event);
     if (isAboutHosts(event)) addHost(turn?.items ?? log.entries, event);
@@ -116,15 +116,20 @@ function advance(turn: Turn, event: LogEvent) {
   }
 }
 
+const utf8 = new TextEncoder();
+
 function advanceCall(items: Item[], event: LogEvent) {
   const text = event.text ?? "";
   switch (event.type) {
     case "tool_call":
-      openCall(items, event);
+      openCall(items, event).started = true;
       break;
-    case "tool_delta":
-      openCall(items, event).output += text;
+    case "tool_delta": {
+      const call = openCall(items, event);
+      call.output += text;
+      call.streamed += utf8.encode(text).length;
       break;
+    }
     case "approval_requested":
       openCall(items, event).approval = event.approval;
       break;
@@ -148,6 +153,7 @@ function note(call: Call, text: string) {
 }
 
 function outcomeOf(call: Call, result: LogEvent): Call["outcome"] {
+  if (result.stopped) return call.started ? "stopped" : "skipped";
   if (call.approval?.decision === "Deny") return "denied";
   if (result.blocked) return "blocked";
   return result.isError ? "failed" : "done";
@@ -170,9 +176,8 @@ function openReply(items: Item[], { seq }: LogEvent): Reply {
 function openCall(items: Item[], event: LogEvent): Call {
   const { id = "", name = "", nativeName = "" } = event.call ?? {};
   const open = items.findLast((item): item is Call => item.kind === "call" && item.id === id && !item.outcome);
-  return (
-    open ?? add(items, { kind: "call", seq: event.seq, id, name: name || nativeName, input: event.input ?? [], output: "", notes: [] })
-  );
+  const { seq, input = [] } = event;
+  return open ?? add(items, { kind: "call", seq, id, name: name || nativeName, input, output: "", streamed: 0, notes: [] });
 }
 
 function add<T extends Item>(items: Item[], item: T): T {

@@ -5,6 +5,50 @@ export interface DiffLine {
   number?: number;
 }
 
+/** What a file's diff says, in git's form. */
+export interface Patch {
+  /** The lines of its text. A link's target is not text. */
+  lines: DiffLine[];
+  /** What it pointed to, on each side of the change on which it is a link. */
+  oldTarget?: string;
+  newTarget?: string;
+  /** Whether it is now executable, if that has changed or the file is new. */
+  executable?: boolean;
+}
+
+export function parsePatch(diff: string): Patch {
+  const patch: Patch = { lines: [] };
+  // A file that became a link, or stopped being one, has a diff for each.
+  for (const part of diff.split(/(?<=\n)(?=diff --git )/)) {
+    const [header = ""] = part.split("\n@@", 1);
+    const lines = parseDiff(part);
+    if (/^(new file mode|deleted file mode|index \S+) 120000$/m.test(header)) {
+      patch.oldTarget ??= sideOf(lines, "removed");
+      patch.newTarget ??= sideOf(lines, "added");
+      continue;
+    }
+    patch.lines = lines;
+    const mode = /^new (?:file )?mode (\d+)$/m.exec(header)?.[1];
+    if (mode) patch.executable = mode === "100755";
+  }
+  return patch;
+}
+
+function sideOf(lines: DiffLine[], side: "added" | "removed"): string | undefined {
+  const own = lines.filter(({ kind }) => kind === side || kind === "same");
+  return own.length > 0 ? own.map(({ text }) => text).join("\n") : undefined;
+}
+
+/** Says in a few words what happened to a file, unless only its lines changed. */
+export function changeOf(change: string, { oldTarget, newTarget, executable }: Patch): string | undefined {
+  if (oldTarget && newTarget) return "Link changed";
+  if (newTarget) return change === "Created" ? "Link created" : "Now a link";
+  if (oldTarget) return change === "Deleted" ? "Link deleted" : "No longer a link";
+  if (change !== "Modified") return executable ? `${change}, executable` : change;
+  if (executable === undefined) return undefined;
+  return executable ? "Made executable" : "No longer executable";
+}
+
 /** Reads one file's unified diff, without its headers. */
 export function parseDiff(diff: string): DiffLine[] {
   const lines: DiffLine[] = [];

@@ -24,6 +24,12 @@ export function duration(ms: number): string {
   return seconds < 172_800 ? `${Math.floor(seconds / 3600)}h` : `${Math.floor(seconds / 86_400)}d`;
 }
 
+/** A wait, to the second. */
+export function delay(ms: number): string {
+  const seconds = Math.ceil(ms / 1000);
+  return [seconds >= 60 && `${Math.floor(seconds / 60)}m`, seconds % 60 > 0 && `${seconds % 60}s`].filter(Boolean).join(" ");
+}
+
 export function age(time: string, now: number): string {
   const ms = now - Date.parse(time);
   return ms < 60_000 ? "now" : duration(ms);

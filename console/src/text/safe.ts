@@ -25,3 +25,24 @@ export function safeLink(href: string): string | undefined {
   const url = URL.canParse(href) ? new URL(href) : undefined;
   return url && ["http:", "https:", "mailto:"].includes(url.protocol) ? url.href : undefined;
 }
+
+/** Returns the path in the workspace that a link's address names, if it names one. A place in the file, such as :12 or #L12, is dropped. */
+export function workspacePath(href: string): string | undefined {
+  const address = href.replace(/[?#].*/s, "").replace(/^([^:]*[./][^:]*)(:\d+){1,2}$/, "$1");
+  if (!address || /^[^/]*:|^\/(?!workspace(\/|$))/.test(address)) return undefined;
+  const names: string[] = [];
+  for (const name of decoded(address.replace(/^\/workspace/, "")).split("/")) {
+    if (name === ".." && names.pop() === undefined) return undefined;
+    if (!["", ".", ".."].includes(name)) names.push(name);
+  }
+  return names.join("/");
+}
+
+/** An address that is not percent-encoded UTF-8 is taken as it was written. */
+function decoded(address: string): string {
+  try {
+    return decodeURIComponent(address);
+  } catch {
+    return address;
+  }
+}

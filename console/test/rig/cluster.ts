@@ -13,6 +13,7 @@ export interface Reply {
   gate?: string;
   drop?: boolean;
   status?: number;
+  header?: Record<string, string>;
   body?: string;
 }
 

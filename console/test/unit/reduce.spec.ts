@@ -130,15 +130,29 @@ test("a switch is marked before the turns that were queued behind it", () => {
 test("a provider's change is marked only if the user would notice it", () => {
   const changes = [
     provider("p", { error: "slow" }),
-    provider("q", { fallback: true }),
-    provider("q", { fallback: true }),
+    provider("r", { fallback: true, position: 2 }),
+    provider("r", { fallback: true, position: 2 }),
+    provider("q", { fallback: true, position: 1 }),
     provider("p"),
     provider("p", { breakerOpen: true }),
     provider("p"),
   ];
   expect(story([...begin(), ...changes.map((provider): Step => ["provider_changed", { provider }])])).toEqual([
-    "t[Fell back to q (m), Back on p (m), The breaker opened, The breaker closed]",
+    "t[Fell back to r (m), Trying q (m) again, Trying p (m) again, The breaker opened, The breaker closed]",
   ]);
+});
+
+test("a call that was cut short or never run has not failed", () => {
+  const stopped: Step = ["tool_result", { call, isError: true, stopped: true }];
+  const steps: Step[] = [["tool_call", { call }], stopped, stopped, ["tool_result", { call, isError: true }]];
+  expect(story([...begin(), ...steps])).toEqual(["t[bash stopped, bash skipped, bash failed]"]);
+});
+
+test("a note to the model does not repeat the warning before it", () => {
+  const warning: Step = ["warning", { text: "It cannot move." }];
+  const note = (text: string): Step => ["guidance", { text: `Note from Parley: ${text}` }];
+  const log = reduce(emptyLog, numbered([...begin(), warning, note("It cannot move."), warning, note("It moved. It cannot move.")]));
+  expect(log.entries).toMatchObject([{ items: [{ topic: "warning" }, { topic: "warning" }, { detail: "Note from Parley: It moved." }] }]);
 });
 
 test("a reply of 100,000 deltas leaves 2,000 earlier turns untouched", () => {

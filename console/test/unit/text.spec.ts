@@ -1,8 +1,9 @@
 import { expect, test } from "@playwright/test";
 import { inputOf } from "../../src/log/fields";
-import { parseDiff, replacement } from "../../src/text/diff";
-import { bytes, cost, duration } from "../../src/text/format";
-import { readable, revealed, safeLink } from "../../src/text/safe";
+import { changeOf, parseDiff, parsePatch, replacement } from "../../src/text/diff";
+import { directionOf, fieldDirection, passages } from "../../src/text/direction";
+import { bytes, cost, delay, duration } from "../../src/text/format";
+import { readable, revealed, safeLink, workspacePath } from "../../src/text/safe";
 
 test("a call's input keeps repeated members and long numbers", () => {
   const event = String.raw`{"text":"\"call\":{}","call":{"id":"}","input":{"a":"x\\", "a" : null,"n":12345678901234567891,"\u0062":[{"c":","}]}}}`;
@@ -62,4 +63,41 @@ test("figures are short, and a small cost is not nothing", () => {
     "1.2s",
     "2h",
   ]);
+  expect([14_200, 60_000, 119_000].map(delay)).toEqual(["15s", "1m", "1m 59s"]);
+});
+
+test("a relative link names a file, and none leads out of the workspace", () => {
+  const inside = ["src/a.go", "./src/x/../a.go#L3", "/workspace/src/a.go:12:3", "src/%61.go?plain=1"];
+  expect(inside.map(workspacePath)).toEqual(inside.map(() => "src/a.go"));
+  expect(["a.go:12", "100%", "/workspace", "a/b:c"].map(workspacePath)).toEqual(["a.go", "100%", "", "a/b:c"]);
+  const outside = ["", "#token=x", "../a", "a/%2e%2e/%2e%2e/b", "/v1/me", "/workspaces/a", "//a.example", "blob:x", "tel:123"];
+  expect(outside.filter((href) => workspacePath(href) !== undefined)).toEqual([]);
+});
+
+test("a text takes the direction of most of its words", () => {
+  const texts = ["Parley הוא כלי טוב", "שלום means peace", "شغّل make", "Say שלום", "12 %"];
+  expect(texts.map(directionOf)).toEqual(["rtl", "ltr", "rtl", "ltr", undefined]);
+  expect(["Parley הוא כלי", "שלום עולם\nmake test all"].map(fieldDirection)).toEqual(["rtl", "auto"]);
+  expect(passages("שלום\n\nעולם\nmake")).toEqual([
+    { text: "שלום\n\nעולם\n", direction: "rtl" },
+    { text: "make", direction: "ltr" },
+  ]);
+});
+
+test("a mode and a link are told apart from a file's text", () => {
+  const [head, end] = ["diff --git a/f b/f\n", "\n\\ No newline at end of file\n"];
+  const link = `${head}new file mode 120000\n--- /dev/null\n+++ b/f\n@@ -0,0 +1 @@\n+a${end}`;
+  const unlink = `${head}deleted file mode 120000\n@@ -1 +0,0 @@\n-a${end}`;
+  const told = (change: string, diff: string) => {
+    const patch = parsePatch(diff);
+    return [changeOf(change, patch), patch.oldTarget, patch.newTarget, ...patch.lines.slice(1).map(({ text }) => text)].join();
+  };
+  expect(told("Modified", `${head}old mode 100755\nnew mode 100644\n`)).toBe("No longer executable,,");
+  expect(told("Created", `${head}new file mode 100755\n@@ -0,0 +1 @@\n+new file mode 120000\n`)).toBe(
+    "Created, executable,,,new file mode 120000",
+  );
+  expect(told("Modified", `${head}index 1..2 120000\n@@ -1 +1 @@\n-a${end}+b${end}`)).toBe("Link changed,a,b");
+  expect(told("Modified", `${head}deleted file mode 100644\n@@ -1 +0,0 @@\n-x\n${link}`)).toBe("Now a link,,a,x");
+  expect(told("Modified", `${unlink}${head}new file mode 100644\n@@ -0,0 +1 @@\n+x\n`)).toBe("No longer a link,a,,x");
+  expect(told("Deleted", unlink)).toBe("Link deleted,a,");
 });

@@ -70,6 +70,10 @@ type session struct {
 	CreatedAt        time.Time         `json:"created_at"`
 	LastActiveAt     *metav1.Time      `json:"last_active_at,omitempty"`
 	Labels           map[string]string `json:"labels,omitempty"`
+	// The agent that the session is bound to has no workspace, so the files routes answer 404.
+	NoWorkspace bool `json:"no_workspace,omitempty"`
+	// The session has no volume, so its history and its files end with its pod.
+	Ephemeral bool `json:"ephemeral,omitempty"`
 	// The size of the volume that the session asks for.
 	StorageSize string `json:"storage_size,omitempty"`
 	// How long the session keeps its pod with nothing to do.
@@ -114,6 +118,8 @@ func sessionOf(s *v1alpha1.AgentSession) session {
 	if s.Spec.Trigger != nil {
 		document.TriggerID = s.Spec.Trigger.Name
 	}
+	document.NoWorkspace = status.Agent != nil && !status.Agent.Workspace
+	document.Ephemeral = s.Spec.Storage.Type == v1alpha1.StorageEphemeral
 	if size := s.Spec.Storage.Size; size != nil {
 		document.StorageSize = size.String()
 	}

@@ -9,12 +9,13 @@ import { IconButton, IconLink } from "../kit/icon";
 import { Banner, Empty, Failure, Retry, Waiting } from "../kit/notice";
 import { Exact, Plain } from "../kit/text";
 import { Folder } from "./folder";
+import { NoWorkspace } from "./no-workspace";
 import { useUpload } from "./upload";
 
 export function FileBrowser({ session, path }: { session: Session; path: string }) {
   return (
     <aside class="files" aria-label="Files">
-      <Place key={path} session={session} path={path} />
+      {session.no_workspace ? <NoWorkspace session={session} /> : <Place key={path} session={session} path={path} />}
     </aside>
   );
 }

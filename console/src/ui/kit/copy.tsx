@@ -15,3 +15,13 @@ export function CopyButton({ text, label }: { text: string; label: string }) {
   }
   return <IconButton icon={copied ? "check" : "copy"} label={copied ? "Copied" : label} onClick={copy} />;
 }
+
+/** A command or an address, with the button that copies it. */
+export function Copyable({ text, label }: { text: string; label: string }) {
+  return (
+    <div class="copyable">
+      <code>{text}</code>
+      <CopyButton text={text} label={label} />
+    </div>
+  );
+}

@@ -2,16 +2,21 @@ import { isLocked, type ListedSession } from "../../api/types";
 import { useMe } from "../../state/me";
 import { Icon } from "./icon";
 
+/** Says who may open a session, unless it is another user's: the tag of that one is its owner's name. */
+export function visibilityOf(session: ListedSession, user: string): string | undefined {
+  if (!session.owner) return "Shared";
+  if (session.owner !== user || isLocked(session)) return undefined;
+  return session.shared_with?.length ? `Shared with ${session.shared_with.length}` : "Private";
+}
+
 /** Whose session this is. */
 export function Owner({ session }: { session: ListedSession }) {
-  const { user } = useMe();
+  const visibility = visibilityOf(session, useMe().user);
   const { owner } = session;
-  if (!owner) return <span class="tag">Shared</span>;
-  if (owner === user && !isLocked(session)) {
-    const others = session.shared_with ?? [];
+  if (visibility) {
     return (
-      <span class="tag" title={others.join("\n")}>
-        {others.length > 0 ? `Shared with ${others.length}` : "Private"}
+      <span class="tag" title={isLocked(session) ? undefined : session.shared_with?.join("\n")}>
+        {visibility}
       </span>
     );
   }

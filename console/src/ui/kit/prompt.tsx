@@ -4,6 +4,7 @@ import { maxAttachmentBytes, maxAttachments } from "../../api/attachments";
 import { useCell } from "../../state/cell";
 import type { Draft } from "../../state/draft";
 import type { Attached } from "../../state/uploads";
+import { fieldDirection } from "../../text/direction";
 import { bytes, count } from "../../text/format";
 import { readable } from "../../text/safe";
 import { attachFrom, useDrop } from "./drop";
@@ -63,6 +64,7 @@ export function Prompt({ draft, placeholder, children }: { draft: Draft; placeho
         ref={area}
         rows={1}
         autocomplete="off"
+        dir={fieldDirection(text)}
         aria-label="Message"
         placeholder={dragging ? `Drop files to attach them (${limits})` : placeholder}
         value={text}

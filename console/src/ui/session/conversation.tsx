@@ -15,6 +15,8 @@ import { useStickyEnd } from "./scroll";
 
 /** How many turns are on the page at first, and how many more each click brings. */
 const page = 30;
+/** What these open is to be read, so the view stays where it is. Work that is still running is opened to be followed. */
+const opener = ".fold-head:not(:has(.spinner)), .more";
 
 export function Conversation({
   session,
@@ -61,7 +63,7 @@ export function Conversation({
         aria-label="Conversation"
         tabIndex={0}
         ref={pane}
-        onClickCapture={(event) => event.target instanceof Element && event.target.closest(".fold-head, .more") && release()}
+        onClickCapture={(event) => event.target instanceof Element && event.target.closest(opener) && release()}
       >
         <div class="thread">
           {blank && (

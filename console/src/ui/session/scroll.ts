@@ -3,11 +3,11 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 /** How near the end, in pixels, counts as at it. */
 const slack = 40;
 
-/** Keeps a pane at its end as it grows, unless the user has scrolled away to read. */
-export function useStickyEnd() {
-  const pane = useRef<HTMLElement>(null);
+/** Keeps a pane at its end as it grows, unless the user has scrolled away to read. One that is not stuck at first starts at its top. */
+export function useStickyEnd<Pane extends HTMLElement = HTMLElement>(stuck = true) {
+  const pane = useRef<Pane>(null);
   const [away, setAway] = useState(false);
-  const place = useRef({ stuck: true, top: 0 });
+  const place = useRef({ stuck, top: 0 });
 
   function toEnd() {
     place.current.stuck = true;

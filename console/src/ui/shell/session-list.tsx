@@ -1,24 +1,36 @@
 import { useEffect, useState } from "preact/hooks";
 import { isLocked, type ListedSession } from "../../api/types";
 import type { Loaded } from "../../state/load";
+import { useMe } from "../../state/me";
 import { href } from "../../state/route";
 import { lastActive } from "../../state/sessions";
 import { age, cost, moment, tokens } from "../../text/format";
 import { Icon } from "../kit/icon";
 import { Empty, Failure, Waiting } from "../kit/notice";
-import { Owner } from "../kit/owner";
+import { Owner, visibilityOf } from "../kit/owner";
 import { usePaged } from "../kit/paged";
 import { Phase, phaseOf } from "../kit/phase";
 
-function matches(session: ListedSession, filter: string): boolean {
+/** The tags that say how a session's providers stand. The row shows them, and the filter finds them. */
+function troublesOf(session: ListedSession): { text: string; bad?: boolean }[] {
+  if (isLocked(session)) return [];
+  return [
+    ...(session.provider?.fallback ? [{ text: "Fallback" }] : []),
+    ...(session.breaker === "Open" ? [{ text: "Breaker open", bad: true }] : []),
+  ];
+}
+
+function matches(session: ListedSession, user: string, filter: string): boolean {
   const binding = isLocked(session) ? ["locked"] : [session.agent_id, session.provider?.name];
-  const words = [session.id, session.owner, ...binding, phaseOf(session)].join(" ").toLowerCase();
+  const tags = [phaseOf(session), ...troublesOf(session).map(({ text }) => text), visibilityOf(session, user)];
+  const words = [session.id, session.owner, ...binding, ...tags].join(" ").toLowerCase();
   return filter.split(" ").every((word) => words.includes(word));
 }
 
 export function SessionList({ sessions: { value: all, error }, current }: { sessions: Loaded<ListedSession[]>; current?: string }) {
   const [filter, setFilter] = useState("");
-  const found = (filter ? all?.filter((session) => matches(session, filter.toLowerCase())) : all) ?? [];
+  const { user } = useMe();
+  const found = (filter ? all?.filter((session) => matches(session, user, filter.toLowerCase())) : all) ?? [];
   const [shown, more] = usePaged(found.length, 100, "sessions");
   const now = useMinute();
   return (
@@ -76,8 +88,11 @@ function Row({ session, current, now }: { session: ListedSession; current: boole
       </span>
       <span class="tags">
         <Phase session={session} />
-        {open?.provider?.fallback && <span class="tag">Fallback</span>}
-        {open?.breaker === "Open" && <span class="tag bad">Breaker open</span>}
+        {troublesOf(session).map(({ text, bad }) => (
+          <span key={text} class={bad ? "tag bad" : "tag"}>
+            {text}
+          </span>
+        ))}
         <Owner session={session} />
       </span>
     </a>

@@ -7,7 +7,7 @@ import { useManualRun } from "../../state/manual-run";
 import { href } from "../../state/route";
 import { moment, zonedMoment } from "../../text/format";
 import { readable } from "../../text/safe";
-import { CopyButton } from "../kit/copy";
+import { Copyable } from "../kit/copy";
 import { Icon } from "../kit/icon";
 import { PhaseLabel } from "../kit/phase";
 import { SessionLink } from "./runs";
@@ -70,15 +70,6 @@ function Fact({ name, children }: { name: string; children: ComponentChildren })
     <div>
       <dt class="hint">{name}</dt>
       <dd>{children}</dd>
-    </div>
-  );
-}
-
-function Copyable({ text, label }: { text: string; label: string }) {
-  return (
-    <div class="copyable">
-      <code>{text}</code>
-      <CopyButton text={text} label={label} />
     </div>
   );
 }

@@ -1,8 +1,8 @@
 import type { TriggerRun } from "../../api/types";
 import { href } from "../../state/route";
 import { duration, moment } from "../../text/format";
-import { readable } from "../../text/safe";
 import { PhaseLabel } from "../kit/phase";
+import { Phrase } from "../kit/text";
 
 export function Runs({ title, runs, none }: { title: string; runs: TriggerRun[]; none: string }) {
   return (
@@ -32,10 +32,10 @@ function Run({ run }: { run: TriggerRun }) {
     <li>
       <PhaseLabel phase={phase} />
       <div>
-        {event && <bdi>{readable(event)}</bdi>}
+        {event && <Phrase text={event} />}
         {(reason || message) && (
           <p>
-            {reason && <strong>{reason}.</strong>} <bdi>{readable(message)}</bdi>
+            {reason && <strong>{reason}.</strong>} <Phrase text={message} />
           </p>
         )}
         <p class="hint">{facts.filter(Boolean).join(" · ")}</p>

@@ -4,6 +4,7 @@ import { textOf } from "../../log/fields";
 import type { Call } from "../../log/model";
 import { stored, useCell } from "../../state/cell";
 import { useApi } from "../../state/load";
+import { fieldDirection } from "../../text/direction";
 import { moment } from "../../text/format";
 import { revealed } from "../../text/safe";
 import { Icon } from "../kit/icon";
@@ -70,6 +71,7 @@ export function ApprovalView({ call, approval }: { call: Pick<Call, "name" | "in
           placeholder="Reason (optional)"
           autocomplete="off"
           maxLength={1024}
+          dir={fieldDirection(reason)}
           value={reason}
           onInput={(event) => typed.set(event.currentTarget.value)}
         />

@@ -1,16 +1,17 @@
 import { type Field, isString, textOf } from "../../log/fields";
-import type { Call } from "../../log/model";
+import { type Call, isStreamCut, maxStreamedBytes } from "../../log/model";
 import { replacement } from "../../text/diff";
-import { readable } from "../../text/safe";
+import { bytes } from "../../text/format";
 import { Diff } from "../kit/diff";
 import { Fold } from "../kit/fold";
 import { Icon, Spinner } from "../kit/icon";
-import { Exact, Plain } from "../kit/text";
+import { Output } from "../kit/output";
+import { Exact, Phrase, Plain, Prose } from "../kit/text";
 import { Attachments } from "./attachments";
 
 /** The members that best say what a call is about, in Parley's tools and the CLIs'. */
 const telling = ["command", "pattern", "path", "file_path", "filePath", "name", "query", "label"];
-const faults = { done: undefined, failed: "Failed", blocked: "Blocked", denied: "Denied", stopped: "Stopped" };
+const faults = { done: undefined, failed: "Failed", blocked: "Blocked", denied: "Denied", stopped: "Stopped", skipped: "Not run" };
 
 function subjectOf({ input }: Call): string {
   const field = [...telling.map((name) => input.find((field) => field.name === name)), ...input].find((field) => field && isString(field));
@@ -22,7 +23,7 @@ export function CallView({ call }: { call: Call }) {
   const allowed = approval?.forSession ? "Allowed for this session" : "Approved";
   const summary = (
     <>
-      <Verdict running={!outcome} fault={outcome && faults[outcome]} />
+      <Verdict running={!outcome} fault={outcome && faults[outcome]} mild={outcome === "stopped" || outcome === "skipped"} />
       <strong>
         <Exact name text={call.name} />
       </strong>
@@ -44,32 +45,36 @@ export function CallView({ call }: { call: Call }) {
         <p class="hint">
           {approval.decision === "Allow" ? allowed : "Denied"}
           {approval.by && ` by ${approval.by}`}
-          {approval.reason && `: ${readable(approval.reason)}`}
+          {approval.reason && ": "}
+          <Phrase text={approval.reason ?? ""} />
         </p>
       )}
-      {call.notes.length > 0 && <Plain as="p" text={call.notes.join("\n")} />}
+      {call.notes.length > 0 && <Prose text={call.notes.join("\n")} />}
       {call.output && (
         <dl class="fields">
           <div>
             <dt>output</dt>
             <dd>
-              <Plain text={call.output} />
+              <Output text={call.output} running={!outcome} />
             </dd>
           </div>
         </dl>
+      )}
+      {!outcome && isStreamCut(call) && (
+        <p class="hint">Only the first {bytes(maxStreamedBytes)} are sent while a command runs. Its last lines are shown when it ends.</p>
       )}
       <Attachments files={call.attachments} />
     </Fold>
   );
 }
 
-/** How a call or a child stands. A fault is in words too, because colour alone says nothing to some. */
-export function Verdict({ running, fault }: { running: boolean; fault?: string }) {
+/** How a call or a child stands. A fault is in words too, because colour alone says nothing to some. A mild one is no failure. */
+export function Verdict({ running, fault, mild }: { running: boolean; fault?: string; mild?: boolean }) {
   if (running) return <Spinner />;
   return (
     <>
-      <Icon name={fault ? "close" : "check"} />
-      {fault && <span class="tag bad">{fault}</span>}
+      <Icon name={mild ? "stop" : fault ? "close" : "check"} />
+      {fault && <span class={mild ? "tag" : "tag bad"}>{fault}</span>}
     </>
   );
 }
@@ -91,9 +96,7 @@ export function Input({ fields, whole }: { fields: Field[]; whole?: boolean }) {
               <dt>
                 <Exact name text={field.name} />
               </dt>
-              <dd>
-                <Plain exact whole={whole} text={textOf(field)} />
-              </dd>
+              <dd>{whole ? <Plain exact whole text={textOf(field)} /> : <Output exact text={textOf(field)} />}</dd>
             </div>
           ),
       )}

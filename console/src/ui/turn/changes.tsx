@@ -1,6 +1,6 @@
 import { useMemo } from "preact/hooks";
 import type { FileChange } from "../../api/types";
-import { parseDiff } from "../../text/diff";
+import { changeOf, parsePatch } from "../../text/diff";
 import { count } from "../../text/format";
 import { Diff } from "../kit/diff";
 import { Fold } from "../kit/fold";
@@ -25,15 +25,19 @@ export function ChangesView({ files }: { files: FileChange[] }) {
 }
 
 function FileView({ file, open }: { file: FileChange; open: boolean }) {
-  const lines = useMemo(() => parseDiff(file.diff ?? ""), [file.diff]);
+  const patch = useMemo(() => parsePatch(file.diff ?? ""), [file.diff]);
+  const { lines, oldTarget, newTarget } = patch;
+  const change = changeOf(file.change, patch);
   const tally = (kind: string) => lines.filter((line) => line.kind === kind).length;
   const summary = (
     <>
       <Icon name="file" />
       <span class="subject">
         <Exact name text={file.path} />
+        {newTarget && " → "}
+        {newTarget && <Exact name text={newTarget.slice(0, 200)} />}
       </span>
-      {file.change !== "Modified" && <span class="tag">{file.change}</span>}
+      {change && <span class="tag">{change}</span>}
       {lines.length > 0 && (
         <span class="tally">
           <span class="good">+{tally("added")}</span> <span class="bad">−{tally("removed")}</span>
@@ -43,7 +47,26 @@ function FileView({ file, open }: { file: FileChange; open: boolean }) {
   );
   return (
     <Fold class="step" summary={summary} open={open && lines.length > 0}>
-      {lines.length > 0 ? <Diff lines={lines} /> : <p class="hint">{file.noDiff ? `No diff: ${file.noDiff}.` : "No line changed."}</p>}
+      {oldTarget && <Target words="It was a symbolic link to" target={oldTarget} />}
+      {newTarget && <Target words="It is a symbolic link to" target={newTarget} />}
+      {lines.length > 0 ? <Diff lines={lines} /> : !oldTarget && !newTarget && <p class="hint">{whyNoLines(file)}</p>}
     </Fold>
   );
+}
+
+function Target({ words, target }: { words: string; target: string }) {
+  return (
+    <p class="hint">
+      {words}{" "}
+      <code>
+        <Exact name text={target} />
+      </code>
+    </p>
+  );
+}
+
+function whyNoLines({ change, noDiff }: FileChange): string {
+  if (noDiff) return `No diff: ${noDiff}.`;
+  if (change === "Modified") return "Only its mode changed. Its content is the same.";
+  return change === "Created" ? "The file is empty." : "The file was empty.";
 }

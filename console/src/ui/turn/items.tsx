@@ -2,7 +2,8 @@ import { asking, type Child, type Item, type Mark, type Reply } from "../../log/
 import { readable } from "../../text/safe";
 import { Fold } from "../kit/fold";
 import { Icon, Spinner } from "../kit/icon";
-import { Exact, Markdown, Plain } from "../kit/text";
+import { Output } from "../kit/output";
+import { Exact, Markdown, Prose } from "../kit/text";
 import { ApprovalView } from "./approval";
 import { CallView, Verdict } from "./call";
 import { ChangesView } from "./changes";
@@ -39,7 +40,7 @@ function ReplyView({ reply }: { reply: Reply }) {
     <>
       {reply.reasoning && (
         <Fold class="aside" summary="Reasoning">
-          <Plain as="p" text={reply.reasoning} />
+          <Prose text={reply.reasoning} />
         </Fold>
       )}
       {reply.text && <Markdown text={reply.text} streaming={reply.streaming} />}
@@ -51,7 +52,7 @@ function ChildView({ child }: { child: Child }) {
   const { stopReason, cause } = child;
   const summary = (
     <>
-      <Verdict running={!stopReason} fault={stopReason === "Done" ? undefined : stopReason} />
+      <Verdict running={!stopReason} fault={stopReason === "Done" ? undefined : stopReason} mild={stopReason === "Cancelled"} />
       <strong>Delegate</strong>
       <span class="subject">
         <Exact name text={child.label} />
@@ -62,7 +63,7 @@ function ChildView({ child }: { child: Child }) {
     <Fold class="step child" summary={summary} open={!stopReason} pinned={asking(child.items).length > 0}>
       {child.prompt && (
         <blockquote>
-          <Plain as="p" text={child.prompt} />
+          <Prose text={child.prompt} />
         </blockquote>
       )}
       <Items items={child.items} />
@@ -81,7 +82,7 @@ export function MarkView({ mark }: { mark: Mark }) {
   if (!mark.detail) return <p class={`aside ${mark.topic}`}>{words}</p>;
   return (
     <Fold class={`aside ${mark.topic}`} summary={words}>
-      {mark.setup ? <Plain text={mark.detail} /> : <Plain as="p" exact text={mark.detail} />}
+      {mark.setup ? <Output text={mark.detail} running={mark.setup === "running"} /> : <Prose reveal text={mark.detail} />}
     </Fold>
   );
 }

@@ -1,5 +1,5 @@
 import type { Attachment } from "../../api/types";
-import { Plain } from "../kit/text";
+import { Prose } from "../kit/text";
 import { Attachments } from "./attachments";
 
 interface Props {
@@ -18,7 +18,7 @@ export function Said({ text, files, by, heading = "Prompt" }: Props) {
         {by && <bdi>{by}</bdi>}
       </h2>
       <div class="said">
-        <Plain as="p" text={text} />
+        <Prose text={text} />
       </div>
       <Attachments files={files} />
     </>

@@ -1,7 +1,7 @@
-import { useMemo } from "preact/hooks";
+import { useEffect, useMemo, useState } from "preact/hooks";
 import type { TurnResult } from "../../api/types";
-import { asking, type Turn } from "../../log/model";
-import { cost, duration, moment, tokens } from "../../text/format";
+import { asking, type Mark, type Turn } from "../../log/model";
+import { cost, delay, duration, moment, tokens } from "../../text/format";
 import { readable } from "../../text/safe";
 import { CopyButton } from "../kit/copy";
 import { Icon, Spinner } from "../kit/icon";
@@ -25,14 +25,28 @@ export function TurnView({ turn }: { turn: Turn }) {
   );
 }
 
+const working = "Working…";
+
 function Working({ turn }: { turn: Turn }) {
   if (turn.paused || asking(turn.items).length > 0) return null;
+  const last = turn.items.at(-1);
   return (
     <p class="status">
       <Spinner />
-      Working…
+      {last?.kind === "mark" && last.wait ? <Countdown key={last.seq} wait={last.wait} /> : working}
     </p>
   );
+}
+
+/** The browser's clock may be behind the cluster's, so no more is ever left than the whole wait. */
+function Countdown({ wait }: { wait: NonNullable<Mark["wait"]> }) {
+  const [end] = useState(() => Math.min(wait.until, Date.now() + wait.ms));
+  const [now, setNow] = useState(Date.now);
+  useEffect(() => {
+    const timer = setInterval(() => setNow(Date.now()), 1000);
+    return () => clearInterval(timer);
+  }, []);
+  return <>{now < end ? `Trying the model again in ${delay(end - now)}` : working}</>;
 }
 
 function Outcome({ result }: { result: TurnResult }) {

@@ -2,7 +2,7 @@ import type { Event, Provider } from "../api/types";
 import { delay } from "../text/format";
 import type { Item, Log, Mark } from "./model";
 
-type Words = Pick<Mark, "topic" | "text" | "detail" | "wait">;
+type Words = Pick<Mark, "topic" | "text" | "detail" | "wait" | "callIds">;
 
 /** What begins the guidance that tells the model of its checkout. */
 export const notePrefix = "Note from Parley: ";
@@ -37,7 +37,11 @@ function wordsOf(event: Event, before: Log, last?: Item): Words | undefined {
     case "plugin_after_turn":
       return { topic: "note", text: `Plugin ${event.plugin}: ${text}` };
     case "caller_asked":
-      return { topic: "note", text: `Asked the caller to run ${event.wait?.calls.map((call) => call.name).join(", ")}` };
+      return {
+        topic: "note",
+        text: `Asked the caller to run ${event.wait?.calls.map((call) => call.name).join(", ")}`,
+        callIds: event.wait?.calls.map((call) => call.id),
+      };
     case "turn_paused":
       return { topic: "note", text: "Paused until the session has a pod" };
     case "turn_resumed":

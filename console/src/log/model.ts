@@ -96,6 +96,8 @@ export interface Mark {
   setup?: "running" | "ended";
   /** It is set if the mark stands for the wait before a model is called again. */
   wait?: { ms: number; until: number };
+  /** The calls that the caller was asked to run, if it stands for that. */
+  callIds?: string[];
   /** The hosts that it stands for. */
   hosts?: NonNullable<Event["host"]>[];
 }

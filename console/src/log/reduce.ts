@@ -137,6 +137,8 @@ function advanceCall(items: Item[], event: LogEvent) {
       const call = openCall(items, event);
       call.output = text;
       call.attachments = event.attachments;
+      // The caller may have begun a call that it never answered.
+      if (event.stopped) call.started ||= items.some((item) => item.kind === "mark" && item.callIds?.includes(call.id));
       call.outcome = outcomeOf(call, event);
       if (event.plugin && !event.blocked) note(call, `Plugin ${event.plugin} gave this result.`);
       break;

@@ -106,7 +106,7 @@ test("fallbacks, switches and compactions are marked where they happened", async
   await expect(conversation(page)).toContainText(/Four\..*The gist\..*Noted\./);
 
   await page.getByRole("link", { name: "Files" }).click();
-  await expect(page.getByRole("complementary", { name: "Files" }).getByRole("alert")).toContainText("workspace");
+  await expect(page.getByRole("complementary", { name: "Files" })).toContainText("has no workspace");
 });
 
 test("a reload or a lost gateway in the middle of a turn loses nothing and doubles nothing", async ({ page, cluster, gateway }) => {

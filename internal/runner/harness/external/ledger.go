@@ -121,14 +121,14 @@ func (r *recorder) takeResults(ctx context.Context, c *modelCall) error {
 }
 
 // takeReport records a result from the output of a gated run. The caller holds the mutex.
-func (r *recorder) takeReport(reported *driver.Result) error {
+func (r *recorder) takeReport(reported *driver.Result, stopping bool) error {
 	at := slices.IndexFunc(r.running, func(call *runningCall) bool {
 		return call.subagent == "" && call.WireID == reported.WireID && !call.claimed
 	})
 	if at < 0 {
 		return nil
 	}
-	return r.finishAt(at, tool.Result{Output: reported.Output, IsError: reported.IsError})
+	return r.finishAt(at, tool.Result{Output: reported.Output, IsError: reported.IsError, Stopped: stopping && reported.IsError})
 }
 
 // finish lets a call's first result stand.

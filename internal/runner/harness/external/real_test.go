@@ -145,6 +145,12 @@ func TestLimitsAndACancelStopTheProgramAndTheNextTurnGoesOn(t *testing.T) {
 		s.Apply()
 		assert.Equal(t, "Cancelled", s.Finished().StopReason)
 		s.Box.AwaitGone(pid)
+		// Codex may be stopped before it has reported the call at all.
+		for _, result := range s.Events(live.ToolResult) {
+			if strings.Contains(string(result.Call.Input), "sleep 1000") {
+				assert.True(t, result.Stopped, "the command was stopped, and did not fail")
+			}
+		}
 
 		s.Want.Limits.Tokens = s.Apply().Journal.Usage.Tokens() + 1
 		turn = s.Ask("run: true")

@@ -72,7 +72,8 @@ type recorder struct {
 	unfinished []string
 }
 
-func (r *recorder) take(event driver.Event) error {
+// take records what the CLI printed. One that is stopping may report the call that was killed as a failure.
+func (r *recorder) take(event driver.Event, stopping bool) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if said := len(event.Session) + len(event.Reasoning) + len(event.Text); said > 0 {
@@ -85,7 +86,7 @@ func (r *recorder) take(event driver.Event) error {
 	case event.Session != "":
 		return r.takeSession(event.Session)
 	case r.gated && event.Result != nil:
-		return r.takeReport(event.Result)
+		return r.takeReport(event.Result, stopping)
 	case r.gated && (event.Reasoning != "" || event.Text != "" || event.Call != nil):
 	case event.Text == dialect.Continued:
 		r.joins = r.replied
@@ -100,6 +101,7 @@ func (r *recorder) take(event driver.Event) error {
 	case event.Result != nil && r.ids[event.Result.ID] != "":
 		result := &journal.ToolFinished{
 			CallID: r.ids[event.Result.ID], Output: truncateMiddle(event.Result.Output), IsError: event.Result.IsError,
+			Stopped: stopping && event.Result.IsError,
 		}
 		delete(r.ids, event.Result.ID)
 		r.joins = len(r.ids) > 0

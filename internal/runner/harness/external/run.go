@@ -170,7 +170,7 @@ func (r *run) execute(ctx context.Context, p *process, prompt string) string {
 		if event.Done && ctx.Err() != nil {
 			return false
 		}
-		if err := r.record.take(event); err != nil {
+		if err := r.record.take(event, ctx.Err() != nil); err != nil {
 			r.stop(err)
 		}
 		return r.record.done

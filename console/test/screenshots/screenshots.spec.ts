@@ -4,7 +4,7 @@ import type { Page } from "@playwright/test";
 import { type Reply, turns, using } from "../rig/cluster";
 import { button, expect, test } from "../rig/test";
 
-test.use({ namespace: "payments", viewport: { width: 1280, height: 920 }, deviceScaleFactor: 1.5, locale: "en-GB", timezoneId: "UTC" });
+test.use({ namespace: "payments", viewport: { width: 1280, height: 960 }, deviceScaleFactor: 1.5, locale: "en-GB", timezoneId: "UTC" });
 
 const source = `package retry
 

@@ -18,6 +18,7 @@ import (
 
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/test/localcluster"
+	"parley.dev/parley/test/scenario"
 )
 
 var deliveries = flag.Int("deliveries", 30, "how many events TestChaosOfTriggers delivers, besides their duplicates")
@@ -25,7 +26,7 @@ var deliveries = flag.Int("deliveries", 30, "how many events TestChaosOfTriggers
 // TestChaosOfTriggers kills two replicas at random while events arrive more than once. Neither takes the lease, so both
 // act at all times, as they would if a leader failed to notice that it had lost it.
 func TestChaosOfTriggers(t *testing.T) {
-	const rounds, subjects = 5, 4
+	const rounds, subjects = 5, 5
 	c := withoutTheUsualTriggers(t)
 	var replicas []*localcluster.Triggers
 	for range 2 {
@@ -34,7 +35,7 @@ func TestChaosOfTriggers(t *testing.T) {
 		replicas = append(replicas, replica)
 	}
 	h := newHook(c)
-	stopKilling := killAtRandom(t.Context(), replicas)
+	stopKilling := killAtRandom(c, replicas)
 	defer stopKilling()
 
 	random := rand.New(rand.NewPCG(*seed, 0))
@@ -101,9 +102,13 @@ func allEnded(runs []v1alpha1.AgentTriggerRun) bool {
 }
 
 // killAtRandom goes on until stop is called, which returns the number of kills.
-func killAtRandom(ctx context.Context, replicas []*localcluster.Triggers) (stop func() int) {
-	ctx, cancel := context.WithCancel(ctx)
+func killAtRandom(c *scenario.Case, replicas []*localcluster.Triggers) (stop func() int) {
+	ctx, cancel := context.WithCancel(c.T.Context())
 	random, killed := rand.New(rand.NewPCG(*seed, 1)), 0
+	starting := func(replica *localcluster.Triggers) bool {
+		delivery, _ := c.Deliver(replica.URL+"/hooks/"+c.Namespace+"/hook", "wrong", "{}")
+		return delivery.Code != http.StatusUnauthorized
+	}
 	var killing sync.WaitGroup
 	killing.Go(func() {
 		for {
@@ -112,7 +117,8 @@ func killAtRandom(ctx context.Context, replicas []*localcluster.Triggers) (stop 
 				return
 			case <-time.After(time.Duration(random.IntN(2500)) * time.Millisecond):
 			}
-			if replicas[random.IntN(len(replicas))].Kill() {
+			// On a slow machine, killing replicas that are still starting would leave no time for any work.
+			if !slices.ContainsFunc(replicas, starting) && replicas[random.IntN(len(replicas))].Kill() {
 				killed++
 			}
 		}

@@ -27,7 +27,7 @@ func Local(spec conversation.ToolSpec, class Class, answer func(context.Context,
 }
 
 // Journaled returns a local tool that is told each call's id. The id is empty for a call that is not in the journal.
-func Journaled(spec conversation.ToolSpec, class Class, answer func(ctx context.Context, callID string, args json.RawMessage) Result) *Tool {
+func Journaled(spec conversation.ToolSpec, class Class, answer func(context.Context, string, json.RawMessage) Result) *Tool {
 	t := Local(spec, class, nil)
 	t.exact, t.run, t.journaled = false, nil, answer
 	return t

@@ -180,6 +180,7 @@ func refusals(user string) []refusal {
 		agent("skills: [{path: skills/a}]", "needs spec.workspace"),
 		agent("workspace: {}, skills: [{path: a/../../b}]", "stay inside"),
 		agent("workspace: {git: {url: 'http://h', forge: {type: Gitea}}}", "forge needs tokenSecretRef or app"),
+		agent("workspace: {git: {url: 'http://h', tokenSecretRef: {name: a, key: a}, forge: {type: Gitea, apiURL: h}}}", "http://"),
 		agent("workspace: {git: {url: 'http://h', forge: {type: Gitea}, app: {id: 1, privateKeySecretRef: {name: a, key: a}}}}",
 			"app needs forge"),
 		agent("workspace: {git: {url: 'http://h', tokenSecretRef: {name: a, key: a}, app: {id: 1, privateKeySecretRef: {name: a, key: a}}}}",

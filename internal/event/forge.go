@@ -22,6 +22,7 @@ const (
 	ReasonNotAllowed      = "NotAllowed"
 	ReasonFork            = "Fork"
 	ReasonEmptyReview     = "EmptyReview"
+	ReasonAgentCommit     = "AgentCommit"
 )
 
 const (

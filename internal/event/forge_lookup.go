@@ -13,6 +13,8 @@ type Lookup interface {
 	CanWrite(ctx context.Context, login string) (bool, error)
 	// Head returns a pull request's head as it is now.
 	Head(ctx context.Context, number int64) (Head, error)
+	// Committer returns the email address of the committer of a pull request's commit, or "" if that is not known.
+	Committer(ctx context.Context, number int64, commit string) (string, error)
 	// Review returns a review's comments on lines, and the commit that was reviewed if the payload may lack that.
 	Review(ctx context.Context, review ReviewRef) (comments []LineComment, commit string, err error)
 	// LabelsAdded returns the labels that a user put on an issue or a pull request between two times.
@@ -76,6 +78,11 @@ func (g *guesses) Head(context.Context, int64) (Head, error) {
 	}
 	g.made = append(g.made, "the pull request is from a branch of this repository, here called BRANCH")
 	return Head{Branch: "BRANCH", Base: "BASE", Commit: "0000000000000000000000000000000000000000"}, nil
+}
+
+func (g *guesses) Committer(context.Context, int64, string) (string, error) {
+	g.made = append(g.made, "no agent made the commit")
+	return "", nil
 }
 
 func (g *guesses) Review(context.Context, ReviewRef) ([]LineComment, string, error) {

@@ -10,7 +10,11 @@ import (
 	"parley.dev/parley/api/v1alpha1"
 )
 
-const maxRevisionBytes = 255
+const (
+	maxRevisionBytes = 255
+	// agentCommitter is the address that the runner gives git in a workspace.
+	agentCommitter = "agent@parley.invalid"
+)
 
 var (
 	commitID = regexp.MustCompile(`^(?:[0-9a-f]{40}|[0-9a-f]{64})$`)
@@ -22,6 +26,9 @@ var (
 func chooseRevision(ctx context.Context, lookup Lookup, now time.Time, d *delivery, event *judged) (string, error) {
 	if d.head != nil && d.head.Fork && !event.asked {
 		return "", d.skip(ReasonFork, "the code is a fork's, and runs only when someone with write access asks, with a mention or a label")
+	}
+	if err := checkCommitter(ctx, lookup, d); err != nil {
+		return "", err
 	}
 	head, err := headOf(ctx, lookup, now, d)
 	if err != nil {
@@ -39,6 +46,19 @@ func chooseRevision(ctx context.Context, lookup Lookup, now time.Time, d *delive
 		return "", errors.New("the pull request's head is no commit")
 	}
 	return event.Commit, nil
+}
+
+// checkCommitter skips an agent's push, which would start the turn that pushes again. The sender does not tell, because an
+// Agent may push with any account.
+func checkCommitter(ctx context.Context, lookup Lookup, d *delivery) error {
+	if d.action != actionPushed {
+		return nil
+	}
+	committer, err := lookup.Committer(ctx, d.thread.Number, d.head.Commit)
+	if committer == agentCommitter {
+		return d.skip(ReasonAgentCommit, "an agent made the commit that was pushed; mention the bot to have it run")
+	}
+	return err
 }
 
 // headOf returns the head that the event is to run on. That of a fork is never one that came after the event.

@@ -30,6 +30,8 @@ type answers struct {
 	head     Head
 	comments []LineComment
 	down     error
+	// byAgent is the commit that an agent made.
+	byAgent string
 }
 
 func (a answers) Bot(context.Context) (string, error) { return "parley[bot]", nil }
@@ -37,6 +39,12 @@ func (a answers) CanWrite(_ context.Context, login string) (bool, error) {
 	return login != "stranger" && login != "friend", a.down
 }
 func (a answers) Head(context.Context, int64) (Head, error) { return a.head, nil }
+func (a answers) Committer(_ context.Context, _ int64, commit string) (string, error) {
+	if commit == a.byAgent {
+		return "agent@parley.invalid", nil
+	}
+	return "ann@example.com", nil
+}
 func (a answers) Review(context.Context, ReviewRef) ([]LineComment, string, error) {
 	return a.comments, "", nil
 }
@@ -163,6 +171,9 @@ func TestGitHubsEventsRunOnlyForTheRightPeopleAndCode(t *testing.T) {
 		"a fork, pushed before": {webhook: comment, changes: onPull, forge: forkPushed(-time.Second), want: "Mention " + seenCommit},
 		"a fork, pushed since":  {webhook: comment, changes: onPull, forge: forkPushed(0), want: "Fork"},
 		"a late push":           {webhook: pushed, forge: answers{head: Head{Commit: newCommit}}, age: time.Hour, want: "Superseded"},
+		"an agent's push":       {webhook: pushed, forge: answers{byAgent: seenCommit}, want: "AgentCommit"},
+		"a push before that":    {webhook: pushed, forge: answers{byAgent: newCommit}, want: "PullRequestPushed refs/heads/fix"},
+		"a review of it":        {webhook: review, forge: answers{byAgent: seenCommit}, want: "Review refs/heads/fix if open"},
 		"a merge by anyone":     {webhook: "pull-request-closed", changes: fields{sender: "ci"}, only: "Mention", want: "close"},
 		"a closed issue":        {webhook: "issues-closed", want: "close"},
 	} {

@@ -1,6 +1,7 @@
 package forge
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -68,7 +69,9 @@ func failed(doing string, err error) error {
 		_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 		return &Error{Doing: doing, Cause: request.Err.Error(), Retryable: !untrusted, wrapped: request.Err}
 	}
-	return &Error{Doing: doing, Cause: err.Error(), wrapped: err}
+	// GitHub's SDK returns the context's error in place of the request's.
+	unanswered := errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
+	return &Error{Doing: doing, Cause: err.Error(), Retryable: unanswered, wrapped: err}
 }
 
 var hints = map[int]string{

@@ -94,6 +94,7 @@ type api interface {
 	editPull(ctx context.Context, pull PullRequest) (PullRequest, error)
 	reviews(ctx context.Context, number int64) ([]Review, error)
 	lineComments(ctx context.Context, number, review int64) ([]LineComment, error)
+	committer(ctx context.Context, number int64, commit string) (string, error)
 
 	comments(ctx context.Context, number int64) ([]comment, error)
 	createComment(ctx context.Context, number int64, body string) (comment, error)

@@ -124,6 +124,14 @@ func (g *giteaAPI) lineComments(ctx context.Context, number, review int64) ([]Li
 	})
 }
 
+func (g *giteaAPI) committer(ctx context.Context, _ int64, commit string) (string, error) {
+	found, _, err := g.with(ctx).GetSingleCommit(g.Owner, g.Name, commit)
+	if err != nil || found == nil || found.RepoCommit == nil || found.RepoCommit.Committer == nil {
+		return "", err
+	}
+	return found.RepoCommit.Committer.Email, nil
+}
+
 func giteaComment(c *gitea.Comment) comment {
 	if c == nil {
 		return comment{}

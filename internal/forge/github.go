@@ -110,6 +110,20 @@ func (g *githubAPI) lineComments(ctx context.Context, number, review int64) ([]L
 	})
 }
 
+// committer reads the pull request's list, which ends at 250 commits. Reading one commit would take the right to the code.
+func (g *githubAPI) committer(ctx context.Context, number int64, commit string) (string, error) {
+	ifWanted := func(c *github.RepositoryCommit) string {
+		if c.GetSHA() != commit {
+			return ""
+		}
+		return c.GetCommit().GetCommitter().GetEmail()
+	}
+	addresses, err := githubPages(ifWanted, func(page github.ListOptions) ([]*github.RepositoryCommit, *github.Response, error) {
+		return g.client.PullRequests.ListCommits(ctx, g.Owner, g.Name, int(number), &page)
+	})
+	return cmp.Or(addresses...), err
+}
+
 func githubComment(c *github.IssueComment) comment {
 	return comment{id: c.GetID(), author: c.GetUser().GetLogin(), body: c.GetBody(), url: c.GetHTMLURL()}
 }

@@ -62,6 +62,15 @@ func (r *Repository) LineComments(ctx context.Context, number, review int64) ([]
 	return comments, failed(fmt.Sprintf("reading a review of pull request %d", number), err)
 }
 
+// Committer returns the email address of the committer of a pull request's commit, or "" if the forge does not show that commit.
+func (r *Repository) Committer(ctx context.Context, number int64, commit string) (string, error) {
+	address, err := r.api.committer(ctx, number, commit)
+	if IsNotFound(err) {
+		return "", nil
+	}
+	return address, failed(fmt.Sprintf("reading a commit of pull request %d", number), err)
+}
+
 func (p PullRequest) marked() PullRequest {
 	p.Title = clip.Ellipsis(strings.Join(strings.Fields(p.Title), " "), MaxTitleBytes)
 	p.Body = compose(p.Key, p.Body)

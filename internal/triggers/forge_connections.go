@@ -3,6 +3,7 @@ package triggers
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -13,8 +14,11 @@ import (
 	"parley.dev/parley/internal/triggers/plan"
 )
 
-// recheckForge spares the bot's rate limit, which many triggers may share.
-const recheckForge = 5 * time.Minute
+// These spare the bot's rate limit, which many triggers may share. A refused request counts against it too.
+const (
+	recheckForge   = 5 * time.Minute
+	recheckRefusal = time.Minute
+)
 
 // connections keeps each trigger's repository open until its spec or its Secrets change.
 type connections struct {
@@ -29,8 +33,13 @@ type connectionKey struct {
 
 type connection struct {
 	*forge.Repository
-	// checked is when check last succeeded.
-	checked atomic.Pointer[time.Time]
+	checked atomic.Pointer[verdict]
+}
+
+// verdict is the result of a check, and how long it holds.
+type verdict struct {
+	err   error
+	until time.Time
 }
 
 func newConnections(secrets *Secrets) *connections {
@@ -77,15 +86,18 @@ func (c *connections) get(ctx context.Context, trigger *plan.Trigger) (*connecti
 
 // check reports whether the forge knows the bot, and shows it the repository.
 func (c *connection) check(ctx context.Context) error {
-	if last := c.checked.Load(); last != nil && time.Since(*last) < recheckForge {
-		return nil
+	if last := c.checked.Load(); last != nil && time.Now().Before(last.until) {
+		return last.err
 	}
-	if _, err := c.Bot(ctx); err != nil {
-		return err
+	_, err := c.Bot(ctx)
+	if err == nil {
+		_, err = c.DefaultBranch(ctx)
 	}
-	if _, err := c.DefaultBranch(ctx); err != nil {
-		return err
+	switch failure, failed := errors.AsType[*forge.Error](err); {
+	case !failed:
+		c.checked.Store(&verdict{err, time.Now().Add(recheckForge)})
+	case failure.Status/100 == 4:
+		c.checked.Store(&verdict{err, time.Now().Add(recheckRefusal)})
 	}
-	c.checked.Store(new(time.Now()))
-	return nil
+	return err
 }

@@ -53,6 +53,14 @@ func (l *lookup) Head(ctx context.Context, number int64) (event.Head, error) {
 	return event.Head{Branch: pull.Head, Base: pull.Base, Commit: pull.Commit, Fork: pull.Fork, PushedAt: pull.PushedAt}, err
 }
 
+func (l *lookup) Committer(ctx context.Context, number int64, commit string) (string, error) {
+	repository, err := l.connections.get(ctx, l.trigger)
+	if err != nil {
+		return "", err
+	}
+	return repository.Committer(ctx, number, commit)
+}
+
 func (l *lookup) Review(ctx context.Context, ref event.ReviewRef) (comments []event.LineComment, commit string, err error) {
 	repository, err := l.connections.get(ctx, l.trigger)
 	if err != nil {

@@ -1,8 +1,10 @@
 package triggers
 
 import (
+	"context"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -67,6 +69,59 @@ func TestAnEventWaitsOnlyForAFailureThatConcernsEverySender(t *testing.T) {
 	work.Subject = "acme/private#7"
 	report := Report{Run: &plan.Run{}, Work: work}
 	require.ErrorContains(t, source.Report(t.Context(), trigger, report), "another repository")
+}
+
+// pushed is the payload of ann's push of the commit "b".
+func pushed() []byte {
+	return fmt.Appendf(nil, `{"action":"synchronize","sender":{"login":"ann"},"repository":{"full_name":"acme/app"},"pull_request":
+		{"number":7,"state":"open","updated_at":%q,"head":{"ref":"fix","sha":"b","repo":{"id":1}},"base":{"repo":{"id":1}}}}`,
+		time.Now().Format(time.RFC3339))
+}
+
+func TestAnEventWaitsForAGitHubThatDoesNotAnswerInTime(t *testing.T) {
+	t.Parallel()
+	source, trigger := onGitHub(t, map[string]github.Handler{})
+	trigger.Spec.Forge.Events = []v1alpha1.ForgeEvent{v1alpha1.ForgePullRequestPushed}
+	expired, cancel := context.WithTimeout(t.Context(), 0)
+	defer cancel()
+	held, err := source.Receive(expired, trigger, nil, pushed())
+	require.NoError(t, err)
+	require.NotEmpty(t, held.Unresolved)
+	_, err = source.Resolve(expired, trigger, held)
+	assert.Equal(t, v1alpha1.ReasonForgeUnavailable, causeOf(trigger, err).Reason)
+	assert.NotErrorAs(t, err, new(*event.SkipError))
+}
+
+func TestAnAgentsPushToGitHubStartsNoTurnWhateverItsAccount(t *testing.T) {
+	t.Parallel()
+	source, trigger := onGitHub(t, map[string]github.Handler{
+		"GET /repos/{owner}/{repo}/collaborators/{username}/permission": github.Reply(200, `{"permission":"write"}`),
+		"GET /repos/{owner}/{repo}/pulls/{pull_number}/commits": github.Reply(200, `[
+			{"sha":"a","commit":{"committer":{"email":"ann@example.com"}}},
+			{"sha":"b","commit":{"committer":{"email":"agent@parley.invalid"}}}]`),
+	})
+	trigger.Spec.Forge.Events = []v1alpha1.ForgeEvent{v1alpha1.ForgePullRequestPushed}
+	_, err := source.Resolve(t.Context(), trigger, event.Work{Unresolved: pushed()})
+	assert.Equal(t, event.ReasonAgentCommit, causeOf(trigger, err).Reason)
+}
+
+func TestAForgeThatHasRefusedTheBotIsNotAskedAgainAtOnce(t *testing.T) {
+	t.Parallel()
+	var calls atomic.Int32
+	source, trigger := onGitHub(t, map[string]github.Handler{
+		"GET /repos/{owner}/{repo}": func(http.Header, *http.Request, string) (int, string) {
+			if calls.Add(1) == 1 {
+				return http.StatusBadGateway, ""
+			}
+			return http.StatusNotFound, ""
+		},
+	})
+	connected, err := source.connections.get(t.Context(), trigger)
+	require.NoError(t, err)
+	require.True(t, forge.IsRetryable(connected.check(t.Context())))
+	require.True(t, forge.IsNotFound(connected.check(t.Context())))
+	require.True(t, forge.IsNotFound(connected.check(t.Context())))
+	assert.EqualValues(t, 2, calls.Load())
 }
 
 func TestASessionOutlivesItsIssueWhileItsPullRequestIsOpen(t *testing.T) {

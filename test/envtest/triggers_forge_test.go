@@ -213,6 +213,9 @@ func TestAPullRequestsPushesAndReviewsRunOnItsBranchUntilItIsMerged(t *testing.T
 	}
 	p.awaitComments(pull, "Pushed.", "Reviewed.")
 
+	p.repo.CommitBy("agent@parley.invalid", "fix", "d.txt", "d\n")
+	p.next("Push", v1alpha1.RunSkipped, "AgentCommit")
+
 	p.repo.Merge(pull)
 	p.next("Closed", v1alpha1.RunSucceeded)
 	assert.True(t, session.Get().Spec.Closed)

@@ -61,7 +61,12 @@ func (r Repo) Fork() Repo {
 
 // Commit adds a new file to a branch, and returns the commit. A branch that does not exist starts from main.
 func (r Repo) Commit(branch, path, content string) string {
-	options := sdk.FileOptions{Message: "Add " + path, BranchName: branch}
+	return r.CommitBy("", branch, path, content)
+}
+
+// CommitBy is Commit with the committer's email address. An empty one stands for the user's own.
+func (r Repo) CommitBy(committer, branch, path, content string) string {
+	options := sdk.FileOptions{Message: "Add " + path, BranchName: branch, Committer: sdk.Identity{Email: committer}}
 	if _, _, err := r.user.API.GetRepoBranch(r.Owner, r.Name, branch); err != nil {
 		options.BranchName, options.NewBranchName = "main", branch
 	}

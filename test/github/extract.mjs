@@ -12,6 +12,7 @@ const operations = [
   "GET /user", "GET /app", "POST /app/installations/{installation_id}/access_tokens",
   `GET ${repo}`, `GET ${repo}/installation`, `GET ${repo}/collaborators/{username}/permission`,
   `GET ${repo}/pulls`, `POST ${repo}/pulls`, `GET ${repo}/pulls/{pull_number}`, `PATCH ${repo}/pulls/{pull_number}`,
+  `GET ${repo}/pulls/{pull_number}/commits`,
   `GET ${repo}/pulls/{pull_number}/reviews`, `GET ${repo}/pulls/{pull_number}/reviews/{review_id}/comments`,
   `GET ${repo}/issues/{issue_number}/comments`, `POST ${repo}/issues/{issue_number}/comments`,
   `PATCH ${repo}/issues/comments/{comment_id}`, `DELETE ${repo}/issues/comments/{comment_id}`,

@@ -62,7 +62,7 @@ triggers:
   topologySpreadConstraints: []
   priorityClassName: ""
   extraArgs: []
-  # For example, HTTPS_PROXY and NO_PROXY, to reach a forge through a proxy.
+  # For example, HTTPS_PROXY and NO_PROXY, to reach a forge through a proxy. NO_PROXY must have the API server's IP address.
   extraEnv: []
 
 # REST, the OpenAI-compatible routes and the console. It acts with each caller's bearer token.

@@ -29,7 +29,7 @@ var metadataAddresses = []netip.Prefix{
 var nat64 = netip.MustParsePrefix("64:ff9b::/96")
 
 // NewHTTPClient returns a client for URLs that users wrote. It trusts the PEM certificates, if any, besides the system's.
-// It uses no proxy, because the address that a proxy dials cannot be checked. Its only error is a *Problem.
+// It uses the proxy of the program's environment, if there is one. Its only error is a *Problem.
 func NewHTTPClient(certificates []byte) (*http.Client, error) {
 	dialer := &net.Dialer{Timeout: 5 * time.Second, Control: func(_, address string, _ syscall.RawConn) error {
 		// The address is the resolved one, so a name cannot hide it.
@@ -41,6 +41,7 @@ func NewHTTPClient(certificates []byte) (*http.Client, error) {
 	}}
 	transport := &http.Transport{
 		DialContext: dialer.DialContext, ForceAttemptHTTP2: true, IdleConnTimeout: 30 * time.Second, MaxResponseHeaderBytes: 64 << 10,
+		Proxy: newProxyGuard(net.DefaultResolver.LookupNetIP).proxyFor,
 	}
 	if len(certificates) > 0 {
 		roots, err := x509.SystemCertPool()

@@ -176,6 +176,12 @@ spec:
       request.resource.resource != 'agentsessions' || has(dyn(object == null ? oldObject : object).spec.trigger)
     message: the trigger program writes only the sessions of triggers
     reason: Forbidden
+  # It may name any owner, so with this field it could read whatever a deleted session has left.
+  - expression: >-
+      request.resource.resource != 'agentsessions' || request.operation != 'CREATE' ||
+      !dyn(object).spec.?storage.?existingClaimName.hasValue()
+    message: the trigger program adopts no claim
+    reason: Forbidden
   - expression: request.resource.resource != 'secrets' || dyn(object).?type.orValue('Opaque') == 'Opaque'
     message: the trigger program creates only a Secret of the type Opaque
     reason: Forbidden

@@ -166,6 +166,7 @@ func TestTheTriggerProgramActsOnlyInTheSessionsOfTriggers(t *testing.T) {
 	const made, notItsOwn = "trigger: {name: t, uid: u}, owner: alice, memoryScope: alice", "only the sessions of triggers"
 	tryCreating(c, t,
 		attempt{triggerProgram, made, ""},
+		attempt{triggerProgram, made + ", storage: {existingClaimName: left}", "adopts no claim"},
 		attempt{"alice", made, "only the trigger program"},
 		attempt{"root", "trigger: {name: t, uid: u}", "only the trigger program"},
 		attempt{triggerProgram, "owner: alice", "denied request"},
@@ -174,6 +175,11 @@ func TestTheTriggerProgramActsOnlyInTheSessionsOfTriggers(t *testing.T) {
 	tryPatches(c, t, "other", attempt{triggerProgram, "spec: {suspend: false}", notItsOwn})
 	other := &v1alpha1.AgentSession{ObjectMeta: c.Meta("other")}
 	assert.ErrorContains(t, kubeClientOf(c, triggerProgram).Delete(c.Context(), other), notItsOwn)
+	program := c.Parley(triggerProgram)
+	_, err := program.Session("other").Post(c.Context(), v1alpha1.Turn{Name: "one", Prompt: "Hello."})
+	assert.ErrorContains(t, err, notItsOwn)
+	_, err = program.Session("other").Turn("one").Result(c.Context())
+	assert.ErrorContains(t, err, notItsOwn)
 	token := "{apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token, metadata: {name: parley-triggers-token, " +
 		"namespace: parley-system, annotations: {kubernetes.io/service-account.name: parley-manager}}}"
 	secret := object(c, "Secret", "", "")
@@ -186,9 +192,8 @@ func TestTheTriggerProgramActsOnlyInTheSessionsOfTriggers(t *testing.T) {
 	cancel := fmt.Sprintf("spec: {turns: [{name: x, cancel: true, cancelledBy: %q}]}", author)
 	tryPatches(c, t, "s", attempt{triggerProgram, cancel, ""}, attempt{"alice", cancel, "must be your own user name"})
 
-	_, err := alice.Session("s").Post(c.Context(), v1alpha1.Turn{Name: "forged", Prompt: "Hello.", By: author})
+	_, err = alice.Session("s").Post(c.Context(), v1alpha1.Turn{Name: "forged", Prompt: "Hello.", By: author})
 	assert.ErrorIs(t, err, parley.ErrForbidden)
-	program := c.Parley(triggerProgram)
 	_, err = program.Session("s").Post(c.Context(), v1alpha1.Turn{Name: "forged", Prompt: "Hello.", By: "alice"})
 	assert.ErrorIs(t, err, parley.ErrForbidden)
 	turn, err := program.Session("s").Post(c.Context(), v1alpha1.Turn{Name: "one", Prompt: "Hello.", By: author})

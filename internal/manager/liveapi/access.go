@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -42,7 +43,16 @@ func (g *guard) actsFor(ctx context.Context, caller user.Info, session *v1alpha1
 	return g.holds(ctx, caller, v1alpha1.VerbAct, "agenttriggers", client.ObjectKey{Namespace: session.Namespace, Name: trigger.Name})
 }
 
+// isTriggerProgram knows the program as the policy parley-trigger-program does: by its account's name, in any namespace.
+func isTriggerProgram(caller user.Info) bool {
+	return strings.HasPrefix(caller.GetName(), "system:serviceaccount:") && strings.HasSuffix(caller.GetName(), ":parley-triggers")
+}
+
 func (g *guard) authorizeAccess(ctx context.Context, caller user.Info, session *v1alpha1.AgentSession, open audience) error {
+	// The program takes requests from outside the cluster, and RBAC cannot keep it to some sessions.
+	if session.Spec.Trigger == nil && isTriggerProgram(caller) {
+		return refusal(http.StatusForbidden, "the trigger program uses only the sessions of triggers, and session %q is none", session.Name)
+	}
 	if !session.Private() || isMember(caller, session) {
 		return nil
 	}

@@ -5,7 +5,7 @@ metadata:
   namespace: parley-system
 ---
 # The trigger program reads no Secret by this role: a namespace grants it each one by name. It may neither use an Agent nor
-# administer a session, and the policy parley-trigger-program keeps its writes to the sessions of triggers.
+# administer a session, and both the policy parley-trigger-program and the live API keep it to the sessions of triggers.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -23,6 +23,11 @@ func (a *attempt) resolve(ctx context.Context) (retry time.Time, err error) {
 	if len(a.work.Unresolved) == 0 {
 		return retry, nil
 	}
+	end, retry := a.calls.begin(a.run, plan.ToForge)
+	if end == nil {
+		return retry, nil
+	}
+	defer end()
 	next, work := a.run.DeepCopy(), a.work
 	if resolver, ok := a.sources[plan.SourceOf(a.trigger)].(Resolver); ok {
 		work.Work, err = resolver.Resolve(ctx, a.trigger, work.Work)

@@ -39,16 +39,18 @@ func (c *reportController) Reconcile(ctx context.Context, request ctrl.Request) 
 
 // attend sends a report if one is due. If it is due later, attend returns that time.
 func (c *reportController) attend(ctx context.Context, name types.NamespacedName, recipient plan.Recipient) (later time.Time, err error) {
-	var run *plan.Run
+	run, later, err := dueReport(ctx, c.client, name, recipient)
+	if run == nil {
+		return later, err
+	}
+	end, later := c.calls.begin(run, recipient)
+	if end == nil {
+		return later, nil
+	}
+	defer end()
 	// The cache may not show the last attempt yet.
-	for _, reader := range []client.Reader{c.client, c.live} {
-		run = &plan.Run{}
-		if err := reader.Get(ctx, name, run); err != nil || !recipient.Pending(run) {
-			return later, err
-		}
-		if at := recipient.Report(run).RetryAt; at != nil && time.Now().Before(at.Time) {
-			return at.Time, nil
-		}
+	if run, later, err = dueReport(ctx, c.live, name, recipient); run == nil {
+		return later, err
 	}
 	trigger, err := c.triggerOfRun(ctx, run)
 	if trigger == nil {
@@ -66,6 +68,20 @@ func (c *reportController) attend(ctx context.Context, name types.NamespacedName
 		}
 		return c.client.Update(ctx, recipient.Reported(latest, run.Status.Phase, failure, time.Now()))
 	})
+}
+
+// dueReport returns the run if its report is due. If that is due later, it returns the time instead.
+func dueReport(
+	ctx context.Context, reader client.Reader, name types.NamespacedName, recipient plan.Recipient,
+) (_ *plan.Run, later time.Time, _ error) {
+	run := &plan.Run{}
+	if err := reader.Get(ctx, name, run); err != nil || !recipient.Pending(run) {
+		return nil, later, err
+	}
+	if at := recipient.Report(run).RetryAt; at != nil && time.Now().Before(at.Time) {
+		return nil, at.Time, nil
+	}
+	return run, later, nil
 }
 
 func (c *reportController) send(ctx context.Context, trigger *plan.Trigger, run *plan.Run, recipient plan.Recipient) error {

@@ -130,7 +130,11 @@ func (a *attempt) follow(ctx context.Context) error {
 	if next.Status.Phase.Finished() && a.work.Close && !progress.Deleted() {
 		session = plan.WithClose(session)
 	}
-	if err := a.updateSession(ctx, progress.Session, session); err != nil {
+	switch err := a.updateSession(ctx, progress.Session, session); {
+	case cancel && next.Status.Phase.Finished() && (apierrors.IsInvalid(err) || apierrors.IsForbidden(err)):
+		// Waiting for a session that refuses the cancel, as with a full spec.turns, would keep the run's place for ever.
+		next = plan.Uncancelled(next)
+	case err != nil:
 		return err
 	}
 	return a.become(ctx, next)

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	registry "sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"parley.dev/parley/api/v1alpha1"
 	parley "parley.dev/parley/client"
@@ -44,6 +45,7 @@ type program struct {
 	secrets   *Secrets
 	sources   map[v1alpha1.RunSource]Source
 	reporters map[plan.Recipient]Reporter
+	calls     calls
 	// sessions is the configuration of Parley's client. Its transport is shared.
 	sessions *rest.Config
 }
@@ -91,13 +93,15 @@ func (p *program) addControllers(manager ctrl.Manager) error {
 		backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](50*time.Millisecond, 10*time.Second)
 		return controller.Options{MaxConcurrentReconciles: n, RateLimiter: backoff}
 	}
+	triggers := newTriggerController(p)
 	return errors.Join(
 		ctrl.NewControllerManagedBy(manager).Named("trigger").WithOptions(workers(16)).For(&plan.Trigger{}).
 			Watches(&plan.Run{}, handler.EnqueueRequestsFromMapFunc(triggerOf)).
 			Watches(&plan.Session{}, handler.EnqueueRequestsFromMapFunc(triggerOf)).
 			WatchesMetadata(&v1alpha1.Agent{}, handler.EnqueueRequestsFromMapFunc(p.triggersUsing),
 				builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-			Complete(newTriggerController(p)),
+			WatchesRawSource(source.Channel(triggers.checked, &handler.EnqueueRequestForObject{})).
+			Complete(triggers),
 		ctrl.NewControllerManagedBy(manager).Named("run").WithOptions(workers(256)).For(&plan.Run{}).
 			Watches(&plan.Session{}, handler.EnqueueRequestsFromMapFunc(p.runsIn)).
 			Complete(&runController{p}),

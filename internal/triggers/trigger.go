@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrlevent "sigs.k8s.io/controller-runtime/pkg/event"
 
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/internal/event"
@@ -33,6 +34,8 @@ type triggerController struct {
 	schedules compiler[*event.Schedule]
 	// memories has a *memory for each trigger's name. Only that trigger's reconcile uses it.
 	memories sync.Map
+	// checked brings on a reconcile of a trigger whose check has ended.
+	checked chan ctrlevent.GenericEvent
 }
 
 // memory is what a reconcile leaves for the next. Losing it costs only repeated work.
@@ -65,7 +68,7 @@ func (m *memory) open(key *key, runs []*plan.Run) map[string]plan.Work {
 }
 
 func newTriggerController(p *program) *triggerController {
-	return &triggerController{program: p, schedules: newCompiler(event.CompileSchedule)}
+	return &triggerController{program: p, schedules: newCompiler(event.CompileSchedule), checked: make(chan ctrlevent.GenericEvent)}
 }
 
 func (c *triggerController) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
@@ -95,13 +98,17 @@ func (c *triggerController) Reconcile(ctx context.Context, request ctrl.Request)
 	adoptErr := c.adopt(ctx, seen, remembered)
 	dispatchAt, dispatchErr := c.dispatch(ctx, seen, remembered)
 	cleanAt, cleanErr := c.cleanUp(ctx, seen)
-	problem, checkAt := c.check(ctx, seen.Trigger, &remembered.readiness)
+	err = errors.Join(scheduleErr, adoptErr, dispatchErr, cleanErr)
+	wake := plan.Earliest(next, dispatchAt, cleanAt)
+	if !c.check(ctx, seen.Trigger, &remembered.readiness) {
+		return resultOf(wake, err)
+	}
+	problem := c.problemOf(ctx, seen.Trigger, remembered.readiness.verdict)
 	if scheduleErr != nil && problem == nil {
 		problem = &plan.Cause{Reason: v1alpha1.ReasonCreateRefused, Message: "A scheduled run could not be stored: " + scheduleErr.Error()}
 	}
 	statusAt, statusErr := c.writeStatus(ctx, seen.Trigger, plan.Status(seen, problem, c.hookURL(seen.Trigger), next), remembered)
-	return resultOf(plan.Earliest(next, dispatchAt, cleanAt, checkAt, statusAt),
-		errors.Join(scheduleErr, adoptErr, dispatchErr, cleanErr, statusErr))
+	return resultOf(plan.Earliest(wake, remembered.readiness.due(), statusAt), errors.Join(err, statusErr))
 }
 
 // observe leaves the Trigger nil if there is none to act on.
@@ -173,8 +180,10 @@ func (c *triggerController) advance(ctx context.Context, trigger *plan.Trigger, 
 
 func (c *triggerController) cleanUp(ctx context.Context, seen plan.Observation) (time.Time, error) {
 	runs, wake := plan.ExpiredRuns(seen)
+	sessions, released := plan.ExpiredSessions(seen)
+	wake = plan.Earliest(wake, released)
 	var expired []client.Object
-	for _, session := range plan.ExpiredSessions(seen) {
+	for _, session := range sessions {
 		expired = append(expired, session)
 	}
 	for _, run := range runs {

@@ -84,13 +84,9 @@ func TestAlertmanagerSampleRunsOnceForEachSetOfAlerts(t *testing.T) {
 	for _, body := range []string{
 		alertGroup(t, "firing", 0), alertGroup(t, "firing", 0), alertGroup(t, "firing", 0, 1), alertGroup(t, "firing", 1, 0),
 	} {
-		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, trigger.Status.URL, strings.NewReader(body))
+		delivery, err := p.Deliver(trigger.Status.URL, token, body)
 		require.NoError(t, err)
-		request.Header.Set("Authorization", "Bearer "+token)
-		response, err := http.DefaultClient.Do(request)
-		require.NoError(t, err)
-		require.NoError(t, response.Body.Close())
-		require.Less(t, response.StatusCode, 300)
+		require.Less(t, delivery.Code, 300)
 	}
 	p.Until("the last run", func() bool { return runsThroughClient(p.Case, "alerts")[0].Status.Phase == v1alpha1.RunSucceeded })
 	runs, prompts := runsThroughClient(p.Case, "alerts"), p.Prompts("assistant")

@@ -1,6 +1,7 @@
 package envtest
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -64,6 +65,20 @@ func TestARunGivesUpOnASuspendedSessionAndItsTurnNeverRuns(t *testing.T) {
 	session.Edit(scenario.Suspend(false))
 	h.AwaitRun(waits.Name, v1alpha1.RunSucceeded)
 	assert.Equal(t, []string{"1", "3"}, h.asked())
+}
+
+func TestARunEndsThoughItsSessionHasNoRoomForTheCancel(t *testing.T) {
+	c := suite.Parallel(t)
+	h := newHook(c)
+	sessionOfRun(c, h.succeed("1", "disk")).Edit(func(spec *sessionSpec) {
+		spec.Suspend = true
+		for i := range 64 {
+			spec.Turns = append(spec.Turns, v1alpha1.Turn{Name: fmt.Sprint("turn-", i), Prompt: "Later."})
+		}
+	})
+	blocked := h.AwaitRun(h.accept("2", "disk"), v1alpha1.RunStarting, v1alpha1.ReasonSessionSuspended)
+	editRun(c, blocked.Name, blockedForAnHour)
+	assert.Contains(t, h.AwaitRun(blocked.Name, v1alpha1.RunFailed, v1alpha1.ReasonSessionSuspended).Status.Message, "may still run")
 }
 
 func TestARunGivesUpOnAStalledSessionAndFreesItsSlot(t *testing.T) {

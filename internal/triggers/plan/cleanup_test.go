@@ -58,7 +58,23 @@ func TestOnlySessionsThatNothingNeedsAreDeleted(t *testing.T) {
 	sessions["closed"].Status.Phase = v1alpha1.SessionClosed
 	sessions["a person's"].Status.Turns = []v1alpha1.TurnStatus{{By: "alice", Phase: v1alpha1.TurnRunning}}
 	w.run("unreported").Status.Notify = &v1alpha1.ReportStatus{}
-	assert.Equal(t, []*Session{sessions["old"], sessions["closed"]}, ExpiredSessions(w.Observation))
+	expired, _ := ExpiredSessions(w.Observation)
+	assert.Equal(t, []*Session{sessions["old"], sessions["closed"]}, expired)
+}
+
+func TestASessionStaysBetweenAPersonsTurns(t *testing.T) {
+	w := newWorld(t, 1)
+	w.Trigger.Spec.KeepSessions = new(int32(0))
+	w.receive("run", event.Work{})
+	w.dispatch()
+	session := w.createSession("run")
+	w.finish("run")
+	session.Status.Turns = []v1alpha1.TurnStatus{{By: "alice", Phase: v1alpha1.TurnCompleted, StartedAt: timeOf(w.Now)}}
+	expired, wake := ExpiredSessions(w.Observation)
+	assert.Empty(t, expired)
+	w.Now = wake
+	expired, _ = ExpiredSessions(w.Observation)
+	assert.Equal(t, []*Session{session}, expired)
 }
 
 func TestAReportIsRetriedForADayAndItsLossStaysVisible(t *testing.T) {

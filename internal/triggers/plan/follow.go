@@ -71,6 +71,13 @@ func Follow(p Progress) (next *Run, cancel bool) {
 	return next, p.Run.Status.Replaced
 }
 
+// Uncancelled returns a run that has given up, with a warning that its turn was not cancelled.
+func Uncancelled(run *Run) *Run {
+	run = run.DeepCopy()
+	Cause{run.Status.Reason, "The session refused to cancel the turn, which may still run. " + run.Status.Message}.setOn(run)
+	return run
+}
+
 // block starts the wait again for a running turn whose journal has grown, as it does when a broken edit of the Agent
 // stalls only later turns.
 func (p Progress) block(cause Cause) *Run {

@@ -77,10 +77,6 @@ func (r *reconciler) writeStatus(ctx context.Context, c *conclusion) error {
 // patchStatus never replaces a status that was not observed. A reconciliation that gives up the pod
 // must have read the latest spec too. The others need not, or busy writers could keep status from ever being written.
 func (r *reconciler) patchStatus(ctx context.Context, c *conclusion) error {
-	before, err := json.Marshal(&c.seen.stored.Status)
-	if err != nil {
-		return err
-	}
 	after, err := json.Marshal(&c.session.Status)
 	if err != nil {
 		return err
@@ -97,13 +93,20 @@ func (r *reconciler) patchStatus(ctx context.Context, c *conclusion) error {
 		r.written.note(client.ObjectKeyFromObject(answer), answer.ResourceVersion, r.now())
 		return nil
 	}
-	if c.seen.stored.Status.JournalID != "" && !c.plan.stop && !c.plan.replace {
-		// A test that fails is not told apart from an invalid status, but the second attempt does.
-		if err := guarded(fmt.Sprintf(`{"op":"test","path":"/status","value":%s}`, before)); !apierrors.IsInvalid(err) {
-			return err
-		}
+	// The API server takes about a fifth longer to test the whole status, so that is the second attempt.
+	conflict := guarded(fmt.Sprintf(`{"op":"replace","path":"/metadata/resourceVersion","value":%q}`, c.seen.stored.ResourceVersion))
+	if !apierrors.IsConflict(conflict) || c.seen.stored.Status.JournalID == "" || c.plan.stop || c.plan.replace {
+		return conflict
 	}
-	return guarded(fmt.Sprintf(`{"op":"replace","path":"/metadata/resourceVersion","value":%q}`, c.seen.stored.ResourceVersion))
+	before, err := json.Marshal(&c.seen.stored.Status)
+	if err != nil {
+		return err
+	}
+	// A test that fails is answered as an invalid status is.
+	if err := guarded(fmt.Sprintf(`{"op":"test","path":"/status","value":%s}`, before)); !apierrors.IsInvalid(err) {
+		return err
+	}
+	return conflict
 }
 
 func tooLarge(err error) bool {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,9 +17,6 @@ import (
 	"parley.dev/parley/api/live"
 	"parley.dev/parley/api/v1alpha1"
 )
-
-// quickPost is how long a post may take before the session is watched for a stall.
-const quickPost = 500 * time.Millisecond
 
 // Post is like Send, but the turn goes through the live API and never enters etcd. Send does the same for a private session.
 // The turn's author is the caller. It needs the right to create agentsessions/turns.
@@ -78,13 +76,23 @@ func (s *sending) post(ctx context.Context, query url.Values) error {
 func (s *Session) holding(ctx context.Context, request func(context.Context) error) error {
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
-	defer time.AfterFunc(quickPost, func() {
-		err := s.await(ctx, func(*v1alpha1.AgentSession) (bool, error) { return false, nil })
-		if _, stalled := errors.AsType[*StalledError](err); stalled || errors.Is(err, ErrNotFound) {
-			giveUp(err)
+	// A watch would add to the load that makes a post slow, so there is none until a post has failed or is very slow.
+	watch := sync.OnceFunc(func() {
+		go func() {
+			err := s.await(ctx, func(*v1alpha1.AgentSession) (bool, error) { return false, nil })
+			if _, stalled := errors.AsType[*StalledError](err); stalled || errors.Is(err, ErrNotFound) {
+				giveUp(err)
+			}
+		}()
+	})
+	defer time.AfterFunc(s.client.StallPatience/2, watch).Stop()
+	return retrying(ctx, func() error {
+		err := request(ctx)
+		if err != nil && isTransient(err) {
+			watch()
 		}
-	}).Stop()
-	return retrying(ctx, func() error { return request(ctx) })
+		return err
+	})
 }
 
 func postJSON[T v1alpha1.Turn | v1alpha1.Approval](ctx context.Context, s *Session, route string, query url.Values, posted *T) error {

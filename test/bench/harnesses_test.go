@@ -144,11 +144,11 @@ func (d *direct) cpu() time.Duration {
 // BenchmarkLocalHarnessTurns compares a further turn through Parley with the same turn sent straight to a running CLI. The two take
 // turns, so their conversations are equally long.
 //
-// Parley's clock starts before the client sends the patch to the API server. It stops when a follower of the log has
+// Parley's clock starts before the client sends the patch or the post to the API server. It stops when a follower of the log has
 // turn_finished, and for the second row when a watch has Completed in status. The floor's clock starts before the prompt is
 // written to the CLI's standard input, and stops when the end of the turn has been read from its output.
 func BenchmarkLocalHarnessTurns(b *testing.B) {
-	const warmUp, turns, target = 10, 50, 40 * time.Millisecond
+	const warmUp, turns, target = 5, 30, 40 * time.Millisecond
 	// What follows the end of one turn must not count toward the next.
 	settle := func() { <-time.After(200 * time.Millisecond) }
 	c := start(b, local)
@@ -159,7 +159,7 @@ func BenchmarkLocalHarnessTurns(b *testing.B) {
 		events := s.follow()
 		d.start()
 		d.turn()
-		var finished, completed, straight samples
+		var finished, completed, posted, straight samples
 		for range warmUp + turns {
 			settle()
 			began := time.Now()
@@ -169,18 +169,29 @@ func BenchmarkLocalHarnessTurns(b *testing.B) {
 			finished = append(finished, first(b, events, turn, live.TurnFinished).Sub(began))
 			settle()
 			straight = append(straight, timed(d.turn))
+			settle()
+			began = time.Now()
+			turn, accepted := s.post("Hello.")
+			posted = append(posted, first(b, events, turn, live.TurnFinished).Sub(began))
+			s.completed(turn)
+			accepted()
+			settle()
+			straight = append(straight, timed(d.turn))
 		}
 		d.stop()
 		s.remove()
 
-		f := floor{name: "straight", of: straight[warmUp:]}
+		f := floor{name: "straight", of: straight[2*warmUp:]}
 		report(fmt.Sprintf("A further turn of %s: patch to its end at a follower", harness), finished[warmUp:], f, 0)
 		report(fmt.Sprintf("A further turn of %s: patch to Completed in status", harness), completed[warmUp:], f, 0)
-		added, verdict := finished[warmUp:].median()-f.of.median(), ""
-		if harness == v1alpha1.HarnessCodex {
-			verdict = short(target) + "\t" + met(added <= target)
+		report(fmt.Sprintf("A further turn of %s: post to its end at a follower", harness), posted[warmUp:], f, 0)
+		for i, took := range []samples{finished, posted} {
+			added, verdict := took[warmUp:].median()-f.of.median(), ""
+			if harness == v1alpha1.HarnessCodex {
+				verdict = short(target) + "\t" + met(added <= target)
+			}
+			note(fmt.Sprintf("What Parley adds to a turn of %s that is %s", harness, []string{"in the spec", "posted"}[i]), short(added), "", verdict)
 		}
-		note(fmt.Sprintf("What Parley adds to a turn of %s, at a follower", harness), short(added), "", verdict)
 	}
 }
 

@@ -144,9 +144,11 @@ func TestACLIsRefusedImageIsDescribed(t *testing.T) {
 	data := strings.Repeat("AAAA", 100_000)
 	for api, body := range map[link.API]string{
 		link.ChatCompletions: `{"messages":[{"role":"user","content":[{"type":"image_url","image_url":{"url":"data:image/png;base64,%s"}}]}]}`,
-		link.Responses: `{"input":[{"type":"function_call_output","output":[{"type":"input_image",` +
+		link.Responses: `{"input":[{"type":"function_call","call_id":"c","name":"read","arguments":"{}"},` +
+			`{"type":"function_call_output","call_id":"c","output":[{"type":"input_image",` +
 			`"image_url":"data:image/png;base64,%s"}]}]}`,
-		link.Messages: `{"messages":[{"role":"user","content":[{"type":"tool_result","content":[` +
+		link.Messages: `{"messages":[{"role":"assistant","content":[{"type":"tool_use","id":"c","name":"read","input":{}}]},` +
+			`{"role":"user","content":[{"type":"tool_result","tool_use_id":"c","content":[` +
 			`{"type":"image","source":{"type":"base64","media_type":"image/png","data":"%s"}}]}]}]}`,
 	} {
 		r, server := scripted(t, link.Provider{API: api})
@@ -162,7 +164,7 @@ func TestACLIsRefusedImageIsDescribed(t *testing.T) {
 		require.NoError(t, err, api)
 		requests := server.Requests("")
 		require.Len(t, requests, 2)
-		assert.Contains(t, requests[1].Messages[0].Text, "is not shown here")
+		assert.Contains(t, requests[1].Messages[len(requests[1].Messages)-1].Text, "is not shown here")
 		assert.Len(t, r.warnings, 1)
 		assert.Less(t, estimate, int64(3000), "base64 is not counted as text")
 	}

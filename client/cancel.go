@@ -73,7 +73,7 @@ func (c *cancelling) step(ctx context.Context, session *v1alpha1.AgentSession) e
 	case c.held:
 		c.generation = session.Generation
 		return nil
-	case entry == nil && session.Status.Turn(c.name) == nil && c.generation == 0 && !c.unconfirmed:
+	case entry == nil && session.Status.Turn(c.name) == nil && c.generation == 0 && !c.unconfirmed && !c.aheadOfStatus(ctx, session):
 		return failure(ErrNotFound, "session %q has no unfinished turn %q", session.Name, c.name)
 	case entry == nil && len(session.Spec.Turns) >= inboxTurns:
 		return c.makeRoom(ctx, session)

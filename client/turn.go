@@ -82,8 +82,10 @@ func (t *Turn) awaitEnd(ctx context.Context) (last *v1alpha1.AgentSession, err e
 		case entry == nil && listed != nil && listed.StopReason == v1alpha1.StopRejected && listed.FinishedAt == nil:
 			// This entry rejects a reuse of the name that has since been withdrawn, and status is about to drop it.
 			return false, nil
-		case finished(session, t.name), entry == nil && listed == nil:
+		case finished(session, t.name):
 			return true, nil
+		case entry == nil && listed == nil:
+			return !t.aheadOfStatus(ctx, session), nil
 		case entry != nil && entry.Cancel && suspended(session):
 			return false, failure(ErrSuspended, "session %q is suspended, and cancels turn %q when it is resumed", session.Name, t.name)
 		case t.cancelled.Load():
@@ -92,6 +94,15 @@ func (t *Turn) awaitEnd(ctx context.Context) (last *v1alpha1.AgentSession, err e
 		return false, nil
 	})
 	return last, err
+}
+
+// aheadOfStatus reports whether the runner has a posted turn unfinished, which the log shows a moment before status lists it.
+func (t *Turn) aheadOfStatus(ctx context.Context, session *v1alpha1.AgentSession) bool {
+	if session.Status.PodName == "" || session.Status.JournalID == "" {
+		return false
+	}
+	result, err := t.Result(ctx)
+	return err == nil && !v1alpha1.TurnPhase(result.Phase).Finished()
 }
 
 func (t *Turn) whole(ctx context.Context, session *v1alpha1.AgentSession) (*live.Turn, error) {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"parley.dev/parley/api/live"
 	"parley.dev/parley/api/v1alpha1"
 	parley "parley.dev/parley/client"
 	"parley.dev/parley/test/model"
@@ -135,6 +136,41 @@ func TestABadPostIsRefusedWithItsCause(t *testing.T) {
 	code, _ := post(s, "viewer", "turns", good)
 	assert.Equal(t, http.StatusForbidden, code)
 	assert.Zero(t, s.Get().Status.TurnCount)
+}
+
+func TestAPostedTurnCanBeCancelledAndAwaitedAsSoonAsTheLogShowsIt(t *testing.T) {
+	c := suite.Parallel(t)
+	c.Agent("a", scenario.NoWorkspace)
+	c.Script("a", c.Held("Never done"), c.Held("Never done"), c.Held("Never done"))
+	s := c.Session("s", "a")
+	s.AwaitBound()
+	session := s.Handle()
+	post := func(n int) {
+		_, _ = session.Post(c.Context(), v1alpha1.Turn{Name: fmt.Sprint("t", n), Prompt: "Hello."}) // the log shows the outcome
+	}
+	go post(0)
+	cancelled := 0
+	for event, err := range session.Log(c.Context(), parley.LogOptions{Follow: true}) {
+		require.NoError(t, err)
+		if event.Type != live.TurnAccepted {
+			continue
+		}
+		outcome := make(chan *live.Turn, 1)
+		go func() {
+			result, _ := session.Turn(event.Turn).Wait(c.Context()) // a cancelled turn comes with an error
+			outcome <- result
+		}()
+		require.NoError(t, session.Turn(event.Turn).Cancel(c.Context()))
+		result := <-outcome
+		require.NotNil(t, result)
+		assert.EqualValues(t, v1alpha1.StopCancelled, result.StopReason)
+		cancelled++
+		if cancelled == 3 {
+			break
+		}
+		go post(cancelled)
+	}
+	assert.Equal(t, 3, cancelled)
 }
 
 func TestAPostIsHeldUntilAManagerIsBack(t *testing.T) {

@@ -33,8 +33,6 @@ func (s *Session) target() watchTarget {
 	return watchTarget{s.client, sessions, sessionKind, s.name, &v1alpha1.AgentSessionList{}}
 }
 
-func (s *Session) gone() error { return s.target().gone() }
-
 // watchTarget is one object to watch.
 type watchTarget struct {
 	client               *Client

@@ -6,8 +6,7 @@ import (
 	"slices"
 	"strings"
 	"time"
-	// The image has no time zone database.
-	_ "time/tzdata"
+	_ "time/tzdata" // the image has no time zone database
 
 	"github.com/google/cel-go/cel"
 	cron "github.com/netresearch/go-cron"
@@ -65,7 +64,7 @@ func parseCron(text string) (*cron.SpecSchedule, error) {
 		return nil, fmt.Errorf("%q must have five fields (minute, hour, day of month, month, day of week; no seconds), and has %d", text, fields)
 	}
 	// Without DowOrDom, the library would want both day fields to match, unlike crontab and CronJob.
-	parser := cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor |
+	parser := cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor |
 		cron.DowOrDom | cron.DowStepToSaturday)
 	parsed, err := parser.WithMaxSearchYears(searchYears).Parse(text)
 	if err != nil {

@@ -67,9 +67,10 @@ func TestBearerTokensAreVerified(t *testing.T) {
 	hook := mustWebhook(t, "Go.", v1alpha1.TriggerWebhook{})
 	verify, err := hook.Verifier([]byte(testSecret + "\n"))
 	require.NoError(t, err)
+	const noToken = "Bearer "
 	for value, want := range map[string]bool{
 		"Bearer " + testSecret: true, "bearer  " + testSecret: true,
-		"": false, "Bearer ": false, testSecret: false, "Basic " + testSecret: false, "Bearer " + testSecret[1:]: false,
+		"": false, noToken: false, testSecret: false, "Basic " + testSecret: false, "Bearer " + testSecret[1:]: false,
 	} {
 		assert.Equal(t, want, verify(http.Header{"Authorization": {value}}, nil) == nil, value)
 	}

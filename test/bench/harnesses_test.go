@@ -190,7 +190,8 @@ func BenchmarkLocalHarnessTurns(b *testing.B) {
 			if harness == v1alpha1.HarnessCodex {
 				verdict = short(target) + "\t" + met(added <= target)
 			}
-			note(fmt.Sprintf("What Parley adds to a turn of %s that is %s", harness, []string{"in the spec", "posted"}[i]), short(added), "", verdict)
+			how := []string{"in the spec", "posted"}[i]
+			note(fmt.Sprintf("What Parley adds to a turn of %s that is %s", harness, how), short(added), "", verdict)
 		}
 	}
 }

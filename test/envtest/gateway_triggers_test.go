@@ -62,5 +62,6 @@ func TestRESTListsTriggersAndStartsOneRunForEachKey(t *testing.T) {
 	}
 	keyed := ada.with("Idempotency-Key", "k")
 	assert.NotEqual(t, send(keyed, `{"payload":{"n":1}}`), send(keyed, `{"payload":{"n":2}}`))
-	assert.NotEqual(t, send(ada, ""), send(ada, ""))
+	keyless := send(ada, "")
+	assert.NotEqual(t, keyless, send(ada, ""))
 }

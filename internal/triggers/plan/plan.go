@@ -17,8 +17,9 @@ import (
 const (
 	// MaxWaitingBytes bounds the work of a trigger's runs that have not started.
 	MaxWaitingBytes = 32 << 20
-	// Window and MaxRuns bound the finished runs that are kept, and so for how long an event runs once.
-	Window  = 7 * 24 * time.Hour
+	// Window is how long a finished run is kept, and so for how long its event runs once.
+	Window = 7 * 24 * time.Hour
+	// MaxRuns ends that window sooner for a trigger with more finished runs.
 	MaxRuns = 10_000
 	// MaxRefused bounds the records of events that were not accepted.
 	MaxRefused = 100

@@ -3,7 +3,6 @@ package external_test
 import (
 	"io/fs"
 	"os"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -33,7 +32,7 @@ func TestAMemoryReachesTheModelAndNeverTheProgramsFiles(t *testing.T) {
 				return err
 			}
 			content, err := fs.ReadFile(state, path)
-			assert.False(t, strings.Contains(string(content), "Your memory, from earlier sessions"), path)
+			assert.NotContains(t, string(content), "Your memory, from earlier sessions", path)
 			return err
 		}))
 	})

@@ -70,6 +70,8 @@ type follower struct {
 
 	position Position
 	at       place
+	// pushedPast says that origin has had a commit of the workspace's branch that comes after From.Commit.
+	pushedPast bool
 	// left is nil unless the checkout has moved.
 	left *place
 	// goal names what the checkout is to move to.
@@ -128,8 +130,10 @@ func (f *follower) follow(ctx context.Context) error {
 		}
 		f.position.Tip = cmp.Or(revision.commit, f.From.Tip)
 	}
+	// A forced push that undoes the agent's own push brings the branch back to where it was last seen.
+	same := to.commit == f.From.Commit && !f.pushedPast
 	// With nothing new, the workspace stays wherever the agent has taken it.
-	if !f.changed() && (to.commit == "" || to.commit == f.From.Commit || f.at.branch == "" && to.commit == f.From.Tip) {
+	if !f.changed() && (to.commit == "" || same || f.at.branch == "" && to.commit == f.From.Tip) {
 		return nil
 	}
 	if f.at != (place{to.commit, to.branch()}) {

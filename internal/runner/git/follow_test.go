@@ -141,6 +141,45 @@ func TestAgentsOwnBranchIsKeptAndFollowed(t *testing.T) {
 	assert.Equal(t, merged, f.sh("git rev-parse fix"))
 }
 
+func TestForcedPushThatOnlyRemovesCommitsIsNoticed(t *testing.T) {
+	for _, depth := range []int{0, 1} {
+		t.Run(fmt.Sprint("depth ", depth), func(t *testing.T) {
+			const branch = "feature/login"
+			f := startFollowing(t, branch, depth)
+			h, start := f.host, f.asked.From.Commit
+			undone := f.sh("echo bad >README; git commit -qam bad; git push -q origin HEAD; git rev-parse HEAD")
+			h.git("update-ref", "refs/heads/"+branch, start)
+			f.sh("git commit -q --allow-empty -m unpushed")
+			f.stays("a forced push took commits off")
+			f.stays("a forced push took commits off")
+			f.sh("git reset -q --hard HEAD~")
+			f.moves(start, branch)
+			assert.Equal(t, "bad", f.sh("git show refs/parley/kept/"+undone+":README"))
+			f.sh("git commit -q --allow-empty -m ahead")
+			f.stays("")
+
+			f.asked.Revision = "refs/pull/7/head"
+			before := h.git("rev-parse", f.asked.Revision)
+			f.moves(before, "")
+			f.moves(h.commit(f.asked.Revision, before, "bad", "README"), "")
+			f.sh("git commit -q --allow-empty -m unpushed")
+			h.git("update-ref", f.asked.Revision, before)
+			f.stays("on no branch")
+		})
+	}
+}
+
+func TestMoveLosesNoWorkInASubmodule(t *testing.T) {
+	f := startFollowing(t, "main", 0)
+	start := f.asked.From.Commit
+	f.sh("cd vendor/lib; git init -q; echo mine >work; git add work; git commit -qm mine; echo more >>work")
+	for _, file := range []string{"vendor/lib", "vendor", "vendor/lib/work"} {
+		f.host.commit("refs/heads/main", start, "theirs", file)
+		f.stays("would overwrite")
+		assert.Equal(t, "mine\nmore\nmine", f.sh("cd vendor/lib; cat work; git log --format=%s"), file)
+	}
+}
+
 func TestMoveLosesNoWork(t *testing.T) {
 	f := startFollowing(t, "main", 0)
 	start := f.asked.From.Commit
@@ -153,6 +192,7 @@ func TestMoveLosesNoWork(t *testing.T) {
 		{"echo mine >added", `overwrite "added"`, ""},
 		{ignoring + "echo mine >added", `overwrite "added"`, ""},
 		{"mkdir added; echo mine >added/x.log", `overwrite "added/x.log"`, ""},
+		{"mkdir -p added/deep; echo mine >added/deep/x.log", `overwrite "added/deep/x.log"`, ""},
 		{"echo mine >folder", `overwrite "folder"`, ""},
 		{"git commit -q --allow-empty -m mine", "not pushed", ""},
 		{"git checkout -q --detach; git commit -q --allow-empty -m mine", "on no branch", "git checkout -q main;"},

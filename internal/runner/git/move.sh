@@ -13,11 +13,22 @@ refuse_operations() {
 	done
 }
 
+# Prints the files that a file of the scratch index would displace. Without --others, git skips those in a subfolder.
+list_displaced() (
+	listed=$(with_scratch_index ls-files -t --killed --others) || exit
+	set -f
+	IFS='
+'
+	for line in $listed; do
+		case $line in "K "*) printf '%s\n' "${line#K }" ;; esac
+	done
+)
+
 # Git itself overwrites an ignored file without a word. This prints the first file that is in the way and is not tracked.
 find_obstacle() {
 	with_scratch_index read-tree "$to" || return
 	added=$(with_scratch_index diff-index --name-only --diff-filter=A --ignore-submodules=all "$head" --) || return
-	displaced=$(with_scratch_index ls-files --killed) || return
+	displaced=$(list_displaced) || return
 	printf '%s\n%s\n' "$added" "$displaced" | while IFS= read -r path; do
 		if [ -n "$path" ] && [ "$(git cat-file -t "$head:$path" 2>/dev/null)" != blob ]; then
 			printf '%s\n' "$path"
@@ -29,7 +40,10 @@ find_obstacle() {
 tip=
 if [ -n "$wanted" ] && tip=$(resolve "refs/heads/$wanted"); then
 	if is_unpushed "$wanted" "$to"; then
-		is_ancestor "$to" "$tip" || was_pushed_from_here || finish diverged
+		if ! was_pushed_from_here; then
+			is_ancestor "$to" "$tip" || finish diverged
+			if was_pushed_past "$wanted" "$to"; then finish rewound; fi
+		fi
 		to=$tip
 	elif [ "$wanted" = "$branch" ] && was_pushed_from_here; then
 		to=$tip
@@ -39,7 +53,9 @@ if [ "$to" = "$head" ] && [ "$wanted" = "$branch" ]; then finish stayed; fi
 refuse_operations
 
 if [ -z "$branch" ]; then
-	if [ -z "$PARLEY_GIT_CHANGED" ] && [ "$head" != "$last" ] && is_ancestor "$to" "$head"; then finish stayed; fi
+	if [ -z "$PARLEY_GIT_CHANGED" ] && [ "$head" != "$last" ] && is_ancestor "$to" "$head" && ! is_ancestor "$to" "$last"; then
+		finish stayed
+	fi
 	own=$(git rev-list -n 1 --ignore-missing "$head" --not "$to" "$last" --branches --remotes --tags --) || finish failed
 	[ -z "$own" ] || finish detached
 fi

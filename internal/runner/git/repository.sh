@@ -19,12 +19,22 @@ override() {
 resolve() { git rev-parse --quiet --verify "$1^{commit}"; }
 with_scratch_index() { GIT_INDEX_FILE=$scratch git "$@"; }
 reflog() { git log --walk-reflogs "$@" -- 2>/dev/null; }
+tips_on_origin() { reflog -n 1000 --format=%H "refs/remotes/origin/$1"; }
 
 # is_unpushed BRANCH [COMMIT] tells whether a branch has a commit that its counterpart on origin has never had.
 is_unpushed() {
-	known=$(reflog -n 1000 --format=%H "refs/remotes/origin/$1")
+	known=$(tips_on_origin "$1")
 	own=$(git rev-list -n 1 "refs/heads/$1" --not $known ${2:-} --) || return 0
 	[ -n "$own" ]
+}
+
+# was_pushed_past BRANCH COMMIT tells whether a branch has a descendant of the commit that its counterpart on origin has had.
+was_pushed_past() {
+	known=$(tips_on_origin "$1")
+	for descendant in $(git rev-list --ancestry-path "$2..refs/heads/$1" -- 2>/dev/null); do
+		case $known in *"$descendant"*) return 0 ;; esac
+	done
+	return 1
 }
 
 # note STATE FROM TO BRANCH records a step before it is taken, so that the next can clean up after it or complete it.

@@ -17,7 +17,7 @@ const (
 	// stopGrace is how long such a step may go on after a cancel, so that it seldom leaves a move half made.
 	stopGrace = 10 * time.Second
 
-	inspectScript = `finish at "$head" "$branch" "$moved_from" "$saved"`
+	inspectScript = `finish at "$head" "$branch" "$moved_from" "$saved" "$(was_pushed_past "$branch" "$PARLEY_GIT_LAST" && echo true)"`
 )
 
 var (
@@ -42,6 +42,7 @@ var obstacles = map[string]string{
 	"rewritten":      "git's settings rewrite the repository's address",
 	"no-revision":    "the repository has no such commit, or several that start like that",
 	"diverged":       "the local branch has commits that are not pushed, and origin's has others; merge them or rebase",
+	"rewound":        "a forced push took commits off origin's branch, and the local one has unpushed commits on top of them; rebase those",
 	"detached":       "HEAD has commits that are on no branch; put them on one",
 	"other-worktree": "the branch is checked out in another worktree",
 	"locked":         "another git process is running, or has left .git/index.lock",
@@ -54,10 +55,10 @@ func (f *follower) inspect(ctx context.Context) error {
 		return err
 	}
 	fields := strings.Split(detail, " ")
-	if len(fields) != 4 || !commitID.MatchString(fields[0]) || len(fields[1]) > maxRefBytes {
+	if len(fields) != 5 || !commitID.MatchString(fields[0]) || len(fields[1]) > maxRefBytes {
 		return errors.New("the sandbox's git gave an answer that cannot be read")
 	}
-	f.at = place{commit: fields[0], branch: fields[1]}
+	f.at, f.pushedPast = place{commit: fields[0], branch: fields[1]}, fields[4] != ""
 	if commitID.MatchString(fields[2]) && f.left == nil {
 		f.left = &place{commit: fields[2]}
 	}
@@ -85,7 +86,7 @@ func (f *follower) fetch(ctx context.Context, to target) (string, error) {
 }
 
 func (f *follower) move(ctx context.Context, to target) error {
-	env := append(to.env(), "PARLEY_GIT_LAST="+f.From.Commit, "PARLEY_GIT_CHANGED=")
+	env := append(to.env(), "PARLEY_GIT_CHANGED=")
 	if f.changed() {
 		env[len(env)-1] += "true"
 	}
@@ -113,7 +114,7 @@ func (f *follower) localStep(ctx context.Context, script string, env []string) (
 func (f *follower) step(ctx context.Context, script string, timeout time.Duration, env []string) (kind, detail string, err error) {
 	p := f.proxy
 	env = append(append(env, p.Env()...), "PARLEY_GIT_STEM="+p.stem(), "PARLEY_GIT_PROXY="+p.local.String(),
-		"PARLEY_GIT_DEPTH="+p.depthOption(), "PARLEY_GIT_EPOCH="+strconv.FormatInt(f.Epoch, 10))
+		"PARLEY_GIT_DEPTH="+p.depthOption(), "PARLEY_GIT_EPOCH="+strconv.FormatInt(f.Epoch, 10), "PARLEY_GIT_LAST="+f.From.Commit)
 	output, err := run(ctx, f.box, f.Agent, repositoryScript+script, timeout, env)
 	if err != nil {
 		return "", "", errInterrupted

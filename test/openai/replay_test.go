@@ -57,6 +57,17 @@ func TestAReplayedInputContinuesItsSessionOrSaysThatItCannot(t *testing.T) {
 	assert.Len(t, r.sessions(), 2)
 }
 
+func TestAReferenceDoesNotLeadToAnotherEndUsersSession(t *testing.T) {
+	r := newRig(t, scenario.NoWorkspace)
+	from := func(user string, items ...string) *responses.Response {
+		return r.respond(ask("a", ""), append(input(t, items...), option.WithJSONSet("user", user))...)
+	}
+	first := from("ann", said("user", "Hi"))
+	history := []string{said("user", "Hi"), referenceTo(first), said("user", "Go on")}
+	assert.NotEqual(t, first.Conversation.ID, from("bob", history...).Conversation.ID)
+	assert.Equal(t, first.Conversation.ID, from("ann", history...).Conversation.ID)
+}
+
 func TestAnAnswersIDTellsEqualHistoriesApartAndHidesNoEdit(t *testing.T) {
 	r := newRig(t, scenario.NoWorkspace)
 	one, two := r.respond(ask("a", "Hi")), r.respond(ask("a", "Hi"))

@@ -1,12 +1,15 @@
 package openai
 
 import (
+	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/openai/openai-go/v3"
+	"github.com/openai/openai-go/v3/option"
 	"github.com/openai/openai-go/v3/responses"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -182,6 +185,33 @@ func TestResponsesRunTheCallersToolsAndHandOff(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{"b", first.Conversation.ID}, []string{switched.Model, switched.Conversation.ID})
 	assert.Contains(t, switched.OutputText(), "paid back")
+
+	// A shared gateway posts a turn that has tools, and sends one that has none through the spec.
+	r.Agent("c", scenario.NoWorkspace)
+	r.Script("c", weatherIn("Oslo", "Rome"), weatherIn("Lima"), model.Reply{Text: "Dropped."})
+	var raw *http.Response
+	shared := append(through(r.SharedGatewayAs("")), option.WithResponseInto(&raw))
+	history := []string{said("user", "Weather?")}
+	replay := func(members string, more ...string) *responses.Response {
+		history = append(history, more...)
+		return r.respond(ask("c", ""), slices.Concat(shared, with(t, members), input(t, history...))...)
+	}
+	result := func(call *responses.ResponseOutputItemUnion, text string) string {
+		return fmt.Sprintf(`{"type":"function_call_output","call_id":%q,"output":%q}`, call.CallID, text)
+	}
+	const weather = `"tools":[{"type":"function","name":"weather"}]`
+	two := replay(weather + `,"temperature":0.2`)
+	require.Len(t, two.Output, 2)
+	assert.Empty(t, raw.Header.Get("Parley-Ignored"))
+	one := replay(weather+`,"temperature":0.9`,
+		two.Output[0].RawJSON(), result(&two.Output[0], "foggy"), two.Output[1].RawJSON(), result(&two.Output[1], "sunny"))
+	assert.Equal(t, "temperature", raw.Header.Get("Parley-Ignored"))
+	assert.Subset(t, r.AwaitRequest("c", 2).Lines(), []string{"tool: foggy", "tool: sunny"})
+	assert.Contains(t, string(r.AwaitRequest("c", 2).Body), `"temperature":0.2`)
+	assert.NotRegexp(t, "foggy|sunny", r.MustKubectl("", "get", "agentsessions,events", "-o", "yaml"))
+	dropped := replay(`"tools":[]`, referenceTo(one), result(&one.Output[0], "dry"), said("user", "Never mind."))
+	assert.Equal(t, []string{"Dropped.", two.Conversation.ID}, []string{dropped.OutputText(), dropped.Conversation.ID})
+	assert.Equal(t, v1alpha1.StopCancelled, r.lastTurn(two.Conversation.ID, v1alpha1.TurnCompleted).Turns[0].StopReason)
 }
 
 func TestUnstoredResponseKeepsItsSessionUntilItsTurnEnds(t *testing.T) {
@@ -189,13 +219,15 @@ func TestUnstoredResponseKeepsItsSessionUntilItsTurnEnds(t *testing.T) {
 	r.Script("a", weatherIn("Oslo"))
 	question := responses.ResponseInputItemParamOfMessage("Weather?", responses.EasyInputMessageRoleUser)
 	request := responses.ResponseNewParams{
-		Model: "a", Store: openai.Bool(false), Tools: responseFunction("weather"), Input: inputItems(question),
+		Model: "a", Store: openai.Bool(false), Tools: responseFunction("weather"), Input: inputItems(question), User: openai.String("ann"),
 	}
 	asked, err := r.sdk.Responses.New(r.Context(), request)
 	require.NoError(t, err)
 
 	call := asked.Output[0].AsFunctionCall().ToParam()
 	request.Input = inputItems(question, responses.ResponseInputItemUnionParam{OfFunctionCall: &call}, outputOf(&asked.Output[0], "cold"))
+	copied := r.respond(request, option.WithJSONSet("user", "bob"))
+	assert.Contains(t, copied.JSON.ExtraFields["notice"].Raw(), "new session")
 	answered, err := r.sdk.Responses.New(r.Context(), request)
 	require.NoError(t, err)
 	assert.Equal(t, "cold", answered.OutputText())

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/hex"
 	"fmt"
+	"strings"
 
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/client"
@@ -76,6 +77,13 @@ func (c *caller) scopeOf(user string) string {
 // nobody else make such a session.
 func (c *caller) hasOwnScope(session *v1alpha1.AgentSession, user string) bool {
 	return !session.Private() && session.Spec.MemoryScope != "" && session.Spec.MemoryScope == c.scopeOf(user)
+}
+
+// isAnotherEndUsers reports whether the caller made a session for an end user other than this one. An id in a history does not
+// lead there, because a front end may copy one person's history for another.
+func (c *caller) isAnotherEndUsers(session *v1alpha1.AgentSession, user string) bool {
+	scope := session.Spec.MemoryScope
+	return user != "" && strings.HasPrefix(scope, c.scope+"/") && scope != c.scopeOf(user)
 }
 
 // digest fits in a name or a label. No two lists of parts give the hash the same input.

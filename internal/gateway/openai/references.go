@@ -18,7 +18,7 @@ const (
 	expiredAnswer = "[This answer is no longer stored.]"
 )
 
-// isReference reports whether an item of a response's input stands for an earlier answer. Its type is optional.
+// isReference reports whether an item of a response's input stands for an earlier answer or call. Its type is optional.
 func isReference(item *object) bool {
 	untyped := !item.has("type") && !item.has("role") && item.has("id")
 	return strings.HasPrefix(item.path, "input[") && (untyped || string(item.members["type"]) == `"item_reference"`)
@@ -26,7 +26,11 @@ func isReference(item *object) bool {
 
 func readReference(item *object) message {
 	item.require("id")
-	return message{role: roleAssistant, id: take[string](item, "id"), reference: true}
+	id := take[string](item, "id")
+	if key, is := strings.CutPrefix(id, "fc_"); is && callIDPattern.MatchString("call_"+key) {
+		return message{role: roleAssistant, calls: []string{"[Call call_" + key + "]"}}
+	}
+	return message{role: roleAssistant, id: id, reference: true}
 }
 
 func hasReferences(messages []message) bool {
@@ -70,7 +74,7 @@ func (a *turnRequest) continueByID(ctx context.Context) (*run, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !hasReferences(past) && hasHistoryLabel(session, last.turn.Name()) {
+	if a.isAnotherEndUsers(session, a.user) || !hasReferences(past) && hasHistoryLabel(session, last.turn.Name()) {
 		return nil, errNoSession
 	}
 	// Nothing tells whether the session has had the system messages that the history begins with.

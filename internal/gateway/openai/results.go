@@ -14,9 +14,9 @@ import (
 
 // continueTurn gives the results that end the messages to the turn which asked for them. If the request names a session,
 // they must be that one's. It returns errNoSession for messages that ask for a new turn: those that have no results, that
-// have a new message beside them, or whose calls another API made.
+// have a new message beside them, or whose calls another API made or another end user got.
 func (a *turnRequest) continueTurn(ctx context.Context, messages []message, named string) (*run, error) {
-	_, fresh := split(messages)
+	past, fresh := split(messages)
 	if slices.ContainsFunc(fresh, func(m message) bool { return m.role == roleUser && !m.blank() }) {
 		return nil, errNoSession
 	}
@@ -38,16 +38,44 @@ func (a *turnRequest) continueTurn(ctx context.Context, messages []message, name
 	} else if err != nil {
 		return nil, err
 	}
+	if a.replays && a.isAnotherEndUsers(session, a.user) {
+		return nil, errNoSession
+	}
+	for _, m := range a.interleavedResults(ctx, session, past) {
+		given = append(given, m)
+		posted.Results = append(posted.Results, live.CallerResult{CallID: callIDPattern.FindStringSubmatch(m.callID)[1], Output: m.text})
+	}
 	if bound := session.Status.Agent; bound != nil && a.agent != "" && a.agent != bound.Name {
 		// A turn has one agent, so the other gets a turn of its own, with the results as text.
-		if turn := a.waitingTurn(ctx, session); turn != nil && slices.ContainsFunc(turn.Wait.Calls, func(call live.ToolCall) bool {
-			return call.ID == posted.Results[0].CallID
-		}) {
+		if waitsFor(a.waitingTurn(ctx, session), posted.Results[0].CallID) {
 			return a.resume(ctx, session, "", append([]message{{role: roleSystem, text: a.tools.Instructions}}, given...))
 		}
 	}
 	a.releaseBody()
 	return a.postResults(ctx, session, posted)
+}
+
+// interleavedResults returns the past results that the session still waits for. A program may put each result straight after
+// its call, and only the session can tell those of one answer from those of several.
+func (a *turnRequest) interleavedResults(ctx context.Context, session *v1alpha1.AgentSession, past []message) (results []message) {
+	for at := len(past) - 1; at >= 0 && past[at].role != roleUser; at-- {
+		if past[at].role == roleTool {
+			results = append(results, past[at])
+		}
+	}
+	if len(results) == 0 {
+		return nil
+	}
+	turn := a.waitingTurn(ctx, session)
+	return slices.DeleteFunc(results, func(m message) bool {
+		parts := callIDPattern.FindStringSubmatch(m.callID)
+		return parts == nil || parts[2] != session.Name || !waitsFor(turn, parts[1])
+	})
+}
+
+// waitsFor takes the result of waitingTurn, which may be nil.
+func waitsFor(turn *live.Turn, callID string) bool {
+	return turn != nil && slices.ContainsFunc(turn.Wait.Calls, func(call live.ToolCall) bool { return call.ID == callID })
 }
 
 func (a *turnRequest) unknownCall(format string, args ...any) error {

@@ -106,6 +106,11 @@ func (a *turnRequest) writeHeaders(ctx context.Context, w http.ResponseWriter, r
 	if a.restarted {
 		w.Header().Set(headerHistory, "restarted")
 	}
+	if r.from > 0 {
+		// A turn keeps the settings of its first request.
+		a.settings.ignore(w, slices.Collect(maps.Keys(a.settings.params))...)
+		return
+	}
 	a.settings.ignore(w)
 	if len(a.settings.params) == 0 {
 		return

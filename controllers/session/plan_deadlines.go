@@ -14,6 +14,9 @@ import (
 // protectionLinger spares the API server two patches of the pod for each of several quick turns.
 const protectionLinger = 5 * time.Second
 
+// disposableRest is how long a disposable session outlasts its pod, which flushes the memory as it goes.
+const disposableRest = 5 * time.Minute
+
 // deadline is a time at which a plan changes, although no object does. The zero value is none.
 type deadline struct{ time.Time }
 
@@ -46,14 +49,23 @@ func deadlinesOf(seen observation) (due deadlines) {
 			due.closing = closingDeadline(pod)
 		}
 	}
-	if ttl := session.Spec.TTLAfterIdle; ttl != nil {
-		due.expiry.Time = idleSince(seen, nil).Add(ttl.Duration)
+	if session.Spec.TTLAfterIdle != nil {
+		due.expiry.Time = idleSince(seen, nil).Add(ttlOf(session, seen.claim))
 	}
 	due.marks, due.caller = marksOf(session, seen.claim), callerDeadline(&session.Status)
 	for _, call := range session.Status.PendingApprovals {
 		due.decisions = append(due.decisions, deadline{call.Deadline.Time})
 	}
 	return due
+}
+
+// ttlOf is for a session that has a ttlAfterIdle. A shell or a copy leaves its mark on the claim, and may have left files.
+func ttlOf(session *v1alpha1.AgentSession, claim *corev1.PersistentVolumeClaim) time.Duration {
+	ttl := session.Spec.TTLAfterIdle.Duration
+	if !session.Disposable() || claim == nil || !markOf(claim, children.AnnotationTransferUntil).IsZero() {
+		return ttl
+	}
+	return min(ttl, session.Spec.IdleTimeout.Duration+disposableRest)
 }
 
 func (due deadlines) all() []deadline {

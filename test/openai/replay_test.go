@@ -10,7 +10,10 @@ import (
 	"github.com/openai/openai-go/v3/option"
 	"github.com/openai/openai-go/v3/responses"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/controllers/session/children"
 	"parley.dev/parley/test/model"
 	"parley.dev/parley/test/scenario"
 )
@@ -79,14 +82,21 @@ func TestAnAnswersIDTellsEqualHistoriesApartAndHidesNoEdit(t *testing.T) {
 
 func TestOnlyAChatWithNothingToLoseExpiresWithinMinutes(t *testing.T) {
 	r := newRig(t)
-	ttl := func(session string) time.Duration { return r.session(session).Get().Spec.TTLAfterIdle.Duration }
+	disposable := func(session string) bool { return r.session(session).Get().Disposable() }
 	// Open WebUI asks for a title in this form, with the headers of the chat itself.
 	title, aside := r.chat(chatOf("a", "Give it a title."),
 		append(with(t, `"stream":false,"max_tokens":1000`), option.WithHeader("X-OpenWebUI-Chat-Id", "7"))...)
 	_, working := r.chat(chatOf("a", "run: touch note"), option.WithHeader("X-OpenWebUI-Chat-Id", "7"))
-	assert.Equal(t, []time.Duration{10 * time.Minute, 24 * time.Hour}, []time.Duration{ttl(aside), ttl(working)})
+	assert.True(t, disposable(aside))
+	assert.False(t, disposable(working))
 
 	_, continued := r.chat(chatOf("a", "Give it a title.", title, "Another."), option.WithHeader("X-OpenWebUI-Chat-Id", "7"))
 	assert.Equal(t, aside, continued)
-	assert.Equal(t, 7*24*time.Hour, ttl(aside))
+	assert.False(t, disposable(aside))
+	assert.Equal(t, 7*24*time.Hour, r.session(aside).Get().Spec.TTLAfterIdle.Duration)
+
+	_, given := r.chat(chatOf("a", "Hello."))
+	require.NoError(t, r.session(given).Handle().WriteFile(t.Context(), "note", strings.NewReader("Keep this."), 0o644))
+	claim := r.MustKubectl("", "get", "pvc", "-l", v1alpha1.LabelSession+"="+given, "-o", "yaml")
+	assert.Contains(t, claim, children.AnnotationTransferUntil, "the manager knows of a copy by this mark")
 }

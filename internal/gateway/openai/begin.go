@@ -67,7 +67,7 @@ func (a *turnRequest) begin(ctx context.Context, messages []message) (*run, erro
 }
 
 func (a *turnRequest) requestDigest(key exchange.DigestKey, turn *v1alpha1.Turn) string {
-	return digest(key, a.scope, a.user, a.agent, inbox.Digest(turn))
+	return key.Digest(a.scope, a.user, a.agent, inbox.Digest(turn))
 }
 
 // retryUnowned honours an idempotency key that began a session before the gateway made private ones.

@@ -2,8 +2,6 @@ package openai
 
 import (
 	"context"
-	"encoding/hex"
-	"fmt"
 	"strings"
 
 	"parley.dev/parley/api/v1alpha1"
@@ -65,7 +63,7 @@ func (c *caller) scopeOf(user string) string {
 	if user == "" {
 		return c.scope
 	}
-	for _, scope := range []string{c.scope + "/" + user, c.scope + "/" + digest(nil, user)} {
+	for _, scope := range []string{c.scope + "/" + user, c.scope + "/" + exchange.DigestKey(nil).Digest(user)} {
 		if bounds.FitsMemoryScope(scope) {
 			return scope
 		}
@@ -84,13 +82,4 @@ func (c *caller) hasOwnScope(session *v1alpha1.AgentSession, user string) bool {
 func (c *caller) isAnotherEndUsers(session *v1alpha1.AgentSession, user string) bool {
 	scope := session.Spec.MemoryScope
 	return user != "" && strings.HasPrefix(scope, c.scope+"/") && scope != c.scopeOf(user)
-}
-
-// digest fits in a name or a label. No two lists of parts give the hash the same input.
-func digest(key exchange.DigestKey, parts ...string) string {
-	hash := key.NewHash()
-	for _, part := range parts {
-		_, _ = fmt.Fprintf(hash, "%d:%s", len(part), part)
-	}
-	return hex.EncodeToString(hash.Sum(nil)[:16])
 }

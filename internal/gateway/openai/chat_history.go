@@ -58,7 +58,7 @@ func (a *turnRequest) historyLabel(key exchange.DigestKey, history []message) st
 			parts = append(parts, "file", f.Digest+f.Name)
 		}
 	}
-	return historyLabelPrefix + digest(key, parts...)
+	return historyLabelPrefix + key.Digest(parts...)
 }
 
 // seal ties a label to one session. Without it, a member of one of the caller's sessions could copy to it the label of another,
@@ -67,7 +67,7 @@ func seal(key exchange.DigestKey, label string, session *v1alpha1.AgentSession) 
 	if key == nil {
 		return ""
 	}
-	return "." + digest(key, label, string(session.UID))[:sealDigits]
+	return "." + key.Digest(label, string(session.UID))[:sealDigits]
 }
 
 // replay continues the history's session if it has one beyond doubt, and otherwise begins another.
@@ -241,7 +241,7 @@ func (a *turnRequest) labelSession(ctx context.Context, r *run, answer []byte) {
 		value := fmt.Sprintf("%d.%s%s", count, r.turn.Name(), seal(key, label, session))
 		session.Labels = labels.Merge(session.Labels, labels.Set{label: value})
 		if a.origin == originChat && !a.keyed() && !a.restarted {
-			shortenTTL(session, r.result)
+			markIfDisposable(session, r.result)
 		}
 	})
 }

@@ -2,9 +2,6 @@ package openai
 
 import (
 	"cmp"
-	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"parley.dev/parley/api/live"
 	"parley.dev/parley/api/v1alpha1"
@@ -16,9 +13,6 @@ const (
 	originChat          = "chat-completions"
 	originResponses     = "responses"
 	originConversations = "conversations"
-
-	// briefRest is how long a session that holds nothing of its own outlasts its pod, which flushes the memory as it goes.
-	briefRest = 5 * time.Minute
 )
 
 // setMemoryScope gives a session the scope of an end user, or of the caller, if nobody else can use the session.
@@ -28,29 +22,18 @@ func (c *caller) setMemoryScope(session *v1alpha1.AgentSession, user string) {
 	}
 }
 
-// hasInitialTTL reports whether a session of these routes has the TTL of exchange.SessionDefaults, or the one that shortenTTL gave it.
-func hasInitialTTL(session *v1alpha1.AgentSession) bool {
-	ttl, origin := session.Spec.TTLAfterIdle, session.Labels[exchange.LabelOrigin]
-	brief := origin == originChat && session.Status.TurnCount <= 1 && ttl != nil && ttl.Duration == briefTTL(session)
-	return brief || exchange.HasInitialTTL(session)
-}
-
-func briefTTL(session *v1alpha1.AgentSession) time.Duration {
-	return min(session.Spec.IdleTimeout.Duration+briefRest, exchange.SessionDefaults.TTLAfterIdle.Duration)
-}
-
-// shortenTTL lets a chat's session go soon if its only turn has ended without a tool call. Nothing tells a front end's request
+// markIfDisposable lets a chat's session go soon if its only turn has ended without a tool call. Nothing tells a front end's request
 // for a title from the first message of a chat, but such a session holds only what the chat's next request would bring again.
-func shortenTTL(session *v1alpha1.AgentSession, result *live.Turn) {
+func markIfDisposable(session *v1alpha1.AgentSession, result *live.Turn) {
 	onlyTurn := session.Status.TurnCount <= 1 && len(turnsOf(session)) <= 1
-	if onlyTurn && result != nil && result.Usage.ToolCalls == 0 && len(result.Files) == 0 && hasInitialTTL(session) {
-		session.Spec.TTLAfterIdle = &metav1.Duration{Duration: briefTTL(session)}
+	if onlyTurn && result != nil && result.Usage.ToolCalls == 0 && len(result.Files) == 0 && exchange.HasInitialTTL(session) {
+		session.MarkDisposable()
 	}
 }
 
 // extendTTL gives a session that is continued its Agent's default TTL, or else the longer one of these routes.
 func extendTTL(session *v1alpha1.AgentSession, defaults v1alpha1.SessionDefaults) {
-	if hasInitialTTL(session) {
+	if exchange.HasInitialTTL(session) {
 		session.Spec.TTLAfterIdle = exchange.ContinuedTTL(defaults)
 	}
 }

@@ -66,7 +66,7 @@ func (a *turnRequest) turnName(key exchange.DigestKey) string {
 	if !a.keyed() {
 		return ""
 	}
-	return "key-" + digest(key, a.scope, a.user, a.idempotencyKey)
+	return "key-" + key.Digest(a.scope, a.user, a.idempotencyKey)
 }
 
 // prepare makes the checks that change nothing, so an SDK may retry after any error from it.
@@ -212,7 +212,7 @@ func (a *turnRequest) resume(ctx context.Context, session *v1alpha1.AgentSession
 
 // updateSession gives a session the longer TTL of one that is continued, and a new conversation its first agent.
 func (a *turnRequest) updateSession(ctx context.Context, session *v1alpha1.AgentSession) (*v1alpha1.AgentSession, error) {
-	if !hasInitialTTL(session) && !awaitsFirstResponse(session) {
+	if !exchange.HasInitialTTL(session) && !awaitsFirstResponse(session) {
 		return session, nil
 	}
 	defaults, err := a.client.SessionDefaults(ctx, cmp.Or(a.agent, session.Spec.AgentRef.Name))

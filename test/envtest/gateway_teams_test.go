@@ -73,9 +73,9 @@ func TestRESTGivesOthersOnlyTheNameOwnerPhaseAndSpendOfAPrivateSession(t *testin
 		if strings.HasPrefix(route, http.MethodPost) {
 			line, body = line+requestQueries[below], requestBodies[below]
 		}
-		assert.NotContains(t, bob.refuses(403, "forbidden", line, body), "layoffs")
+		assert.NotContains(t, bob.with("Idempotency-Key", "k").refuses(403, "forbidden", line, body), "layoffs")
 		if !strings.HasPrefix(below, "/approvals") {
-			assert.NotContains(t, eve.refuses(403, "forbidden", line, body), "layoffs")
+			assert.NotContains(t, eve.with("Idempotency-Key", "k").refuses(403, "forbidden", line, body), "layoffs")
 		}
 	}
 	bob.refuses(403, "forbidden", "POST /v1/sessions/s/approvals/absent", `{"decision":"Allow"}`)

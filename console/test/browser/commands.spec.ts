@@ -129,6 +129,8 @@ test("what a user has written is kept whole, sent once, and kept from the next u
   await answered(page, 1);
   const sessions = page.getByRole("navigation", { name: "Sessions" }).getByRole("listitem");
   await expect(sessions).toHaveCount(1);
+  // The log can show an answer before its post has one, and the page holds the prompt until then.
+  await expect.poll(() => kept(page)).not.toContain("One.");
 
   // The session takes this prompt and is busy with it, but the page hears nothing, so a withdrawal has to stop it.
   await cluster.script("a", [cluster.held("Busy")], { contains: "Mistake." });

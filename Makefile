@@ -31,8 +31,8 @@ test-tools:
 	@hack/harnesses.sh
 	@hack/console.sh install
 
-test: test-tools ## Run the unit tests, and the envtest tests with real runner processes.
-	$(GO_TEST) -count=1 -timeout=40m $$(go list ./... | grep -v /test/e2e)
+test: test-tools ## Run the unit tests, and the envtest tests with real runner processes. PACKAGES and RUN=REGEXP pick some.
+	$(GO_TEST) -count=1 -timeout=40m -run='$(RUN)' $$(go list $(or $(PACKAGES),./...) | grep -v /test/e2e)
 
 race: test-tools ## Run the unit tests under the race detector. PACKAGES=./test/envtest runs that suite, and its programs too.
 	@$(NO_PROVIDERS) hack/race.sh $(or $(PACKAGES),./cmd/... ./controllers/... ./internal/...)

@@ -22,6 +22,9 @@ spec:
         image: localhost/parley-scripted-model:dev
         ports:
         - containerPort: 8080
+        # With no request, it would get almost no CPU beside busy sessions.
+        resources:
+          requests: {cpu: 100m}
 ---
 apiVersion: v1
 kind: Service

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/client-go/util/cert"
 )
 
@@ -34,6 +35,8 @@ func (c *Case) Toolbox(name, image string, volume corev1.VolumeSource) *corev1.P
 		Containers: []corev1.Container{{
 			Name: "shell", Image: image, Command: []string{"sleep", "3600"},
 			VolumeMounts: []corev1.VolumeMount{{Name: "data", MountPath: "/data"}},
+			// With no request, a server in it would get almost no CPU beside busy sessions.
+			Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m")}},
 		}},
 	}}
 	pod.Labels = map[string]string{"app": name}

@@ -25,8 +25,10 @@ type giteaAPI struct {
 
 // with returns a client for one call, because the SDK keeps the context in the client.
 func (g *giteaAPI) with(ctx context.Context) *gitea.Client {
+	escaping := *g.http
+	escaping.Transport = asciiJSON{g.http.Transport}
 	// Only the check of the server's version can fail, and an empty version turns that off.
-	client, _ := gitea.NewClient(g.server, gitea.SetHTTPClient(g.http), gitea.SetContext(ctx), gitea.SetGiteaVersion(""))
+	client, _ := gitea.NewClient(g.server, gitea.SetHTTPClient(&escaping), gitea.SetContext(ctx), gitea.SetGiteaVersion(""))
 	return client
 }
 

@@ -120,6 +120,15 @@ func TestACommentIsEditedInPlaceAndOnlyTheBotsOwnCounts(t *testing.T) {
 	assert.Equal(t, []string{"<!-- parley:run -->\n\ndone", "<!-- parley:other -->\n\n<!-- (parley):run -->\n\nthe model's text"},
 		repo.Comments(number, bot))
 
+	// Each shift moves the characters against the ends of Gitea's reads.
+	for shift := range 24 {
+		text := strings.Repeat("a", shift) + strings.Repeat("é日😀", 7000)
+		put("run", text)
+		stored := repo.Comments(number, bot)[0]
+		require.Zero(t, strings.Count(stored, "\uFFFD"), "shift %d", shift)
+		require.Len(t, stored, len(marker.Add("run", text)), "shift %d", shift)
+	}
+
 	put("run", "```\n"+strings.Repeat("é", 70_000))
 	long := repo.Comments(number, bot)[0]
 	assert.LessOrEqual(t, len(long), forge.MaxBodyBytes)

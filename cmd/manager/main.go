@@ -45,14 +45,10 @@ func run() error {
 	flag.IntVar(&options.Usage.Days, "usage-days", 400, "how many `days` an AgentUsage is kept, from 33 to 3660")
 	flag.IntVar(&options.Usage.Records, "usage-records", 10_000,
 		"how many AgentUsages a namespace keeps, from 1 to 1000000; those of the last 33 days are kept all the same")
-	showVersion := flag.Bool("version", false, "print the version, and exit")
-	flag.Parse()
-	switch {
-	case *showVersion:
-		_, err := fmt.Println(version.String())
+	if done, err := operator.ParseFlags(); done {
 		return err
-	case flag.NArg() > 0:
-		return fmt.Errorf("unexpected argument %q", flag.Arg(0))
+	}
+	switch {
 	case options.RunnerImage == "":
 		return errors.New("-runner-image is required")
 	case options.Workers < 1 || options.Workers > 1024:
@@ -64,12 +60,9 @@ func run() error {
 	}
 
 	slog.Info("the manager is starting", "version", version.String(), "runnerImage", options.RunnerImage)
-	cluster, err := ctrl.GetConfig()
-	if err != nil {
-		return fmt.Errorf("finding the cluster: %w", err)
-	}
 	ctx := ctrl.SetupSignalHandler()
-	if err := operator.AwaitAPIServer(ctx, cluster); err != nil {
+	cluster, err := operator.Connect(ctx)
+	if err != nil {
 		return err
 	}
 	manager, err := controllers.NewManager(cluster, options)

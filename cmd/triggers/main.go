@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"strings"
 	"time"
-	_ "time/tzdata" // the image has no files of time zones, which schedules need
 
 	ctrl "sigs.k8s.io/controller-runtime"
 
@@ -39,14 +38,10 @@ func run() error {
 	flag.DurationVar(&options.StallTimeout, "stall-timeout", 10*time.Minute,
 		"how long a run waits for a session that is stalled, suspended or unreachable, before it fails")
 	flag.IntVar(&options.MaxWaiting, "max-waiting", 1000, "how many runs of one trigger may wait, from 1 to 10000")
-	showVersion := flag.Bool("version", false, "print the version, and exit")
-	flag.Parse()
-	switch {
-	case *showVersion:
-		_, err := fmt.Println(version.String())
+	if done, err := operator.ParseFlags(); done {
 		return err
-	case flag.NArg() > 0:
-		return fmt.Errorf("unexpected argument %q", flag.Arg(0))
+	}
+	switch {
 	case options.StallTimeout < time.Second:
 		return errors.New("-stall-timeout must be at least 1s")
 	case options.MaxWaiting < 1 || options.MaxWaiting > 10_000:
@@ -56,12 +51,9 @@ func run() error {
 	}
 
 	slog.Info("the trigger program is starting", "version", version.String())
-	cluster, err := ctrl.GetConfig()
-	if err != nil {
-		return fmt.Errorf("finding the cluster: %w", err)
-	}
 	ctx := ctrl.SetupSignalHandler()
-	if err := operator.AwaitAPIServer(ctx, cluster); err != nil {
+	cluster, err := operator.Connect(ctx)
+	if err != nil {
 		return err
 	}
 	manager, err := triggers.NewManager(ctx, cluster, options)

@@ -30,6 +30,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/internal/version"
 )
 
 // Main sets up logging, calls run, and exits if that fails.
@@ -46,6 +47,29 @@ func Main(name string, run func() error) {
 		slog.Error(name+" failed", "cause", err)
 		os.Exit(1)
 	}
+}
+
+// ParseFlags adds -version, and parses the command line. If done is true, the program has nothing more to do.
+func ParseFlags() (done bool, err error) {
+	showVersion := flag.Bool("version", false, "print the version, and exit")
+	flag.Parse()
+	switch {
+	case *showVersion:
+		_, err := fmt.Println(version.String())
+		return true, err
+	case flag.NArg() > 0:
+		return true, fmt.Errorf("unexpected argument %q", flag.Arg(0))
+	}
+	return false, nil
+}
+
+// Connect finds the cluster, and waits for its API server.
+func Connect(ctx context.Context) (*rest.Config, error) {
+	cluster, err := ctrl.GetConfig()
+	if err != nil {
+		return nil, fmt.Errorf("finding the cluster: %w", err)
+	}
+	return cluster, AwaitAPIServer(ctx, cluster)
 }
 
 // Options are the settings that both programs have.

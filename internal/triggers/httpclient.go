@@ -9,24 +9,16 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"slices"
 	"syscall"
 	"time"
+
+	"parley.dev/parley/internal/addresses"
 )
 
 const (
 	callTimeout  = 15 * time.Second
 	maxRedirects = 5
 )
-
-// metadataAddresses are those of clouds' metadata services that are not link-local: AWS's and Google's for IPv6,
-// Alibaba's, Azure's and Oracle's.
-var metadataAddresses = []netip.Prefix{
-	netip.MustParsePrefix("fd00:ec2::/32"), netip.MustParsePrefix("fd20:ce::254/128"), netip.MustParsePrefix("100.100.100.200/32"),
-	netip.MustParsePrefix("168.63.129.16/32"), netip.MustParsePrefix("192.0.0.192/32"),
-}
-
-var nat64 = netip.MustParsePrefix("64:ff9b::/96")
 
 // NewHTTPClient returns a client for URLs that users wrote. It trusts the PEM certificates, if any, besides the system's.
 // It uses the proxy of the program's environment, if there is one. Its only error is a *Problem.
@@ -57,12 +49,7 @@ func NewHTTPClient(certificates []byte) (*http.Client, error) {
 }
 
 func checkAddress(address netip.Addr) error {
-	address = address.WithZone("").Unmap()
-	if nat64.Contains(address) {
-		address = netip.AddrFrom4([4]byte(address.AsSlice()[12:]))
-	}
-	metadata := slices.ContainsFunc(metadataAddresses, func(prefix netip.Prefix) bool { return prefix.Contains(address) })
-	if metadata || address.IsLinkLocalUnicast() || address.IsMulticast() || address.IsUnspecified() {
+	if addresses.Classify(address, nil) == addresses.Forbidden {
 		return fmt.Errorf("%s is a link-local, multicast or cloud metadata address, which a trigger may not call", address)
 	}
 	return nil

@@ -13,7 +13,7 @@ import (
 func TestLinkLocalAndMetadataAddressesAreRefusedInEveryForm(t *testing.T) {
 	for _, refused := range []string{
 		"169.254.169.254", "169.254.170.2", "::ffff:169.254.169.254", "64:ff9b::a9fe:a9fe", "fe80::1%eth0", "fd00:ec2::254", "fd00:ec2::254%eth0",
-		"fd20:ce::254", "100.100.100.200", "168.63.129.16", "0.0.0.0", "::", "224.0.0.1",
+		"fd20:ce::254", "100.100.100.200", "168.63.129.16", "0.0.0.0", "::", "224.0.0.1", "fd00:c1::a9fe:a9fe", "2002:a9fe:a9fe::",
 	} {
 		require.Error(t, checkAddress(netip.MustParseAddr(refused)), refused)
 	}

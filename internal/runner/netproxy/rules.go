@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"parley.dev/parley/internal/addresses"
 	"parley.dev/parley/internal/preflight"
 	"parley.dev/parley/internal/protocol/link"
 )
@@ -77,13 +78,13 @@ func (r *rules) trusts(t target) bool {
 // query would carry it out of the pod.
 func (r *rules) judgeTarget(t target) error {
 	switch {
-	case slices.Contains(metadataNames, t.Name), t.Address.IsValid() && classify(t.Address, nil) == forbidden:
+	case slices.Contains(metadataNames, t.Name), t.Address.IsValid() && addresses.Classify(t.Address, nil) == addresses.Forbidden:
 		return errForbidden
 	case r.trusts(t):
 		return nil
 	case r.mode != link.NetworkInternet:
 		return errNotListed
-	case r.cluster.hasName(t.Name), t.Address.IsValid() && classify(t.Address, r.cluster.networks) == private:
+	case r.cluster.hasName(t.Name), t.Address.IsValid() && addresses.Classify(t.Address, r.cluster.networks) == addresses.Private:
 		return errPrivate
 	}
 	return nil
@@ -94,10 +95,10 @@ func (r *rules) judge(t target, address netip.Addr) error {
 	if err := r.judgeTarget(t); err != nil {
 		return err
 	}
-	switch class := classify(address, r.cluster.networks); {
-	case class == forbidden:
+	switch class := addresses.Classify(address, r.cluster.networks); {
+	case class == addresses.Forbidden:
 		return errForbidden
-	case class == private && !r.trusts(t) && !r.trusts(target{preflight.Host{Address: address.Unmap(), Port: t.Port}}):
+	case class == addresses.Private && !r.trusts(t) && !r.trusts(target{preflight.Host{Address: address.Unmap(), Port: t.Port}}):
 		return errPrivate
 	}
 	return nil

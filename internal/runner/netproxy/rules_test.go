@@ -19,7 +19,8 @@ const resolvConf = "nameserver 35.1.0.10\nsearch team.svc.k8s.example svc.k8s.ex
 func rulesOf(t *testing.T, mode link.NetworkMode, allow ...string) *rules {
 	listed, _, err := preflight.NetworkHosts(&link.Network{Allow: allow})
 	require.NoError(t, err)
-	return &rules{mode, listed, newCluster(resolvConf, prefixes("35.2.0.7/24", "2600:1:2:3::7/128"), "35.1.0.1", "443")}
+	own := []netip.Prefix{netip.MustParsePrefix("35.2.0.7/24"), netip.MustParsePrefix("2600:1:2:3::7/128")}
+	return &rules{mode, listed, newCluster(resolvConf, own, "35.1.0.1", "443")}
 }
 
 func TestAddressesAreJudgedInEveryForm(t *testing.T) {

@@ -1,19 +1,21 @@
-package netproxy
+// Package addresses says which IP addresses are public, which are private, and which Parley never dials for a user.
+package addresses
 
 import (
 	"net/netip"
 	"slices"
 )
 
-// addressClass says who may reach an address.
-type addressClass int
+// Class says who may reach an address.
+type Class int
 
 const (
-	public addressClass = iota
-	// private addresses are reached only if they are listed. Loopback and reserved ones count as private.
-	private
-	// forbidden addresses are never reached.
-	forbidden
+	// Public addresses are those of the internet.
+	Public Class = iota
+	// Private addresses are reached only if they are listed. Loopback and reserved ones count as private.
+	Private
+	// Forbidden addresses are never reached.
+	Forbidden
 )
 
 var (
@@ -52,24 +54,24 @@ func within(networks []netip.Prefix, address netip.Addr) bool {
 	return slices.ContainsFunc(networks, func(network netip.Prefix) bool { return network.Contains(address) })
 }
 
-// classify judges an IPv6 address that carries an IPv4 one by the latter. cluster has networks that are private besides.
-func classify(address netip.Addr, cluster []netip.Prefix) addressClass {
+// Classify judges an IPv6 address that carries an IPv4 one by the latter. cluster has networks that are private besides.
+func Classify(address netip.Addr, cluster []netip.Prefix) Class {
 	address = address.Unmap().WithZone("")
 	raw := address.As16()
 	last := netip.AddrFrom4([4]byte(raw[12:]))
 	switch {
 	case address.IsLoopback():
-		return private
+		return Private
 	case !address.IsValid() || within(forbiddenNetworks, address):
-		return forbidden
+		return Forbidden
 	case nat64.Contains(address):
-		return classify(last, cluster)
+		return Classify(last, cluster)
 	case sixToFour.Contains(address):
-		return classify(netip.AddrFrom4([4]byte(raw[2:6])), cluster)
+		return Classify(netip.AddrFrom4([4]byte(raw[2:6])), cluster)
 	case within(localTranslations, address):
-		return max(private, classify(last, cluster))
+		return max(Private, Classify(last, cluster))
 	case within(privateNetworks, address) || within(cluster, address) || address.Is6() && !globalUnicast.Contains(address):
-		return private
+		return Private
 	}
-	return public
+	return Public
 }

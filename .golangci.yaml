@@ -1,4 +1,6 @@
 version: "2"
+run:
+  build-tags: [disable_grpc_modules]
 linters:
   default: standard
   enable:

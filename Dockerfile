@@ -13,7 +13,8 @@ COPY internal internal
 ARG GOPROXY
 ARG VERSION
 RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
-    go build -trimpath -ldflags="-s -X parley.dev/parley/internal/version.stamp=$VERSION" -o /out/ ./cmd/manager ./cmd/triggers ./cmd/gateway
+    go build -trimpath -tags=disable_grpc_modules \
+    -ldflags="-s -X parley.dev/parley/internal/version.stamp=$VERSION" -o /out/ ./cmd/manager ./cmd/triggers ./cmd/gateway
 
 FROM scratch
 # For forges, webhooks and a collector of traces that are reached over TLS.

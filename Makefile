@@ -1,6 +1,7 @@
 # One set of build flags everywhere, the Dockerfiles included, so that all share Go's build cache.
 export CGO_ENABLED := 0
-export GOFLAGS := $(GOFLAGS) -trimpath
+# The tag leaves the gRPC transport, which Parley does not use, out of Google Cloud Storage's client.
+export GOFLAGS := $(GOFLAGS) -trimpath -tags=disable_grpc_modules
 export PATH := $(CURDIR)/bin/tools:$(PATH)
 
 # The images are named $(REGISTRY)/parley-manager:$(TAG) and $(REGISTRY)/parley-runner:$(TAG).

@@ -21,6 +21,7 @@ import (
 	"parley.dev/parley/controllers/session/children"
 	"parley.dev/parley/internal/latest"
 	"parley.dev/parley/internal/manager/authority"
+	"parley.dev/parley/internal/manager/bucket"
 	"parley.dev/parley/internal/manager/dialer"
 	"parley.dev/parley/internal/manager/liveapi"
 	"parley.dev/parley/internal/operator"
@@ -40,6 +41,8 @@ type Options struct {
 	Workers                int
 	// Usage bounds the ledger.
 	Usage ledger.Retention
+	// Bucket is where sessions hibernate, or nil.
+	Bucket *bucket.Bucket
 }
 
 // NewManager returns a manager that is ready to start.

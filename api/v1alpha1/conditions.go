@@ -19,6 +19,8 @@ const (
 	ConditionSucceeded = "Succeeded"
 	// ConditionUnconfined is present, and true, while a runner of an earlier release leaves the sandbox's network open.
 	ConditionUnconfined = "Unconfined"
+	// ConditionHibernated is true while the session is in the bucket, and false while it is due to be there and keeps its claim.
+	ConditionHibernated = "Hibernated"
 )
 
 // The reasons why a session is stalled.
@@ -60,6 +62,11 @@ const (
 	ReasonMemoryUnavailable      = "MemoryUnavailable"
 	ReasonMemoryUndelivered      = "MemoryUndelivered"
 	ReasonTurnNameReused         = "TurnNameReused"
+	ReasonSnapshotLost           = "SnapshotLost"
+	ReasonSnapshotTooNew         = "SnapshotTooNew"
+	ReasonSnapshotInUse          = "SnapshotInUse"
+	ReasonBucketUnavailable      = "BucketUnavailable"
+	ReasonRestoreFailed          = "RestoreFailed"
 )
 
 // The other reasons of a session's conditions.
@@ -69,6 +76,8 @@ const (
 	ReasonSettingUp   = "SettingUp"
 	ReasonAwake       = "Awake"
 	ReasonSleeping    = "Sleeping"
+	ReasonHibernated  = "Hibernated"
+	ReasonRestoring   = "Restoring"
 	ReasonSuspended   = "Suspended"
 	ReasonClosed      = "Closed"
 	ReasonPodFailed   = "PodFailed"
@@ -87,6 +96,17 @@ const (
 	ReasonTurnsPending   = "TurnsPending"
 	ReasonTurnsFinished  = "TurnsFinished"
 	ReasonTurnsCompleted = "TurnsCompleted"
+)
+
+// The reasons why a session that is due to hibernate keeps its claim. ReasonBucketUnavailable is one too.
+const (
+	ReasonSaving            = "Saving"
+	ReasonNoBucket          = "NoBucket"
+	ReasonUnfinishedTurn    = "UnfinishedTurn"
+	ReasonUndeliveredWrites = "UndeliveredWrites"
+	ReasonFileNotCopyable   = "FileNotCopyable"
+	ReasonAdoptedClaim      = "AdoptedClaim"
+	ReasonSaveFailed        = "SaveFailed"
 )
 
 // The reasons of an Agent's Ready condition when it is true and unknown. When it is false, the reason is one of those why

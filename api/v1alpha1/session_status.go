@@ -21,6 +21,7 @@ type AgentSessionStatus struct {
 
 	// conditions are Ready, Stalled, AgentBound, ProviderAvailable, StorageAvailable, Idle and Succeeded.
 	// Unconfined is present only while a runner of an earlier release leaves the sandbox's network open.
+	// Hibernated is present only while the session is in the bucket, or is due to be there and is not.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -31,7 +32,15 @@ type AgentSessionStatus struct {
 	// +optional
 	PodName ObjectName `json:"podName,omitempty"`
 
-	// claimName is the session's PersistentVolumeClaim.
+	// asleepSince is when the session gave up its pod. storage.hibernateAfter counts from it.
+	// +optional
+	AsleepSince *metav1.Time `json:"asleepSince,omitempty"`
+
+	// hibernation says how far the session is on its way to the bucket, or back.
+	// +optional
+	Hibernation *HibernationStatus `json:"hibernation,omitempty"`
+
+	// claimName is the session's PersistentVolumeClaim. A hibernated session has none, and wakes onto one of another name.
 	// +optional
 	ClaimName ObjectName `json:"claimName,omitempty"`
 
@@ -40,7 +49,7 @@ type AgentSessionStatus struct {
 	// +kubebuilder:validation:MaxLength=32
 	StorageSize string `json:"storageSize,omitempty"`
 
-	// retentionPolicy is what would become of the claim if the session were deleted now.
+	// retentionPolicy is what would become of the claim or the snapshot if the session were deleted now.
 	// +optional
 	RetentionPolicy RetentionPolicy `json:"retentionPolicy,omitempty"`
 
@@ -114,7 +123,7 @@ type AgentSessionStatus struct {
 	LastActivityAt *metav1.Time `json:"lastActivityAt,omitempty"`
 
 	// turns lists, oldest first, each accepted turn that is in the spec or unfinished, and the ten latest
-	// others. It keeps 16 KiB of one output and 64 KiB of all text, favouring the newest.
+	// others. It keeps 16 KiB of one output and 64 KiB of all text, favouring the newest. A hibernated session keeps no text.
 	// +optional
 	// ---
 	// Status has one writer. As a map, every field of every turn would be in managedFields, which doubles

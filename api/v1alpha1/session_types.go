@@ -1,7 +1,6 @@
 package v1alpha1
 
 import (
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 )
@@ -21,6 +20,7 @@ import (
 // +kubebuilder:printcolumn:name=Turns,type=integer,JSONPath=`.status.turnCount`
 // +kubebuilder:printcolumn:name=Tokens,type=integer,JSONPath=`.status.usage.totalTokens`
 // +kubebuilder:printcolumn:name=Last-Turn,type=string,JSONPath=`.status.turns[-1:].stopReason`
+// +kubebuilder:printcolumn:name=Hibernation,type=string,JSONPath=`.status.hibernation.state`
 // +kubebuilder:printcolumn:name=Owner,type=string,JSONPath=`.spec.owner`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name=Cost,type=string,priority=1,JSONPath=`.status.usage.cost`
@@ -304,59 +304,3 @@ const (
 	StatusOutputInclude StatusOutput = "Include"
 	StatusOutputOmit    StatusOutput = "Omit"
 )
-
-// StorageType says whether a session's data outlives its pod.
-// +kubebuilder:validation:Enum=Persistent;Ephemeral
-type StorageType string
-
-// The values of StorageType.
-const (
-	StoragePersistent StorageType = "Persistent"
-	StorageEphemeral  StorageType = "Ephemeral"
-)
-
-// RetentionPolicy says whether a session's volume outlives the session.
-// +kubebuilder:validation:Enum=Delete;Retain
-type RetentionPolicy string
-
-// The values of RetentionPolicy.
-const (
-	RetentionDelete RetentionPolicy = "Delete"
-	RetentionRetain RetentionPolicy = "Retain"
-)
-
-// Storage describes a session's volume.
-//
-// +kubebuilder:validation:XValidation:rule="self.type == 'Persistent' || !(has(self.storageClassName) || has(self.existingClaimName) || self.?retentionPolicy.orValue('Delete') == 'Retain')",message="Ephemeral storage has no claim, so it takes no storageClassName, existingClaimName or Retain"
-// +kubebuilder:validation:XValidation:rule="!(has(self.storageClassName) && has(self.existingClaimName))",message="an existing claim already has its class: leave out storageClassName"
-// +kubebuilder:validation:XValidation:rule="has(self.existingClaimName) ? has(oldSelf.existingClaimName) && self.existingClaimName == oldSelf.existingClaimName : !has(oldSelf.existingClaimName)",message="existingClaimName cannot be changed"
-// +kubebuilder:validation:XValidation:rule="self.type == 'Persistent' || quantity(string(self.size)).compareTo(quantity(string(oldSelf.size))) == 0",message="Ephemeral storage cannot be resized"
-type Storage struct {
-	// type is Persistent for a PersistentVolumeClaim, or Ephemeral for a folder that goes with the pod.
-	// +optional
-	// +kubebuilder:default=Persistent
-	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="the storage type cannot be changed"
-	Type StorageType `json:"type,omitempty"`
-
-	// size is the volume's size. It can grow where the StorageClass allows, and never shrinks.
-	// +optional
-	// +kubebuilder:default="1Gi"
-	// +kubebuilder:validation:XIntOrString
-	// +kubebuilder:validation:MaxLength=24
-	// +kubebuilder:validation:XValidation:rule="string(self).matches('^[0-9]{1,18}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$') && !quantity(string(self)).isLessThan(quantity('16Mi')) && !quantity(string(self)).isGreaterThan(quantity('64Ti'))",message="must be a size from 16Mi to 64Ti, such as 10Gi"
-	Size *resource.Quantity `json:"size,omitempty"`
-
-	// storageClassName is the claim's class. Unset, it is the cluster's default.
-	// +optional
-	StorageClassName ObjectName `json:"storageClassName,omitempty"`
-
-	// retentionPolicy is Delete to remove the claim with the session, or Retain to keep it. Unset, it is
-	// Delete, but Retain for an existingClaimName.
-	// +optional
-	RetentionPolicy RetentionPolicy `json:"retentionPolicy,omitempty"`
-
-	// existingClaimName adopts a claim that a deleted session left, with its history and files. The
-	// claim must carry the label app.kubernetes.io/managed-by=parley.
-	// +optional
-	ExistingClaimName ObjectName `json:"existingClaimName,omitempty"`
-}

@@ -75,6 +75,14 @@ func TestNoProgramLinksALibraryThatItHasNoUseFor(t *testing.T) {
 	}
 }
 
+func TestOnlyTheManagerLinksACloudsSDK(t *testing.T) {
+	const clouds = `(?m)^(gocloud\.dev|cloud\.google\.com|github\.com/aws|github\.com/Azure/azure-sdk)`
+	assert.Regexp(t, clouds, list(t, "-deps", module+"cmd/manager"))
+	for _, program := range []string{"runner", "sandbox", "gateway", "triggers", "kubectl-parley"} {
+		assert.NotRegexp(t, clouds, list(t, "-deps", module+"cmd/"+program), program)
+	}
+}
+
 func TestTheRunnerCallsModelsThroughOpenAIGo(t *testing.T) {
 	imports := list(t, "-deps", module+"cmd/runner")
 	assert.Contains(t, imports, "github.com/openai/openai-go/v3\n")

@@ -85,7 +85,8 @@ spec:
     expression: >-
       (size(variables.caller) > 253 || variables.caller.matches(r'\p{Cc}')) &&
       variables.scope.matches('^sha256-[0-9a-f]{64}(/|$)') && variables.sent.all(t, has(t.by)) &&
-      (oldObject == null ? !object.spec.?storage.?existingClaimName.hasValue() :
+      (oldObject == null ?
+      !object.spec.?storage.?existingClaimName.hasValue() && !object.spec.?storage.?existingSnapshot.hasValue() :
       (variables.scopeBefore + '/').startsWith(variables.scope.substring(0, 71) + '/'))
   validations:
   # The schema keeps it from changing.

@@ -41,6 +41,9 @@ spec:
     - jsonPath: .status.turns[-1:].stopReason
       name: Last-Turn
       type: string
+    - jsonPath: .status.hibernation.state
+      name: Hibernation
+      type: string
     - jsonPath: .spec.owner
       name: Owner
       type: string
@@ -317,10 +320,28 @@ spec:
                     minLength: 1
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
+                  existingSnapshot:
+                    description: |-
+                      existingSnapshot is the UID of a deleted session of this namespace that was hibernated. This session starts with its
+                      history and files. If that session was private, this one must have the same owner.
+                    maxLength: 36
+                    pattern: ^([0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})?$
+                    type: string
+                  hibernateAfter:
+                    description: |-
+                      hibernateAfter is how long the session sleeps before it moves to the manager's bucket and gives up its claim.
+                      Unset, it is 24h. It has no effect if the manager has no bucket.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration from 0s to 87600h, in the units
+                        ms, s, m and h (a day is 24h)
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$')
+                        && duration(self) <= duration('87600h')
                   retentionPolicy:
                     description: |-
-                      retentionPolicy is Delete to remove the claim with the session, or Retain to keep it. Unset, it is
-                      Delete, but Retain for an existingClaimName.
+                      retentionPolicy is Delete to remove the claim or the snapshot with the session, or Retain to keep it.
+                      Unset, it is Delete, but Retain for an existingClaimName.
                     enum:
                     - Delete
                     - Retain
@@ -373,6 +394,15 @@ spec:
                 - message: Ephemeral storage cannot be resized
                   rule: self.type == 'Persistent' || quantity(string(self.size)).compareTo(quantity(string(oldSelf.size)))
                     == 0
+                - message: Ephemeral storage has no volume to hibernate or restore,
+                    so it takes no hibernateAfter or existingSnapshot
+                  rule: self.type == 'Persistent' || !(has(self.hibernateAfter) ||
+                    has(self.existingSnapshot))
+                - message: a session adopts a claim or a snapshot, and not both
+                  rule: '!(has(self.existingSnapshot) && has(self.existingClaimName))'
+                - message: existingSnapshot cannot be changed
+                  rule: 'has(self.existingSnapshot) ? has(oldSelf.existingSnapshot)
+                    && self.existingSnapshot == oldSelf.existingSnapshot : !has(oldSelf.existingSnapshot)'
               suspend:
                 description: |-
                   suspend gives up the pod. A running turn pauses at its next safe point and goes on when this is
@@ -701,6 +731,11 @@ spec:
                 - name
                 - uid
                 type: object
+              asleepSince:
+                description: asleepSince is when the session gave up its pod. storage.hibernateAfter
+                  counts from it.
+                format: date-time
+                type: string
               breaker:
                 description: breaker is the state of the stale-call breaker.
                 properties:
@@ -734,7 +769,8 @@ spec:
                 - threshold
                 type: object
               claimName:
-                description: claimName is the session's PersistentVolumeClaim.
+                description: claimName is the session's PersistentVolumeClaim. A hibernated
+                  session has none, and wakes onto one of another name.
                 maxLength: 253
                 minLength: 1
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -743,6 +779,7 @@ spec:
                 description: |-
                   conditions are Ready, Stalled, AgentBound, ProviderAvailable, StorageAvailable, Idle and Succeeded.
                   Unconfined is present only while a runner of an earlier release leaves the sandbox's network open.
+                  Hibernated is present only while the session is in the bucket, or is due to be there and is not.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -802,6 +839,58 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              hibernation:
+                description: hibernation says how far the session is on its way to
+                  the bucket, or back.
+                properties:
+                  since:
+                    description: since is when the state began.
+                    format: date-time
+                    type: string
+                  snapshot:
+                    description: snapshot is set while the bucket, and not a volume,
+                      has the session.
+                    properties:
+                      bytes:
+                        description: bytes is its size in the bucket.
+                        format: int64
+                        maximum: 9007199254740991
+                        minimum: 0
+                        type: integer
+                      digest:
+                        description: digest is the SHA-256 of its manifest, which
+                          has the checksums of all its parts.
+                        maxLength: 64
+                        type: string
+                      id:
+                        description: id tells it from that session's other snapshots.
+                        maxLength: 63
+                        type: string
+                      session:
+                        description: session is the UID of the session that it was
+                          made of, and the value for another's storage.existingSnapshot.
+                        maxLength: 63
+                        type: string
+                    required:
+                    - bytes
+                    - digest
+                    - id
+                    - session
+                    type: object
+                  state:
+                    description: state is Saving, Releasing, Hibernated, Waking or
+                      Awake.
+                    enum:
+                    - Saving
+                    - Releasing
+                    - Hibernated
+                    - Waking
+                    - Awake
+                    type: string
+                required:
+                - since
+                - state
+                type: object
               journalID:
                 description: journalID identifies the session's history. If a pod
                   reports a different id, the session stalls.
@@ -1105,8 +1194,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               retentionPolicy:
-                description: retentionPolicy is what would become of the claim if
-                  the session were deleted now.
+                description: retentionPolicy is what would become of the claim or
+                  the snapshot if the session were deleted now.
                 enum:
                 - Delete
                 - Retain
@@ -1126,7 +1215,7 @@ spec:
               turns:
                 description: |-
                   turns lists, oldest first, each accepted turn that is in the spec or unfinished, and the ten latest
-                  others. It keeps 16 KiB of one output and 64 KiB of all text, favouring the newest.
+                  others. It keeps 16 KiB of one output and 64 KiB of all text, favouring the newest. A hibernated session keeps no text.
                 items:
                   description: TurnStatus is the state of one turn.
                   properties:

@@ -87,14 +87,14 @@ func NewManager(cluster *rest.Config, options Options) (ctrl.Manager, error) {
 	if err := session.Add(manager, platform, services, options.Workers); err != nil {
 		return nil, fmt.Errorf("adding the session controller: %w", err)
 	}
-	if err := addLiveAPI(manager, options.LiveAddress, links); err != nil {
+	if err := addLiveAPI(manager, options, links); err != nil {
 		return nil, fmt.Errorf("adding the live API: %w", err)
 	}
 	return manager, nil
 }
 
-func addLiveAPI(manager ctrl.Manager, address string, links *dialer.Dialer) error {
-	if address == "0" {
+func addLiveAPI(manager ctrl.Manager, options Options, links *dialer.Dialer) error {
+	if options.LiveAddress == "0" {
 		return nil
 	}
 	cluster, err := kubernetes.NewForConfigAndClient(manager.GetConfig(), manager.GetHTTPClient())
@@ -102,8 +102,9 @@ func addLiveAPI(manager ctrl.Manager, address string, links *dialer.Dialer) erro
 		return err
 	}
 	server := &liveapi.Server{
-		Address: address, Authority: links.Authority, Cluster: cluster, Live: manager.GetAPIReader(), Cache: manager.GetClient(),
+		Address: options.LiveAddress, Authority: links.Authority, Cluster: cluster, Live: manager.GetAPIReader(), Cache: manager.GetClient(),
 		Writer: manager.GetClient(), Informers: manager.GetCache(), Runners: links, Wake: session.Wake(manager.GetClient()),
+		Bucket: options.Bucket,
 	}
 	return errors.Join(manager.Add(server), manager.AddReadyzCheck("live", server.Ready))
 }

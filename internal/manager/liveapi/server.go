@@ -20,6 +20,7 @@ import (
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/internal/latest"
 	"parley.dev/parley/internal/manager/authority"
+	"parley.dev/parley/internal/manager/bucket"
 	"parley.dev/parley/internal/manager/dialer"
 )
 
@@ -34,6 +35,8 @@ type Server struct {
 	Writer    client.Writer
 	Informers cache.Informers
 	Runners   *dialer.Dialer
+	// Bucket has the histories of hibernated sessions. It is nil if the manager has none.
+	Bucket *bucket.Bucket
 	// Wake starts a session's pod, or keeps it a while longer. The mark is the annotation that says what the pod is for.
 	Wake func(ctx context.Context, session *v1alpha1.AgentSession, mark string) error
 

@@ -6,6 +6,7 @@ import (
 
 	"parley.dev/parley/api/live"
 	"parley.dev/parley/internal/protocol/frame"
+	"parley.dev/parley/internal/protocol/history"
 	"parley.dev/parley/internal/protocol/link"
 	"parley.dev/parley/internal/runner/journal"
 	"parley.dev/parley/internal/runner/liveapi/view"
@@ -34,26 +35,32 @@ func transcript(r *http.Request, j *journal.Journal) (*live.Transcript, error) {
 		}
 	})
 	if !known {
-		return nil, fmt.Errorf("%w %q", errNoChild, child)
+		return nil, history.NotFound(history.ErrNoDelegate, child)
 	}
-	return view.Transcript(j, child, after, int(number(r, "limit")))
+	return view.Transcript(j, child, after, number(r, "limit"))
 }
 
 func turn(r *http.Request, j *journal.Journal) (*live.Turn, error) {
 	name := r.URL.Query().Get("turn")
 	turn, err := view.Turn(j, name)
 	if turn == nil && err == nil {
-		err = fmt.Errorf("%w %q", errNoTurn, name)
+		err = history.NotFound(history.ErrNoTurn, name)
 	}
 	return turn, err
 }
 
-func summary(_ *http.Request, j *journal.Journal) (summary *live.Summary, _ error) {
+func summary(_ *http.Request, j *journal.Journal) (*live.Summary, error) { return summaryOf(j), nil }
+
+func summaryOf(j *journal.Journal) (summary *live.Summary) {
 	j.View(func(state *journal.State) { summary = view.Summary(&state.Tally) })
-	return summary, nil
+	return summary
 }
 
 func pendingCalls(_ *http.Request, j *journal.Journal) (*live.PendingCalls, error) {
+	return pendingCallsOf(j), nil
+}
+
+func pendingCallsOf(j *journal.Journal) *live.PendingCalls {
 	pending := &live.PendingCalls{Calls: []live.PendingCall{}}
 	j.View(func(state *journal.State) {
 		for _, turn := range state.Queue {
@@ -64,13 +71,13 @@ func pendingCalls(_ *http.Request, j *journal.Journal) (*live.PendingCalls, erro
 			}
 		}
 	})
-	return pending, nil
+	return pending
 }
 
 func trace(r *http.Request, j *journal.Journal) (*link.Trace, error) {
 	trace, err := view.Trace(j, number(r, "seq"), r.URL.Query().Get("content") == "true")
 	if trace == nil && err == nil {
-		err = fmt.Errorf("%w that ends at event %d", errNoTurn, number(r, "seq"))
+		err = fmt.Errorf("%w that ends at event %d", history.ErrNoTurn, number(r, "seq"))
 	}
 	return trace, err
 }

@@ -5,13 +5,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"math"
 	"net/http"
 
 	"parley.dev/parley/internal/logsafe"
 	"parley.dev/parley/internal/protocol/frame"
+	"parley.dev/parley/internal/protocol/history"
 	"parley.dev/parley/internal/protocol/link"
 	"parley.dev/parley/internal/runner/journal"
 	"parley.dev/parley/internal/runner/liveapi/view"
@@ -23,11 +23,8 @@ const maxPageBytes = 1 << 20
 // reader has taken the last, so it can neither drop an event nor hold up a turn.
 type follower struct {
 	view.Log
-	turn string
-	// joined is the turn that this one has joined, whose events from number joinedAt on are sent too.
-	joined   string
-	joinedAt int64
-	after    int64
+	history.Filter
+	after int64
 	// end is the last event to send.
 	end int64
 	// grew is nil while the journal has more to read.
@@ -35,18 +32,19 @@ type follower struct {
 }
 
 func (s *Server) serveLog(w http.ResponseWriter, r *http.Request, j *journal.Journal) (err error) {
-	f := &follower{Log: view.Log{Journal: j}, turn: r.URL.Query().Get("turn"), after: number(r, "after"), end: math.MaxInt64}
+	f := &follower{Log: view.Log{Journal: j}, after: number(r, "after"), end: math.MaxInt64}
+	f.Turn = r.URL.Query().Get("turn")
 	j.View(func(state *journal.State) {
 		if !follows(r) {
 			f.end = state.Seq
 		}
-		if span, known := state.SpanOf(f.turn); known {
+		if span, known := state.SpanOf(f.Turn); known {
 			f.after, f.end = max(f.after, span.First-1), cmp.Or(span.Last, f.end)
-		} else if f.turn != "" {
-			err = fmt.Errorf("%w %q", errNoTurn, f.turn)
+		} else if f.Turn != "" {
+			err = history.NotFound(history.ErrNoTurn, f.Turn)
 		}
 	})
-	if err == nil && f.turn != "" {
+	if err == nil && f.Turn != "" {
 		err = f.findJoined()
 	}
 	if err != nil {
@@ -68,15 +66,15 @@ func (s *Server) serveLog(w http.ResponseWriter, r *http.Request, j *journal.Jou
 func (f *follower) findJoined() error {
 	var first int64
 	f.Journal.View(func(state *journal.State) {
-		span, _ := state.SpanOf(f.turn)
+		span, _ := state.SpanOf(f.Turn)
 		first = span.First
 	})
 	if f.after <= first {
 		return nil
 	}
-	turn, err := f.Journal.Turn(f.turn)
+	turn, err := f.Journal.Turn(f.Turn)
 	if turn != nil {
-		f.joined, f.joinedAt = turn.Joined, turn.StartSeq
+		f.Joined, f.JoinedAt = turn.Joined, turn.StartSeq
 	}
 	return err
 }
@@ -132,15 +130,15 @@ func (f *follower) nextPage() (lines []byte, err error) {
 
 func (f *follower) appendEvent(lines []byte, e *journal.Event) ([]byte, error) {
 	f.after = e.Seq
-	own := f.turn != "" && e.Turn == f.turn
-	if f.turn != "" && e.Turn != "" && !own && (e.Turn != f.joined || e.Seq < f.joinedAt) {
+	if !f.Selects(e.Seq, e.Turn) {
 		return lines, nil
 	}
+	own := f.Turn != "" && e.Turn == f.Turn
 	if _, final := e.Body.(*journal.TurnFinished); final && own {
 		f.end = e.Seq
 	}
 	if join, joins := e.Body.(*journal.TurnJoined); joins && own {
-		f.joined, f.joinedAt = join.Turn, e.Seq
+		f.Joined, f.JoinedAt = join.Turn, e.Seq
 	}
 	event, err := f.Event(e)
 	if event == nil || err != nil {

@@ -14,6 +14,7 @@ import (
 	"parley.dev/parley/internal/latest"
 	"parley.dev/parley/internal/protocol/archive"
 	"parley.dev/parley/internal/protocol/frame"
+	"parley.dev/parley/internal/protocol/history"
 	"parley.dev/parley/internal/protocol/link"
 	"parley.dev/parley/internal/protocol/sandbox"
 	"parley.dev/parley/internal/runner/attachment"
@@ -21,11 +22,7 @@ import (
 	"parley.dev/parley/internal/runner/sandboxclient"
 )
 
-var (
-	errNotYet  = errors.New("the runner is starting")
-	errNoTurn  = errors.New("the session has no turn")
-	errNoChild = errors.New("the session has no delegate")
-)
+var errNotYet = errors.New("the runner is starting")
 
 // Session is the runner.
 type Session interface {
@@ -114,8 +111,10 @@ func (s *Server) serveStall(w http.ResponseWriter, _ *http.Request) {
 
 func codeOf(err error) int {
 	for code, kinds := range map[int][]error{
-		http.StatusServiceUnavailable:    {errNotYet, sandbox.ErrAway, link.ErrStopping},
-		http.StatusNotFound:              {errNoTurn, errNoChild, errNoAttachment, sandbox.ErrNotFound, link.ErrNotPending, link.ErrUnknownCall},
+		http.StatusServiceUnavailable: {errNotYet, sandbox.ErrAway, link.ErrStopping},
+		http.StatusNotFound: {
+			history.ErrNoTurn, history.ErrNoDelegate, errNoAttachment, sandbox.ErrNotFound, link.ErrNotPending, link.ErrUnknownCall,
+		},
 		http.StatusUnprocessableEntity:   {link.ErrToolsRefused, link.ErrResultsRefused},
 		http.StatusBadRequest:            {errBadUpload, sandbox.ErrRefused, archive.ErrInvalid, archive.ErrTooNew},
 		http.StatusPreconditionFailed:    {errHasFiles, link.ErrPrecondition},

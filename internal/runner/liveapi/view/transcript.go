@@ -2,15 +2,13 @@ package view
 
 import (
 	"parley.dev/parley/api/live"
+	"parley.dev/parley/internal/protocol/history"
 	"parley.dev/parley/internal/runner/journal"
 )
 
-// transcriptBytes ends a page of long messages early.
-const transcriptBytes = 4 << 20
-
 // Transcript returns up to limit messages that follow an event: a child's, or for "" the session's own.
-func Transcript(j *journal.Journal, thread string, after int64, limit int) (*live.Transcript, error) {
-	transcript, size := &live.Transcript{Messages: []live.Message{}}, 0
+func Transcript(j *journal.Journal, thread string, after, limit int64) (*live.Transcript, error) {
+	transcript, taken := &live.Transcript{Messages: []live.Message{}}, history.Page{Limit: limit}
 	for log := (&Log{Journal: j}); ; {
 		page, err := j.Read(after)
 		if err != nil || len(page.Events) == 0 {
@@ -20,25 +18,33 @@ func Transcript(j *journal.Journal, thread string, after int64, limit int) (*liv
 			if page.Events[i].Thread != thread {
 				continue
 			}
-			switch message, err := log.message(&page.Events[i]); {
+			switch message, err := log.Message(&page.Events[i]); {
 			case err != nil:
 				return nil, err
 			case message == nil:
-			case len(transcript.Messages) == limit || size > transcriptBytes:
+			case taken.Full():
 				transcript.Next = message.Seq - 1
 				return transcript, nil
 			default:
-				transcript.Messages, size = append(transcript.Messages, *message), size+len(message.Text)+len(message.Reasoning)
-				for _, call := range message.Calls {
-					size += len(call.Input)
-				}
+				transcript.Messages = append(transcript.Messages, *message)
+				taken.Add(TextBytes(message))
 			}
 		}
 		after = page.Through
 	}
 }
 
-func (l *Log) message(e *journal.Event) (m *live.Message, err error) {
+// TextBytes is what a message counts toward the size of a page.
+func TextBytes(message *live.Message) int64 {
+	size := len(message.Text) + len(message.Reasoning)
+	for _, call := range message.Calls {
+		size += len(call.Input)
+	}
+	return int64(size)
+}
+
+// Message returns nil for an event that adds none to the transcript.
+func (l *Log) Message(e *journal.Event) (m *live.Message, err error) {
 	m = &live.Message{Seq: e.Seq, Time: e.Time, Turn: e.Turn, Lineage: lineage(e.Seq), Revision: 1}
 	switch body := e.Body.(type) {
 	case *journal.TurnStarted:

@@ -14,6 +14,7 @@ import (
 	api "parley.dev/parley/api/live"
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/internal/protocol/frame"
+	"parley.dev/parley/internal/protocol/history"
 	"parley.dev/parley/internal/protocol/link"
 	"parley.dev/parley/internal/sse"
 )
@@ -25,13 +26,22 @@ const (
 	maxEventBytes = 128 << 20
 )
 
-// stream is one reader of a log. When the session's pod is replaced, it resumes from the last event that it sent.
+// A stream goes on after these.
+var (
+	errInterrupted = errors.New("the runner's answer was cut off")
+	errCaughtUp    = errors.New("the follower has all that the snapshot holds")
+)
+
+// stream is one reader of a log. When the session's pod is replaced, or the session hibernates or wakes, it resumes from the
+// last event that it sent.
 type stream struct {
 	*call
 	after  int64
 	turn   string
 	follow bool
 	out    *sse.Stream
+	// exhausted is the last snapshot that a follower has read to its end.
+	exhausted v1alpha1.Snapshot
 }
 
 func (c *call) log() (err error) {
@@ -58,21 +68,18 @@ func (c *call) log() (err error) {
 
 func (s *stream) run() error {
 	for since := time.Now(); ; {
-		closed, behind := s.session.Status.Phase == v1alpha1.SessionClosed, s.behind()
-		if closed && s.follow && s.turn == "" && s.out.Begun() && s.after >= s.session.Status.JournalSequence {
+		closed := s.session.Status.Phase == v1alpha1.SessionClosed
+		if closed && s.follow && s.turn == "" && s.out.Begun() && s.after >= s.session.Status.JournalSequence && !s.inBucket() {
 			return nil
 		}
-		query := url.Values{
-			"after": {strconv.FormatInt(s.after, 10)}, "turn": {s.turn}, "follow": {strconv.FormatBool(s.follow && (!closed || s.turn != ""))},
+		read := s.readRunner
+		if s.inBucket() {
+			read = s.readBucket
 		}
-		response, err := s.try(runnerRequest{route: "log", query: query}, nil, behind)
+		err := read(s.follow && (!closed || s.turn != ""))
+		behind := s.behind() && !errors.Is(err, errCaughtUp)
 		switch {
-		case err == nil:
-			err = s.copy(response.Body)
-			_ = response.Body.Close()
-			if !errors.Is(err, errNotReady) {
-				return err
-			}
+		case errors.Is(err, errInterrupted), errors.Is(err, errCaughtUp):
 			since = time.Now()
 		case !errors.Is(err, errNotReady):
 			return err
@@ -94,6 +101,56 @@ func (s *stream) run() error {
 	}
 }
 
+func (s *stream) inBucket() bool { return s.session.Status.Snapshot() != nil }
+
+func (s *stream) readRunner(follow bool) error {
+	query := url.Values{"after": {strconv.FormatInt(s.after, 10)}, "turn": {s.turn}, "follow": {strconv.FormatBool(follow)}}
+	response, err := s.try(runnerRequest{route: "log", query: query}, nil, s.behind())
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	return s.copy(response.Body)
+}
+
+// readBucket sends what the snapshot has. If a follower is to wait for more, it returns errCaughtUp.
+func (s *stream) readBucket(follow bool) error {
+	snapshot := *s.session.Status.Snapshot()
+	if follow && snapshot == s.exhausted {
+		return errCaughtUp
+	}
+	return s.readHistory(s.turn, func(h *storedHistory) error {
+		span, err := h.Span(s.r.Context(), s.turn)
+		if err != nil {
+			return err
+		}
+		err = h.Log(s.r.Context(), span, s.after, func(batch []history.Event, through int64) error {
+			defer h.yield(s.w)()
+			return s.sendBatch(batch, through)
+		})
+		if err != nil || !follow || span.Last != 0 {
+			return err
+		}
+		s.exhausted = snapshot
+		return errCaughtUp
+	})
+}
+
+func (s *stream) sendBatch(batch []history.Event, through int64) error {
+	s.begin()
+	for _, event := range batch {
+		if err := s.queue(event.Seq, event.Type, event.JSON); err != nil {
+			return err
+		}
+	}
+	s.after = through
+	return s.out.Flush()
+}
+
+func (s *stream) queue(seq int64, eventType string, event []byte) error {
+	return s.out.Queue(sse.Event{ID: strconv.FormatInt(seq, 10), Name: eventType, Data: event})
+}
+
 // behind reports whether the journal may hold something for this reader. If not, a follower is no
 // reason for a session to have a pod.
 func (s *stream) behind() bool {
@@ -103,14 +160,14 @@ func (s *stream) behind() bool {
 		s.turn != "" && (turn == nil || turn.Phase.Finished())
 }
 
-// copy passes on a runner's answer. One that was cut is errNotReady.
+// copy passes on a runner's answer. One that was cut is errInterrupted.
 func (s *stream) copy(answer io.Reader) error {
 	s.begin()
 	for lines := frame.NewReader(answer, maxEventBytes); ; {
 		line, err := frame.Read[link.LogLine](lines)
 		switch {
 		case err != nil:
-			return errNotReady
+			return errInterrupted
 		case line.Error != "":
 			return refusal(http.StatusUnprocessableEntity, "the log cannot be read past event %d: %s", s.after, line.Error)
 		case line.End:
@@ -121,7 +178,7 @@ func (s *stream) copy(answer io.Reader) error {
 		if line.Event == nil {
 			err = s.out.Flush()
 		} else {
-			err = s.out.Queue(sse.Event{ID: strconv.FormatInt(line.Through, 10), Name: line.Type, Data: line.Event})
+			err = s.queue(line.Through, line.Type, line.Event)
 		}
 		if err != nil {
 			return err

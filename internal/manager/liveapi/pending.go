@@ -6,6 +6,7 @@ import (
 
 	api "parley.dev/parley/api/live"
 	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/internal/protocol/history"
 )
 
 // pendingCalls wakes a session only if a call waits. One that has a pod is always asked, because its log is ahead of status.
@@ -15,7 +16,7 @@ func (c *call) pendingCalls() error {
 		write(c.w, http.StatusOK, &api.PendingCalls{Calls: []api.PendingCall{}})
 		return nil
 	}
-	return c.relay(runnerRequest{route: "approvals"})
+	return c.read(runnerRequest{route: "approvals"}, recallDocument(history.Approvals))
 }
 
 // explainStall answers from status, unless the runner has the same stall and so can give its whole message.

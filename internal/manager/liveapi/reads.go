@@ -1,6 +1,7 @@
 package liveapi
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -16,6 +17,7 @@ import (
 	api "parley.dev/parley/api/live"
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/internal/protocol/archive"
+	"parley.dev/parley/internal/protocol/history"
 )
 
 const (
@@ -62,13 +64,19 @@ func (c *call) transcript() error {
 	} else if id != "" {
 		return refusal(http.StatusBadRequest, "delegate must be a child's id, such as d-k3v9x2m7q1, not %.40q: the summary lists them", id)
 	}
-	return c.relay(runnerRequest{route: "transcript", query: query})
+	return c.read(runnerRequest{route: "transcript", query: query}, func(ctx context.Context, h *storedHistory, send history.Send) error {
+		return h.Transcript(ctx, query.Get("delegate"), after, limit, send)
+	})
 }
 
-func (c *call) summary() error { return c.relay(runnerRequest{route: "summary"}) }
+func (c *call) summary() error {
+	return c.read(runnerRequest{route: "summary"}, recallDocument(history.Summary))
+}
 
 func (c *call) turn() error {
-	return c.relay(runnerRequest{route: "turn", query: url.Values{"turn": {c.r.PathValue("turn")}}})
+	name := c.r.PathValue("turn")
+	req := runnerRequest{route: "turn", query: url.Values{"turn": {name}}}
+	return c.read(req, func(ctx context.Context, h *storedHistory, send history.Send) error { return h.Turn(ctx, name, send) })
 }
 
 func (c *call) files() error {
@@ -126,6 +134,9 @@ func (c *call) importArchive() (err error) {
 	status := &c.session.Status
 	if status.TurnCount > 0 || len(c.session.Spec.Turns) > 0 || c.session.Spec.Closed || c.session.Spec.Suspend {
 		return refusal(http.StatusConflict, "an archive can be imported only into an open session that has no turns")
+	}
+	if c.session.Spec.Storage.ExistingSnapshot != "" {
+		return refusal(http.StatusConflict, "session %q has its history from storage.existingSnapshot, so it takes no archive", c.session.Name)
 	}
 	if err := c.requireScope(); err != nil {
 		return err

@@ -69,30 +69,42 @@ type runnerRequest struct {
 }
 
 // ask sends a request to the runner, and retries until it is ready. It wakes a session that has no pod.
-func (c *call) ask(req runnerRequest) (*http.Response, error) {
-	for deadline := time.Now().Add(c.timeout); ; {
+func (c *call) ask(req runnerRequest) (response *http.Response, err error) {
+	err = c.retry(func() (err error) {
 		if req.admit != nil {
 			if err := req.admit(); err != nil {
-				return nil, err
+				return err
 			}
 		}
-		response, err := c.try(req, bytes.NewReader(req.body), true)
+		response, err = c.try(req, bytes.NewReader(req.body), true) //nolint:bodyclose // the caller closes it
+		return err
+	})
+	return response, err
+}
+
+// retry repeats an attempt for as long as it gives errNotReady, each time with the session as it is by then.
+func (c *call) retry(attempt func() error) error {
+	for deadline := time.Now().Add(c.timeout); ; {
+		err := attempt()
 		if !errors.Is(err, errNotReady) {
-			return response, err
+			return err
 		}
 		if time.Now().After(deadline) {
-			return nil, c.timeoutError(err)
+			return c.timeoutError(err)
 		}
 		if err := c.pause(pollInterval); err != nil {
-			return nil, err
+			return err
 		}
 	}
 }
 
 func (c *call) timeoutError(cause error) error {
 	advice := "Try again, or see kubectl describe agentsession " + c.session.Name
+	ready := meta.FindStatusCondition(c.session.Status.Conditions, v1alpha1.ConditionReady)
 	if stall := c.stall(); stall != nil {
 		advice = stall.Message
+	} else if ready != nil && c.session.Status.HibernationState() == v1alpha1.HibernationWaking {
+		advice = "The session goes on waking from hibernation, so try again. " + ready.Message
 	}
 	return refusal(http.StatusServiceUnavailable, "after %s, %v. %s", c.timeout, cause, advice)
 }
@@ -160,9 +172,13 @@ func (c *call) send(req runnerRequest, body io.Reader) (*http.Response, error) {
 // permanentError returns the reason that no runner will become ready, or nil if one may.
 func (c *call) permanentError() error {
 	spec, status, stall := &c.session.Spec, &c.session.Status, c.stall()
-	noPod := []string{v1alpha1.ReasonQuotaExceeded, v1alpha1.ReasonCreateRefused, v1alpha1.ReasonClaimInUse}
+	noPod := []string{
+		v1alpha1.ReasonQuotaExceeded, v1alpha1.ReasonCreateRefused, v1alpha1.ReasonClaimInUse,
+		v1alpha1.ReasonSnapshotLost, v1alpha1.ReasonSnapshotTooNew, v1alpha1.ReasonSnapshotInUse, v1alpha1.ReasonRestoreFailed,
+	}
+	neverRan := status.JournalID == "" && spec.Storage.ExistingSnapshot == ""
 	switch {
-	case status.JournalID == "" && (status.Phase == v1alpha1.SessionClosed || status.Phase == v1alpha1.SessionSuspended && spec.Suspend):
+	case neverRan && (status.Phase == v1alpha1.SessionClosed || status.Phase == v1alpha1.SessionSuspended && spec.Suspend):
 		return refusal(http.StatusNotFound, "session %q has never run, so it has nothing to read", c.session.Name)
 	case status.JournalID != "" && status.PodName == "" && spec.Storage.Type == v1alpha1.StorageEphemeral:
 		return refusal(http.StatusGone, "session %q is Ephemeral, and its history went with its pod", c.session.Name)

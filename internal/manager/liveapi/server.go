@@ -1,5 +1,6 @@
 // Package liveapi serves the aggregated API live.parley.dev/v1alpha1 from every replica of the manager. It
-// checks each caller with the API server, and passes the read on to the session's runner.
+// checks each caller with the API server, and passes the read on to the session's runner. The history of a
+// hibernated session it reads from the bucket.
 package liveapi
 
 import (
@@ -42,6 +43,7 @@ type Server struct {
 
 	guard     *guard
 	changes   changes
+	histories *histories
 	transport *http.Transport
 	listening atomic.Bool
 }
@@ -69,7 +71,7 @@ func (s *Server) Start(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("watching sessions for the live API: %w", err)
 	}
-	s.transport = s.Runners.NewTransport()
+	s.transport, s.histories = s.Runners.NewTransport(), newHistories(s.Bucket)
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.Address)
 	if err != nil {
 		return fmt.Errorf("listening for the live API: %w", err)

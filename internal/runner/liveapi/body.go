@@ -6,6 +6,8 @@ import (
 	"io"
 	"net/http"
 	"time"
+
+	"parley.dev/parley/internal/readerpool"
 )
 
 // requestBody is the body of an upload. It ends in an error unless it has exactly the size that its sender declared.
@@ -13,7 +15,7 @@ import (
 type requestBody struct {
 	content    io.Reader
 	controller *http.ResponseController
-	pool       *pool
+	pool       *readerpool.Pool
 	// size is -1 if it was not declared.
 	size, received int64
 }
@@ -27,7 +29,7 @@ func (l *limits) body(w http.ResponseWriter, r *http.Request) *requestBody {
 }
 
 func (b *requestBody) Read(data []byte) (int, error) {
-	defer b.pool.onStall(func() { _ = b.controller.SetReadDeadline(time.Now()) })() // the connection may have ended
+	defer b.pool.OnStall(func() { _ = b.controller.SetReadDeadline(time.Now()) })() // the connection may have ended
 	n, err := b.content.Read(data)
 	b.received += int64(n)
 	switch ended := errors.Is(err, io.EOF); {

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
+	"parley.dev/parley/internal/readerpool"
 	"parley.dev/parley/internal/runner/journal"
 )
 
@@ -25,8 +25,6 @@ const (
 	smallBytes     = 64 << 10
 	// maxPostedBytes bounds the posts that are being taken.
 	maxPostedBytes = 32 << 20
-	// stallPatience is how long a reader may take nothing while others wait for what it holds.
-	stallPatience = 10 * time.Second
 )
 
 var errTooManyReaders = fmt.Errorf("the session already has %d readers, which is its limit", maxReaders)
@@ -36,26 +34,14 @@ type limits struct {
 	readers, posted *semaphore.Weighted
 	// building is held while an answer is read from the journal and encoded, which takes several times its size.
 	building          *semaphore.Weighted
-	unsent, transfers *pool
+	unsent, transfers *readerpool.Pool
 }
 
 func newLimits() *limits {
 	return &limits{
 		readers: semaphore.NewWeighted(maxReaders), posted: semaphore.NewWeighted(maxPostedBytes), building: semaphore.NewWeighted(1),
-		unsent: &pool{Weighted: semaphore.NewWeighted(maxUnsentBytes)}, transfers: &pool{Weighted: semaphore.NewWeighted(maxTransfers)},
+		unsent: readerpool.New(maxUnsentBytes), transfers: readerpool.New(maxTransfers),
 	}
-}
-
-// pool is something that readers hold while they write, and that others may be waiting for.
-type pool struct {
-	*semaphore.Weighted
-	waiting atomic.Int64
-}
-
-func (p *pool) await(ctx context.Context, amount int64) error {
-	p.waiting.Add(1)
-	defer p.waiting.Add(-1)
-	return p.Acquire(ctx, amount)
 }
 
 // send writes what build returns.
@@ -92,7 +78,7 @@ func (l *limits) deliver(ctx context.Context, build func() ([]byte, error), writ
 		}
 		l.unsent.Release(held)
 		held = 0
-		if err := l.unsent.await(ctx, needed); err != nil {
+		if err := l.unsent.Await(ctx, needed); err != nil {
 			return err
 		}
 		held = needed
@@ -111,7 +97,7 @@ func sent(err error) error {
 // transfer runs a handler that streams files, once it is among the few that may.
 func (l *limits) transfer(serve handler) handler {
 	return func(w http.ResponseWriter, r *http.Request, j *journal.Journal) error {
-		if err := l.transfers.await(r.Context(), 1); err != nil {
+		if err := l.transfers.Await(r.Context(), 1); err != nil {
 			return err
 		}
 		defer l.transfers.Release(1)
@@ -122,7 +108,7 @@ func (l *limits) transfer(serve handler) handler {
 // yielding cuts off a reader that has stalled, but only if another waits for the pool that it holds a part of.
 type yielding struct {
 	http.ResponseWriter
-	pool *pool
+	pool *readerpool.Pool
 }
 
 func (y yielding) Unwrap() http.ResponseWriter { return y.ResponseWriter }
@@ -140,25 +126,6 @@ func (y yielding) Write(data []byte) (written int, err error) {
 
 func (y yielding) writePiece(piece []byte) (int, error) {
 	controller := http.NewResponseController(y.ResponseWriter)
-	defer y.pool.onStall(func() { _ = controller.SetWriteDeadline(time.Now()) })() // the connection may have ended
+	defer y.pool.OnStall(func() { _ = controller.SetWriteDeadline(time.Now()) })() // the connection may have ended
 	return y.ResponseWriter.Write(piece)
-}
-
-// onStall calls cutOff if stallPatience has passed and another waits for the pool, unless done is called first.
-func (p *pool) onStall(cutOff func()) (done func()) {
-	finished := make(chan struct{})
-	timer := time.AfterFunc(stallPatience, func() {
-		for p.waiting.Load() == 0 {
-			select {
-			case <-finished:
-				return
-			case <-time.After(stallPatience):
-			}
-		}
-		cutOff()
-	})
-	return func() {
-		timer.Stop()
-		close(finished)
-	}
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"parley.dev/parley/internal/readerpool"
 )
 
 // reader takes what is written to it, unless it is stalled. A write deadline ends a stalled write.
@@ -56,7 +58,7 @@ func TestStalledReadersHoldBoundedMemoryAndYieldOnlyToOthersWhoWait(t *testing.T
 
 		assert.NoError(t, limits.send(t.Context(), &reader{}, func() ([]byte, error) { return answer, nil }))
 		assert.Positive(t, time.Since(start), "a fifth large answer is not held beside the four")
-		assert.LessOrEqual(t, time.Since(start), stallPatience)
+		assert.LessOrEqual(t, time.Since(start), readerpool.Patience)
 
 		synctest.Wait()
 		for _, r := range stalled {

@@ -30,12 +30,15 @@ func cached(ownNamespace string) map[client.Object]cache.ByObject {
 	}
 }
 
-// slim drops what the manager never reads, and shares the text that most sessions have in common.
+// slim drops what the manager never reads, compacts what it seldom does, and shares the text that most sessions have in common.
 func slim(object any) {
 	switch object := object.(type) {
 	case *corev1.PersistentVolumeClaim:
 		object.Status = corev1.PersistentVolumeClaimStatus{Phase: object.Status.Phase}
 	case *v1alpha1.AgentSession:
+		if object.Status.HibernationState() == v1alpha1.HibernationHibernated {
+			compact(object)
+		}
 		slimStatus(&object.Status)
 	}
 }
@@ -45,6 +48,7 @@ func slimStatus(status *v1alpha1.AgentSessionStatus) {
 	for i := range status.Conditions {
 		c := &status.Conditions[i]
 		share(&c.Type, &c.Reason, &c.Message)
+		share(&c.Status)
 	}
 	for i := range status.Turns {
 		turn := &status.Turns[i]

@@ -50,7 +50,8 @@ func NewManager(cluster *rest.Config, options Options) (ctrl.Manager, error) {
 	ca := new(latest.Value[*authority.Authority])
 	useCA := func(config *tls.Config) { config.GetCertificate = authority.ServingCertificate(ca) }
 	manager, err := operator.NewManager(cluster, options.Options, operator.Program{
-		Lease: "parley-manager", Caches: cached(options.Namespace), Slim: slim, MetricsTLS: []func(*tls.Config){useCA},
+		Lease: "parley-manager", Caches: cached(options.Namespace), Slim: slim, NewCache: newExpandingCache,
+		MetricsTLS: []func(*tls.Config){useCA},
 	})
 	if err != nil {
 		return nil, err

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -42,6 +43,10 @@ func Main(name string, run func() error) {
 	// The heap is mostly long-lived caches, and the garbage collector's default target would double it.
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(40)
+	}
+	// Near the container's limit, garbage is collected sooner. This sets nothing if there is no limit, or if GOMEMLIMIT is set.
+	if _, err := memlimit.Set(memlimit.WithRatio(0.85)); err != nil {
+		slog.Info("the container's memory limit is unknown", "cause", err)
 	}
 	if err := run(); err != nil {
 		slog.Error(name+" failed", "cause", err)
@@ -109,6 +114,8 @@ type Program struct {
 	Caches map[client.Object]cache.ByObject
 	// Slim, if set, drops from a cached object what the program never reads.
 	Slim func(object any)
+	// NewCache, if set, makes the cache that the program's client reads from.
+	NewCache cache.NewCacheFunc
 	// MetricsTLS sets the certificate of the metrics. Without it, that is self-signed.
 	MetricsTLS []func(*tls.Config)
 }
@@ -128,7 +135,7 @@ func NewManager(cluster *rest.Config, options Options, program Program) (ctrl.Ma
 	}
 	manager, err := ctrl.NewManager(cluster, ctrl.Options{
 		Scheme: scheme,
-		Cache:  cacheOptions(options.Namespaces, program),
+		Cache:  cacheOptions(options.Namespaces, program), NewCache: program.NewCache,
 		// Only callers whom the API server authorizes get the metrics, which name every namespace's Agents, triggers and spend.
 		Metrics: server.Options{
 			BindAddress: options.MetricsAddress, SecureServing: true, TLSOpts: program.MetricsTLS,

@@ -176,11 +176,11 @@ spec:
       request.resource.resource != 'agentsessions' || has(dyn(object == null ? oldObject : object).spec.trigger)
     message: the trigger program writes only the sessions of triggers
     reason: Forbidden
-  # It may name any owner, so with this field it could read whatever a deleted session has left.
+  # It may name any owner, so with these fields it could read whatever a deleted session has left.
   - expression: >-
       request.resource.resource != 'agentsessions' || request.operation != 'CREATE' ||
-      !dyn(object).spec.?storage.?existingClaimName.hasValue()
-    message: the trigger program adopts no claim
+      !dyn(object).spec.?storage.?existingClaimName.hasValue() && !dyn(object).spec.?storage.?existingSnapshot.hasValue()
+    message: the trigger program adopts no claim or snapshot
     reason: Forbidden
   - expression: request.resource.resource != 'secrets' || dyn(object).?type.orValue('Opaque') == 'Opaque'
     message: the trigger program creates only a Secret of the type Opaque

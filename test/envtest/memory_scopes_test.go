@@ -70,6 +70,7 @@ func TestAHashedScopeRunsOnlyTheTurnsOfTheUserWhoseHashItIs(t *testing.T) {
 		attempt{alice, scope + "/customer", ""},
 		attempt{alice, scope + ", turns: [{name: one, prompt: Go.}]", refused},
 		attempt{eve, scope + ", storage: {existingClaimName: talked}", refused},
+		attempt{eve, scope + ", storage: {existingSnapshot: " + someUID + "}", refused},
 	)
 	c.Session("unscoped", "absent")
 	tryPatches(c, t, "unscoped", attempt{eve, "spec: {" + scope + "}", refused})

@@ -22,6 +22,8 @@ import (
 	"parley.dev/parley/test/scenario"
 )
 
+const someUID = "01234567-89ab-cdef-0123-456789abcdef"
+
 // walkSchemas visits every node of the installed schemas, with a path such as Agent.spec.providers[].name.
 func walkSchemas(c *scenario.Case, visit func(path string, schema *apiextensions.JSONSchemaProps)) {
 	var walk func(string, *apiextensions.JSONSchemaProps)
@@ -206,6 +208,15 @@ func refusals(user string) []refusal {
 		session("storage: {size: 1e999}", "from 16Mi"),
 		session("storage: {type: Ephemeral, retentionPolicy: Retain}", "has no claim"),
 		session("storage: {existingClaimName: a, storageClassName: a}", "already has its class"),
+		session("storage: {hibernateAfter: 1d}", "a day is 24h"),
+		session("storage: {hibernateAfter: -1s}", "from 0s"),
+		session("storage: {hibernateAfter: 87601h}", "to 87600h"),
+		session("storage: {type: Ephemeral, hibernateAfter: 1h}", "no volume to hibernate"),
+		session("storage: {type: Ephemeral, existingSnapshot: "+someUID+"}", "no volume to hibernate"),
+		session("storage: {existingClaimName: a, existingSnapshot: "+someUID+"}", "and not both"),
+		session("storage: {existingSnapshot: ../other/"+someUID[9:]+"}", "should match"),
+		change("storage: {}", "storage: {existingSnapshot: "+someUID+"}", "existingSnapshot cannot"),
+		change("storage: {existingSnapshot: "+someUID+"}", "storage: {existingSnapshot: null}", "existingSnapshot cannot"),
 		change("closed: true", "closed: null", "cannot be opened"),
 		change("turns: [{name: a, prompt: a}]", "turns: [{name: a, prompt: b}]", "prompt cannot be changed"),
 		change("turns: [{name: a, prompt: a, agent: a}]", "turns: [{name: a, prompt: a, agent: b}]", "agent cannot be changed"),
@@ -347,8 +358,9 @@ func TestValuesAtTheirBoundsAreAcceptedAndDecode(t *testing.T) {
 		c.Create(object(c, "Agent", fmt.Sprint(i, strings.Repeat("a", 62)), spec))
 	}
 	for i, spec := range []string{
-		"idleTimeout: 87600h, ttlAfterIdle: 87600h, storage: {size: 16777216}",
+		"idleTimeout: 87600h, ttlAfterIdle: 87600h, storage: {size: 16777216, hibernateAfter: 87600h}",
 		"storage: {size: 1.2Gi}, workspace: {revision: refs/pull/7/head}, turns: [{name: a, prompt: a, outputSchema: {const: {a: null}}}]",
+		"storage: {hibernateAfter: 0s, existingSnapshot: " + someUID + "}",
 		"memoryScope: 'https://issuer.example/realms/a#Zoë Smith <a@b.com>'",
 		"turns: [{name: a, cancel: true}], storage: {type: Ephemeral, size: 16Mi}",
 	} {
@@ -376,7 +388,8 @@ func TestKubectlShowsAndSelectsSessions(t *testing.T) {
 	s.AwaitPhase(v1alpha1.SessionIdle)
 
 	assert.Regexp(t,
-		`^NAME +AGENT +PHASE +PROVIDER +BREAKER +TURNS +TOKENS +LAST-TURN +OWNER +AGE\ndone +coder +Idle +coder +Closed +1 +15 +Done +\w+\n`,
+		`^NAME +AGENT +PHASE +PROVIDER +BREAKER +TURNS +TOKENS +LAST-TURN +HIBERNATION +OWNER +AGE\n`+
+			`done +coder +Idle +coder +Closed +1 +15 +Done +\w+\n`,
 		c.MustKubectl("", "get", "agentsessions"))
 	assert.Equal(t, "agentsession.parley.dev/waiting\n",
 		c.MustKubectl("", "get", "as", "-o", "name", "--field-selector", "spec.agentRef.name=absent"))

@@ -167,6 +167,7 @@ func TestTheTriggerProgramActsOnlyInTheSessionsOfTriggers(t *testing.T) {
 	tryCreating(c, t,
 		attempt{triggerProgram, made, ""},
 		attempt{triggerProgram, made + ", storage: {existingClaimName: left}", "adopts no claim"},
+		attempt{triggerProgram, made + ", storage: {existingSnapshot: " + someUID + "}", "adopts no claim or snapshot"},
 		attempt{"alice", made, "only the trigger program"},
 		attempt{"root", "trigger: {name: t, uid: u}", "only the trigger program"},
 		attempt{triggerProgram, "owner: alice", "denied request"},

@@ -104,7 +104,7 @@ func (c *Cluster) Stop() (err error) {
 	if c.Config != nil {
 		err = c.plane.Stop()
 	}
-	return errors.Join(err, os.RemoveAll(c.dir))
+	return errors.Join(err, removeAll(c.dir))
 }
 
 // Kubectl is the path of the kubectl that goes with the cluster.
@@ -156,9 +156,9 @@ func (c *Cluster) startControlPlane() (err error) {
 	c.plane = &envtest.Environment{
 		BinaryAssetsDirectory: c.bin("tools"), UseExistingCluster: new(false), ControlPlaneStartTimeout: 2 * time.Minute,
 	}
-	// A pod's token needs its service account. Nothing here would remove the finalizer that protects a claim.
+	// A pod's token needs its service account, whose plugin envtest turns off.
 	c.plane.ControlPlane.GetAPIServer().Configure().
-		Set("disable-admission-plugins", "StorageObjectInUseProtection").
+		Disable("disable-admission-plugins").
 		Set("enable-admission-plugins", "OwnerReferencesPermissionEnforcement")
 	if err := c.configureAggregation(); err != nil {
 		return err

@@ -98,14 +98,13 @@ func (k *kubelet) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Res
 	return ctrl.Result{RequeueAfter: k.resync}, k.report(ctx, pod, running)
 }
 
-// schedule places a pod once its claims are bound.
+// schedule places a pod once its claims are bound, unless one is being deleted.
 func (k *kubelet) schedule(ctx context.Context, pod *corev1.Pod) (ctrl.Result, error) {
-	for _, volume := range pod.Spec.Volumes {
-		if source := volume.PersistentVolumeClaim; source != nil {
-			if _, err := k.VolumeOf(ctx, types.NamespacedName{Namespace: pod.Namespace, Name: source.ClaimName}); err != nil {
-				wait := 20*time.Millisecond + time.Since(pod.CreationTimestamp.Time)/20
-				return ctrl.Result{RequeueAfter: wait}, nil //nolint:nilerr // it waits, as any pod does
-			}
+	for _, key := range claimsOf(pod) {
+		var claim corev1.PersistentVolumeClaim
+		if err := k.client.Get(ctx, key, &claim); err != nil || claim.Status.Phase != corev1.ClaimBound || claim.DeletionTimestamp != nil {
+			wait := 20*time.Millisecond + time.Since(pod.CreationTimestamp.Time)/20
+			return ctrl.Result{RequeueAfter: wait}, nil //nolint:nilerr // it waits, as any pod does
 		}
 	}
 	binding := &corev1.Binding{

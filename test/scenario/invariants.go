@@ -31,11 +31,13 @@ func Broken(before, after *v1alpha1.AgentSession) []string {
 	r.turns(&after.Status)
 	r.approvals(&after.Status)
 	r.provider(&after.Status)
+	r.hibernation(&after.Status)
 	if after.Private() {
 		r.privacy(&after.Status)
 	}
 	if before.UID == after.UID {
 		r.transition(&before.Status, &after.Status)
+		r.hibernationStep(before, after)
 	}
 	return r
 }
@@ -46,6 +48,9 @@ func (r *rules) conditions(session *v1alpha1.AgentSession) {
 	r.must(status.ObservedGeneration <= session.Generation, "status is not ahead of the spec")
 	conditions := 7
 	if is(v1alpha1.ConditionUnconfined) {
+		conditions++
+	}
+	if meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionHibernated) != nil {
 		conditions++
 	}
 	r.must(len(status.Conditions) == conditions, "every condition is present")

@@ -44,6 +44,12 @@ status:
 		},
 		"the journal is never another": func(s *v1alpha1.AgentSession) { s.Status.JournalID = "k" },
 		"usage never falls":            func(s *v1alpha1.AgentSession) { s.Status.Usage.Cost = "0.5" },
+		"a snapshot is set exactly in Releasing, Hibernated and Waking": func(s *v1alpha1.AgentSession) {
+			s.Status.Hibernation = &v1alpha1.HibernationStatus{State: v1alpha1.HibernationSaving, Snapshot: &v1alpha1.Snapshot{}}
+		},
+		`the states of hibernation come in order ("" to "Hibernated")`: func(s *v1alpha1.AgentSession) {
+			s.Status.Hibernation = &v1alpha1.HibernationStatus{State: v1alpha1.HibernationHibernated, Snapshot: &v1alpha1.Snapshot{}}
+		},
 		"the breaker is open from its threshold": func(s *v1alpha1.AgentSession) {
 			s.Status.Breaker = &v1alpha1.BreakerStatus{StaleStreak: 5, Threshold: 5}
 		},

@@ -14,6 +14,7 @@ import (
 
 	"parley.dev/parley/controllers"
 	"parley.dev/parley/controllers/ledger"
+	"parley.dev/parley/internal/manager/bucket"
 	"parley.dev/parley/internal/operator"
 	"parley.dev/parley/internal/version"
 )
@@ -45,6 +46,8 @@ func run() error {
 	flag.IntVar(&options.Usage.Days, "usage-days", 400, "how many `days` an AgentUsage is kept, from 33 to 3660")
 	flag.IntVar(&options.Usage.Records, "usage-records", 10_000,
 		"how many AgentUsages a namespace keeps, from 1 to 1000000; those of the last 33 days are kept all the same")
+	snapshotURL := flag.String("snapshot-url", "", "the `URL` of the bucket in which sleeping sessions hibernate: "+
+		"s3://BUCKET, gs://BUCKET or azblob://CONTAINER (default none: they keep their volumes)")
 	if done, err := operator.ParseFlags(); done {
 		return err
 	}
@@ -61,6 +64,12 @@ func run() error {
 
 	slog.Info("the manager is starting", "version", version.String(), "runnerImage", options.RunnerImage)
 	ctx := ctrl.SetupSignalHandler()
+	if *snapshotURL != "" {
+		var err error
+		if options.Bucket, err = bucket.Open(ctx, *snapshotURL); err != nil {
+			return fmt.Errorf("-snapshot-url: %w", err)
+		}
+	}
 	cluster, err := operator.Connect(ctx)
 	if err != nil {
 		return err

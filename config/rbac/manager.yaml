@@ -14,7 +14,7 @@ subjects:
 - {kind: ServiceAccount, name: parley-manager, namespace: parley-system}
 ---
 # What has no namespace: reviewing tokens and readers' rights, explaining a claim that stays
-# unbound, and keeping the live API's CA.
+# unbound, keeping the live API's CA, and telling this installation's snapshots from another's.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -24,6 +24,7 @@ rules:
 - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get]}
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 - {apiGroups: [apiregistration.k8s.io], resources: [apiservices], resourceNames: [v1alpha1.live.parley.dev], verbs: [get, list, watch, patch]}
+- {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [agentsessions.parley.dev], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

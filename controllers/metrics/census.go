@@ -32,7 +32,16 @@ var (
 	poolSize  = agentGauge("parley_warm_pool_size", "The desired number of pods in a warm pool.")
 	poolReady = agentGauge("parley_warm_pool_ready", "Pods of a warm pool that a new session could take.")
 
-	gauges = []*prometheus.Desc{leader, sessions, awake, stalled, breakers, approvals, poolSize, poolReady}
+	hibernating   = agentGauge("parley_sessions_hibernating", "Sessions that are in the bucket, or on their way there or back.", "state")
+	keepingClaim  = agentGauge("parley_sessions_keeping_claim", "Sessions that are due to hibernate and still have their claim.", "reason")
+	snapshotBytes = agentGauge("parley_snapshot_bytes", "The size in the bucket of the snapshots that hold sessions.")
+
+	gauges = []*prometheus.Desc{
+		leader, sessions, awake, stalled, breakers, approvals, poolSize, poolReady, hibernating, keepingClaim, snapshotBytes,
+	}
+	// detailed are the gauges that have a third label.
+	detailed = []*prometheus.Desc{sessions, stalled, hibernating, keepingClaim}
+
 	phases = []v1alpha1.SessionPhase{
 		v1alpha1.SessionPending, v1alpha1.SessionRunning, v1alpha1.SessionAwaitingApproval, v1alpha1.SessionAwaitingCaller,
 		v1alpha1.SessionIdle, v1alpha1.SessionSuspended, v1alpha1.SessionClosed,
@@ -111,6 +120,15 @@ func (c *census) add(session *v1alpha1.AgentSession, sign int) {
 	if status.Breaker != nil && status.Breaker.State == v1alpha1.BreakerOpen && status.Phase != v1alpha1.SessionClosed {
 		add(breakers, "", 1)
 	}
+	if state := status.HibernationState(); state != "" {
+		add(hibernating, string(state), 1)
+	}
+	if snapshot := status.Snapshot(); snapshot != nil {
+		add(snapshotBytes, "", int(snapshot.Bytes))
+	}
+	if due := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionHibernated); due != nil && due.Status == metav1.ConditionFalse {
+		add(keepingClaim, due.Reason, 1)
+	}
 }
 
 func (c *census) collect(out chan<- prometheus.Metric, agents []v1alpha1.Agent) {
@@ -122,7 +140,7 @@ func (c *census) collect(out chan<- prometheus.Metric, agents []v1alpha1.Agent) 
 	out <- prometheus.MustNewConstMetric(leader, prometheus.GaugeValue, 1)
 	for key, n := range counts {
 		values := []string{key.agent.Namespace, key.agent.Name}
-		if key.gauge == sessions || key.gauge == stalled {
+		if slices.Contains(detailed, key.gauge) {
 			values = append(values, key.detail)
 		}
 		out <- prometheus.MustNewConstMetric(key.gauge, prometheus.GaugeValue, float64(n), values...)
@@ -143,9 +161,11 @@ func (c *census) read(agents []v1alpha1.Agent) map[tally]int {
 		for _, phase := range phases {
 			counts[tally{sessions, name, string(phase)}] = 0
 		}
-		for _, gauge := range []*prometheus.Desc{awake, breakers, approvals} {
+		for _, gauge := range []*prometheus.Desc{awake, breakers, approvals, snapshotBytes} {
 			counts[tally{gauge, name, ""}] = 0
 		}
+		counts[tally{hibernating, name, string(v1alpha1.HibernationHibernated)}] = 0
+		counts[tally{keepingClaim, name, v1alpha1.ReasonSaveFailed}] = 0
 		if size := agent.Spec.WarmPool.Size; size > 0 {
 			counts[tally{poolSize, name, ""}] = int(size)
 			counts[tally{poolReady, name, ""}] = int(cmp.Or(agent.Status.WarmPool, &v1alpha1.WarmPoolStatus{}).Ready)

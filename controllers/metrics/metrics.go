@@ -24,12 +24,13 @@ const scrapeTimeout = time.Second
 type Metrics struct {
 	cache    client.Reader
 	counters *counters
+	moves    *moves
 	census   *census
 }
 
 // Add registers the metrics of a manager.
 func Add(to ctrl.Manager, registry prometheus.Registerer) (*Metrics, error) {
-	m := &Metrics{cache: to.GetCache(), counters: newCounters(time.Now), census: &census{counts: map[tally]int{}}}
+	m := &Metrics{cache: to.GetCache(), counters: newCounters(time.Now), moves: newMoves(time.Now), census: &census{counts: map[tally]int{}}}
 	// Both run in the leader alone.
 	watch := manager.RunnableFunc(func(ctx context.Context) error { return m.census.watch(ctx, to.GetCache()) })
 	return m, errors.Join(registry.Register(m), to.Add(watch), to.Add(manager.RunnableFunc(m.sweep)))
@@ -50,9 +51,13 @@ func AgentOf(session *v1alpha1.AgentSession) string {
 	return session.Spec.AgentRef.Name
 }
 
+func (m *Metrics) vectors() []*prometheus.MetricVec {
+	return append(m.counters.vectors(), m.moves.vectors()...)
+}
+
 // Describe implements prometheus.Collector.
 func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
-	for _, vector := range m.counters.vectors() {
+	for _, vector := range m.vectors() {
 		vector.Describe(out)
 	}
 	for _, gauge := range gauges {
@@ -65,7 +70,7 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 	if agents, ok := m.syncAgents(context.Background()); ok {
 		m.census.collect(out, agents)
 	}
-	for _, vector := range m.counters.vectors() {
+	for _, vector := range m.vectors() {
 		vector.Collect(out)
 	}
 }
@@ -79,6 +84,7 @@ func (m *Metrics) syncAgents(ctx context.Context) (_ []v1alpha1.Agent, ok bool) 
 		return nil, false
 	}
 	m.counters.keep(agents.Items)
+	m.moves.keep(agents.Items)
 	return agents.Items, true
 }
 

@@ -28,15 +28,6 @@ var (
 // Bucket is safe for concurrent use.
 type Bucket struct{ objects *blob.Bucket }
 
-// Open takes a URL of gocloud.dev/blob.
-func Open(ctx context.Context, url string) (*Bucket, error) {
-	objects, err := blob.OpenBucket(ctx, url)
-	if err != nil {
-		return nil, err
-	}
-	return New(objects), nil
-}
-
 // New uses a bucket that is open already.
 func New(objects *blob.Bucket) *Bucket { return &Bucket{objects} }
 

@@ -2,12 +2,12 @@
 # Fetches tools into bin/tools: from their makers' downloads where those are reachable, and otherwise
 # from conda-forge. The one-node cluster and buildah also need packages of the system, from Debian.
 #
-#   tools.sh envtest | test | model-servers | gitea | screenshots | kubectl | helm | release | kind | lint | node | buildah
+#   tools.sh envtest | test | model-servers | gitea | seaweedfs | screenshots | kubectl | helm | release | kind | lint | node | buildah
 # shellcheck source=hack/lib.sh
 source "$(dirname "$0")/lib.sh"
 
 KUBERNETES=1.34.3 ENVTEST=1.34.1 HELM=4.2.0 KIND=0.31.0 GOLANGCI_LINT=2.12.2 ACTIONLINT=1.7.12
-PROMETHEUS=2.42.0 LLAMA_CPP=9222 OLLAMA=0.15.1 GITEA=1.25.5
+PROMETHEUS=2.42.0 LLAMA_CPP=9222 OLLAMA=0.15.1 GITEA=1.25.5 SEAWEEDFS=4.18
 TOOLS=$ROOT/bin/tools
 OS=$(uname -s | tr '[:upper:]' '[:lower:]')
 ARCH=$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
@@ -104,11 +104,15 @@ model-servers)
 gitea)
   fetch "" "gitea=$GITEA" gitea
   ;;
+seaweedfs)
+  fetch "" "seaweedfs=$SEAWEEDFS" weed
+  ;;
 test)
   hack/tools.sh envtest
   hack/tools.sh gitea
   hack/tools.sh helm
   hack/tools.sh model-servers
+  hack/tools.sh seaweedfs
   have tmux || fetch "" tmux tmux
   have git || fetch "" git git
   have git-lfs || fetch "" git-lfs git-lfs
@@ -142,6 +146,6 @@ buildah)
   debian buildah mmdebstrap
   ;;
 *)
-  die "usage: $0 envtest | test | model-servers | gitea | screenshots | kubectl | helm | release | kind | lint | node | buildah"
+  die "usage: $0 envtest | test | model-servers | gitea | seaweedfs | screenshots | kubectl | helm | release | kind | lint | node | buildah"
   ;;
 esac

@@ -1,0 +1,238 @@
+// Package seaweed runs a real S3 server for tests, SeaweedFS, behind a proxy that a test can make fail.
+package seaweed
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/stretchr/testify/require"
+	"gocloud.dev/blob"
+	"gocloud.dev/blob/s3blob"
+)
+
+// Bucket is the name of the server's one bucket.
+const Bucket = "parley"
+
+const (
+	region   = "us-east-1"
+	patience = 2 * time.Minute
+	// identities gives one pair of keys every right, and anyone else none.
+	identities = `{"identities": [{"name": "tests", "credentials": [{"accessKey": %q, "secretKey": %q}],
+		"actions": ["Admin", "Read", "Write", "List"]}]}`
+)
+
+// Options say where the proxy is. SeaweedFS itself is always on loopback.
+type Options struct {
+	// Listen is HOST:PORT, with a host at which the manager can reach it. The default is a free port of loopback.
+	Listen string
+}
+
+// Server is a running SeaweedFS with an empty bucket. Its volumes grow as needed, to more than 100 GB.
+type Server struct {
+	*Proxy
+	// Endpoint is the URL of the proxy, and DirectEndpoint that of SeaweedFS.
+	Endpoint, DirectEndpoint string
+	AccessKey, SecretKey     string
+
+	dir     string
+	front   *http.Server
+	command *exec.Cmd
+	exited  chan struct{}
+}
+
+// Start starts a server. The program weed must be on the PATH.
+func Start(ctx context.Context, options Options) (*Server, error) {
+	program, err := exec.LookPath("weed")
+	if err != nil {
+		return nil, fmt.Errorf("run hack/tools.sh seaweedfs, and put bin/tools on the PATH: %w", err)
+	}
+	s := &Server{AccessKey: rand.Text(), SecretKey: rand.Text(), exited: make(chan struct{})}
+	s.dir, err = os.MkdirTemp("", "seaweed-")
+	if err != nil {
+		return nil, err
+	}
+	err = s.run(ctx, program)
+	if err == nil {
+		err = s.listen(ctx, cmp.Or(options.Listen, "127.0.0.1:0"))
+	}
+	if err != nil {
+		log := s.Log()
+		s.Stop()
+		return nil, fmt.Errorf("starting SeaweedFS: %w\n%s", err, log)
+	}
+	return s, nil
+}
+
+func (s *Server) run(ctx context.Context, program string) error {
+	config := filepath.Join(s.dir, "s3.json")
+	if err := os.WriteFile(config, fmt.Appendf(nil, identities, s.AccessKey, s.SecretKey), 0o600); err != nil {
+		return err
+	}
+	ports, err := freePorts(ctx, 8)
+	if err != nil {
+		return err
+	}
+	s.DirectEndpoint = fmt.Sprintf("http://127.0.0.1:%d", ports[0])
+	args := []string{
+		"-logtostderr", "server", "-dir=" + s.dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
+		"-master.peers=none", "-master.electionTimeout=100ms", "-master.heartbeatInterval=20ms", "-volume.max=16",
+		"-filer", "-filer.localSocket=filer.sock", "-s3", "-s3.localSocket=s3.sock", "-s3.config=" + config, "-s3.port.iceberg=0",
+	}
+	for i, service := range []string{"s3", "master", "volume", "filer"} {
+		args = append(args, fmt.Sprintf("-%s.port=%d", service, ports[2*i]), fmt.Sprintf("-%s.port.grpc=%d", service, ports[2*i+1]))
+	}
+	log, err := os.Create(filepath.Join(s.dir, "server.log"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	command := exec.Command(program, args...)
+	command.Dir, command.Stdout, command.Stderr = s.dir, log, log
+	command.Env = []string{"HOME=" + s.dir, "TMPDIR=" + s.dir, "AWS_EC2_METADATA_DISABLED=true"}
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if err := command.Start(); err != nil {
+		return err
+	}
+	s.command = command
+	go func() {
+		_ = command.Wait() // the log says why it ended
+		close(s.exited)
+	}()
+	return s.awaitBucket(ctx)
+}
+
+func freePorts(ctx context.Context, n int) (ports []int, err error) {
+	if n == 0 {
+		return nil, nil
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	// It stays open while the others are chosen, so that all differ.
+	defer listener.Close()
+	ports, err = freePorts(ctx, n-1)
+	return append(ports, listener.Addr().(*net.TCPAddr).Port), err
+}
+
+// awaitBucket returns once the bucket has taken a write, for which SeaweedFS must have made its volumes.
+func (s *Server) awaitBucket(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	client, name, key := s.client(s.DirectEndpoint), aws.String(Bucket), aws.String("ready")
+	once := func(options *s3.Options) { options.Retryer = aws.NopRetryer{} }
+	for {
+		_, _ = client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: name}, once) // the write shows whether it exists
+		_, err := client.PutObject(ctx, &s3.PutObjectInput{Bucket: name, Key: key, Body: bytes.NewReader(make([]byte, 4096))}, once)
+		if err == nil {
+			_, err = client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: name, Key: key})
+			return err
+		}
+		select {
+		case <-s.exited:
+			return fmt.Errorf("it ended with %s", s.command.ProcessState)
+		case <-ctx.Done():
+			return err
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
+
+func (s *Server) listen(ctx context.Context, address string) error {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return err
+	}
+	s.Endpoint, s.Proxy = "http://"+listener.Addr().String(), newProxy(s.DirectEndpoint)
+	s.front = &http.Server{Handler: s.Proxy, ReadHeaderTimeout: patience}
+	go func() { _ = s.front.Serve(listener) }() // it ends with Stop
+	return nil
+}
+
+// client reads neither the environment nor a file, so it looks nowhere else for keys.
+func (s *Server) client(endpoint string) *s3.Client {
+	return s3.New(s3.Options{
+		Region: region, BaseEndpoint: &endpoint, UsePathStyle: true,
+		Credentials: credentials.NewStaticCredentialsProvider(s.AccessKey, s.SecretKey, ""),
+	})
+}
+
+// URL returns a value for the manager's -snapshot-url, which leads through the proxy. The prefix is "" or ends in a slash.
+func (s *Server) URL(prefix string) string {
+	query := url.Values{"endpoint": {s.Endpoint}, "region": {region}, "use_path_style": {"true"}}
+	return "s3://" + Bucket + "/" + prefix + "?" + query.Encode()
+}
+
+// Env returns the environment for a manager, as NAME=VALUE. It keeps the SDK from looking for other keys.
+func (s *Server) Env() []string {
+	return []string{
+		"AWS_ACCESS_KEY_ID=" + s.AccessKey, "AWS_SECRET_ACCESS_KEY=" + s.SecretKey, "AWS_SESSION_TOKEN=", "AWS_PROFILE=",
+		"AWS_EC2_METADATA_DISABLED=true", "AWS_CONFIG_FILE=/dev/null", "AWS_SHARED_CREDENTIALS_FILE=/dev/null",
+	}
+}
+
+// Objects opens what is below a prefix, for a test to inspect and damage. The proxy's faults do not affect it.
+func (s *Server) Objects(prefix string) *blob.Bucket { return s.open(s.DirectEndpoint, prefix) }
+
+// Proxied opens what is below a prefix as a manager sees it, through the proxy.
+func (s *Server) Proxied(prefix string) *blob.Bucket { return s.open(s.Endpoint, prefix) }
+
+func (s *Server) open(endpoint, prefix string) *blob.Bucket {
+	objects, _ := s3blob.OpenBucket(context.Background(), s.client(endpoint), Bucket, nil) // it fails only without a client or a name
+	return blob.PrefixedBucket(objects, prefix)
+}
+
+// Stop ends the server, and removes its files.
+func (s *Server) Stop() {
+	if s.front != nil {
+		_ = s.front.Close() // nothing is left to serve
+	}
+	if s.command != nil {
+		_ = syscall.Kill(-s.command.Process.Pid, syscall.SIGKILL) // it may have ended by itself
+		<-s.exited
+	}
+	_ = os.RemoveAll(s.dir) // it is a temporary folder
+}
+
+// Log returns the end of the server's log.
+func (s *Server) Log() string {
+	data, _ := os.ReadFile(filepath.Join(s.dir, "server.log")) // there may be none yet
+	return string(data[max(len(data)-4000, 0):])
+}
+
+var shared struct {
+	once   sync.Once
+	server *Server
+	err    error
+}
+
+// Shared returns the package's server on loopback, and starts it at the first call. TestMain must call StopShared.
+func Shared(t testing.TB) *Server {
+	t.Helper()
+	shared.once.Do(func() { shared.server, shared.err = Start(t.Context(), Options{}) })
+	require.NoError(t, shared.err)
+	return shared.server
+}
+
+// StopShared stops the server of Shared, if a test started it.
+func StopShared() {
+	if shared.server != nil {
+		shared.server.Stop()
+	}
+}

@@ -22,6 +22,8 @@ import (
 const (
 	// sleepingPollInterval is how often a follower of a sleeping session looks for a pod.
 	sleepingPollInterval = 200 * time.Millisecond
+	// hibernatedPollInterval is how often a follower of a hibernated session looks whether it was deleted. A change wakes it at once.
+	hibernatedPollInterval = 2 * time.Second
 	// maxEventBytes is above the largest event, even if JSON escapes every byte of it.
 	maxEventBytes = 128 << 20
 )
@@ -92,7 +94,9 @@ func (s *stream) run() error {
 			s.begin()
 		}
 		wait := sleepingPollInterval
-		if behind || s.session.Status.PodName != "" {
+		if errors.Is(err, errCaughtUp) {
+			wait = hibernatedPollInterval
+		} else if behind || s.session.Status.PodName != "" {
 			wait = pollInterval
 		}
 		if err := s.pause(wait); err != nil {

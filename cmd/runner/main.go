@@ -24,6 +24,7 @@ import (
 	"parley.dev/parley/internal/protocol/catalog"
 	"parley.dev/parley/internal/protocol/link"
 	"parley.dev/parley/internal/protocol/sandbox"
+	"parley.dev/parley/internal/protocol/snapshot"
 	"parley.dev/parley/internal/runner"
 	"parley.dev/parley/internal/runner/attachment"
 	"parley.dev/parley/internal/runner/harness/claudecode"
@@ -62,6 +63,8 @@ func run(desired *latest.Value[*link.Desired]) error {
 	flag.Int64Var(&r.ReserveBytes, "reserve", 0, "the `bytes` of the volume to keep for the journal")
 	flag.StringVar(&server.CAFile, "ca", "", "the `file` with the manager's CA")
 	flag.StringVar(&server.TokenFile, "token", "", "the `file` with the pod's token")
+	pack := flag.Bool(snapshot.PackFlag, false, "run no session, and serve a snapshot of the volume")
+	restore := flag.Bool(snapshot.RestoreFlag, false, "take a snapshot into the volume before the session runs")
 	r.Skills = map[string]fs.FS{}
 	flag.Func("skill", "a ConfigMap that is mounted as a skill, as `name=folder`; may be repeated", func(value string) error {
 		name, folder, _ := strings.Cut(value, "=")
@@ -71,6 +74,9 @@ func run(desired *latest.Value[*link.Desired]) error {
 	flag.Parse()
 	if *listen == "" || *keys == "" || r.StateDir == "" || server.CAFile == "" || server.TokenFile == "" {
 		return errors.New("-listen, -keys, -state, -ca and -token are required; the manager starts this program in a session's pod")
+	}
+	if *pack && *restore || (*pack || *restore) && *shared == "" {
+		return errors.New("-pack and -restore exclude each other, and each needs -shared")
 	}
 	r.Keys = os.DirFS(*keys)
 	r.Attachments.Headroom = journal.Headroom(r.ReserveBytes)
@@ -104,6 +110,13 @@ func run(desired *latest.Value[*link.Desired]) error {
 			return err
 		}
 	}
+	work := job(r.Run)
+	if *pack {
+		server.Desired = nil
+		server.Reads, work = packing(r)
+	} else if *restore {
+		server.Reads, work = restoring(r, server.Reads)
+	}
 	if to, message, knocks := strings.Cut(os.Getenv(link.KnockVariable), " "); knocks {
 		if err := linkserver.SendKnock(ctx, listener.Addr(), to, message); err != nil {
 			slog.Info("the manager will learn of this pod from its status", "cause", err)
@@ -113,7 +126,7 @@ func run(desired *latest.Value[*link.Desired]) error {
 	group.Go(func() error { return server.Serve(outer, listener) })
 	group.Go(func() error {
 		defer finish()
-		return r.Run(ctx)
+		return work(ctx)
 	})
 	return group.Wait()
 }

@@ -16,6 +16,7 @@ import (
 	"syscall"
 
 	"parley.dev/parley/internal/idle"
+	"parley.dev/parley/internal/protocol/filetree"
 	"parley.dev/parley/internal/protocol/sandbox"
 	"parley.dev/parley/internal/sandbox/files"
 	"parley.dev/parley/internal/sandbox/server"
@@ -55,6 +56,7 @@ func main() {
 func serve(socket string, in server.Folders) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
+	defer filetree.HoldModes()
 	rest := idle.NewRest()
 	go files.Serve(ctx, filepath.Join(filepath.Dir(socket), sandbox.FilesSocketName), in.Workspace, in.Homes, rest)
 	return server.Run(ctx, socket, in, rest)

@@ -1,12 +1,14 @@
 package sandbox
 
 import (
+	"bufio"
 	"encoding/json"
 	"errors"
 	"io"
 	"net"
 
 	"parley.dev/parley/api/live"
+	"parley.dev/parley/internal/protocol/snapshot"
 )
 
 const (
@@ -18,6 +20,12 @@ const (
 	MergeRoot = "copy"
 	// TypeAppend is the type of a tar's entry whose content goes at the end of a file, which it creates if need be.
 	TypeAppend = 'A'
+
+	// WorkspaceTree and HomesTree are the trees of the sandbox's section of a snapshot, in that order.
+	WorkspaceTree = "workspace"
+	HomesTree     = "home"
+	// StreamBufferBytes is how much of that section is read or written at once.
+	StreamBufferBytes = 128 << 10
 
 	// MaxListedEntries is how many entries of a folder are listed.
 	MaxListedEntries = 100_000
@@ -49,6 +57,11 @@ const (
 	FileUnpackStates FileOp = "unpackStates"
 	// FileMerge is FileUnpack for a tar whose MergeRoot, a file or a folder, is merged into what is at Path.
 	FileMerge FileOp = "merge"
+	// FilePackVolume gives a tar with the sandbox's section of a snapshot, between two replies.
+	FilePackVolume FileOp = "packVolume"
+	// FileRestoreVolume takes such a tar. It has three replies: at once, when a FileCommit has emptied the trees, and when the tar,
+	// which ends with the runner's half of the connection, is on the disk.
+	FileRestoreVolume FileOp = "restoreVolume"
 	// FileCommit follows the tar that is to be unpacked. Without it, nothing of the tar is kept.
 	FileCommit FileOp = "commit"
 )
@@ -71,6 +84,8 @@ type FileReply struct {
 	Empty bool `json:"empty,omitempty"`
 	// Omitted is what the tar before it lacks.
 	Omitted live.Omissions `json:"omitted,omitzero"`
+	// Refusal is why a snapshot cannot be made or restored.
+	Refusal *snapshot.Refusal `json:"refusal,omitempty"`
 }
 
 // FileStream is a connection, and what has been read of it past the last message.
@@ -83,6 +98,9 @@ type FileStream struct {
 func NewFileStream(conn net.Conn) *FileStream { return &FileStream{conn, conn} }
 
 func (s *FileStream) Read(p []byte) (int, error) { return s.rest.Read(p) }
+
+// Buffer makes small reads cheap from here on.
+func (s *FileStream) Buffer() { s.rest = bufio.NewReaderSize(s.rest, StreamBufferBytes) }
 
 // Send writes one message.
 func Send[T FileRequest | FileReply](s *FileStream, message T) error {

@@ -35,7 +35,7 @@ type Journal struct {
 // writes nothing to a journal that gives ErrCorrupt or ErrTooNew.
 func Open(dir string, reserveBytes int64, observers ...Observer) (*Journal, error) {
 	j := &Journal{
-		reserve: reserve{path: filepath.Join(dir, "reserve"), size: reserveBytes}, changed: make(chan struct{}, 1), grew: make(chan struct{}),
+		reserve: reserve{path: filepath.Join(dir, reserveName), size: reserveBytes}, changed: make(chan struct{}, 1), grew: make(chan struct{}),
 	}
 	j.state.observers = observers
 	path := filepath.Join(dir, FileName)

@@ -26,8 +26,9 @@ import (
 type Server struct {
 	// CAFile and TokenFile are read for each connection, so that both can rotate.
 	CAFile, TokenFile string
-	Desired           *latest.Value[*link.Desired]
-	Observed          *latest.Value[*link.Observed]
+	// Desired is nil in a runner that takes no link.
+	Desired  *latest.Value[*link.Desired]
+	Observed *latest.Value[*link.Observed]
 	// Reads serves ReadProtocol.
 	Reads http.Handler
 
@@ -97,6 +98,9 @@ func (s *Server) serve(ctx context.Context, raw net.Conn, certificate tls.Certif
 	if conn.ConnectionState().NegotiatedProtocol == link.ReadProtocol {
 		s.serveReads(ctx, conn)
 		return nil
+	}
+	if s.Desired == nil {
+		return errors.New("this runner takes no link")
 	}
 
 	ctx, hangUp := context.WithCancel(ctx)

@@ -120,7 +120,7 @@ func (s *Server) take(w http.ResponseWriter, r *http.Request, j *journal.Journal
 	if format := in.Manifest.JournalFormat; format > journal.Format() {
 		return fmt.Errorf("%w: its journal has format %d, and this one reads up to %d", archive.ErrTooNew, format, journal.Format())
 	}
-	dir := filepath.Join(s.StateDir, "import")
+	dir := filepath.Join(s.StateDir, journal.ImportFolder)
 	if err := cmp.Or(os.RemoveAll(dir), os.Mkdir(dir, 0o700)); err != nil {
 		return err
 	}

@@ -8,12 +8,14 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
 	"parley.dev/parley/api/live"
 	"parley.dev/parley/internal/clip"
 	"parley.dev/parley/internal/protocol/sandbox"
+	"parley.dev/parley/internal/protocol/snapshot"
 )
 
 // FileError has the sandbox's own message, and wraps one of the protocol's errors if one applies.
@@ -25,6 +27,9 @@ type FileError struct {
 func (e *FileError) Error() string { return e.message }
 
 func (e *FileError) Unwrap() error { return e.kind }
+
+// fileCauses are the refusals that are the sandbox's to make.
+var fileCauses = []snapshot.Cause{snapshot.FileNotCopyable, snapshot.VolumeFull, snapshot.Damaged}
 
 // acceptWait is how long a request waits for the sandbox's next connection.
 const acceptWait = time.Second
@@ -73,6 +78,9 @@ func outcome(s *sandbox.FileStream) (sandbox.FileReply, error) {
 	answer, err := sandbox.Receive[sandbox.FileReply](s)
 	if err != nil {
 		return answer, sandbox.ErrAway
+	}
+	if refusal := answer.Refusal; refusal != nil && slices.Contains(fileCauses, refusal.Cause) {
+		return answer, &snapshot.Refusal{Cause: refusal.Cause, Detail: clip.Ellipsis(refusal.Detail, 1024)}
 	}
 	if answer.Error != "" {
 		return answer, &FileError{sandbox.FileErrorKinds[answer.Kind], clip.Ellipsis(answer.Error, 1024)}

@@ -8,9 +8,9 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 
+	"parley.dev/parley/internal/protocol/filetree"
 	"parley.dev/parley/internal/sandbox/rooted"
 )
 
@@ -21,9 +21,6 @@ const (
 	ownerAll    fs.FileMode = 0o700
 )
 
-// modesMu keeps one request from seeing, or restoring, a mode that another has changed for a moment.
-var modesMu sync.Mutex
-
 // source reads below a root, even where the sandbox's user has taken away its own permission. Except in
 // resolve, a name must not pass through a link.
 type source struct{ root *os.Root }
@@ -31,8 +28,8 @@ type source struct{ root *os.Root }
 // withAccess runs an operation on a name. If it is denied, it runs once more while the owner may search
 // the folders above the name and has the bits in need on the name itself. The modes are then put back.
 func (s source) withAccess(name string, need fs.FileMode, operation func() error) error {
-	modesMu.Lock()
-	defer modesMu.Unlock()
+	// No request may see, or restore, a mode that another has changed for a moment.
+	defer filetree.HoldModes()()
 	if err := operation(); !errors.Is(err, fs.ErrPermission) {
 		return err
 	}

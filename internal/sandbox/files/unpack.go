@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"parley.dev/parley/internal/protocol/filetree"
 	"parley.dev/parley/internal/protocol/sandbox"
 	"parley.dev/parley/internal/sandbox/staging"
 )
@@ -89,10 +90,7 @@ func stage(s *sandbox.FileStream, root *os.Root, folder string) ([]attributes, e
 			return nil, err
 		}
 	}
-	if r, err := sandbox.Receive[sandbox.FileRequest](s); err != nil || r.Op != sandbox.FileCommit {
-		return nil, errors.New("the transfer was given up")
-	}
-	return u.folders, nil
+	return u.folders, awaitCommit(s)
 }
 
 type unpacker struct {
@@ -217,16 +215,10 @@ func removeEach(root *os.Root, matches func(name string) bool) error {
 
 // removeAll is RemoveAll for a tree that may have folders which their owner cannot read or write.
 func removeAll(root *os.Root, name string) error {
-	err := root.RemoveAll(name)
-	if !errors.Is(err, fs.ErrPermission) {
+	parent, err := root.Open(path.Dir(name))
+	if err != nil {
 		return err
 	}
-	if info, statErr := root.Lstat(name); statErr != nil || !info.IsDir() || root.Chmod(name, ownerAll) != nil {
-		return err
-	}
-	entries, err := source{root}.entries(name, 0)
-	for _, entry := range entries {
-		err = cmp.Or(err, removeAll(root, path.Join(name, entry.Name())))
-	}
-	return cmp.Or(err, root.Remove(name))
+	defer parent.Close()
+	return filetree.RemoveAll(parent, path.Base(name))
 }

@@ -2,6 +2,7 @@
 package controllers
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -19,11 +20,13 @@ import (
 	"parley.dev/parley/controllers/pool"
 	"parley.dev/parley/controllers/session"
 	"parley.dev/parley/controllers/session/children"
+	"parley.dev/parley/controllers/snapshots"
 	"parley.dev/parley/internal/latest"
 	"parley.dev/parley/internal/manager/authority"
 	"parley.dev/parley/internal/manager/bucket"
 	"parley.dev/parley/internal/manager/dialer"
 	"parley.dev/parley/internal/manager/liveapi"
+	"parley.dev/parley/internal/manager/mover"
 	"parley.dev/parley/internal/operator"
 )
 
@@ -84,7 +87,15 @@ func NewManager(cluster *rest.Config, options Options) (ctrl.Manager, error) {
 	if err != nil {
 		return nil, fmt.Errorf("adding the budget controller: %w", err)
 	}
-	services := session.Services{Links: links, Allocator: allocator, Ledger: usage.Ledger, Budgets: budgets, Telemetry: telemetry}
+	moves := &mover.Mover{
+		Bucket: options.Bucket, Pods: links.NewTransport(), Live: manager.GetAPIReader(), Meter: telemetry.Metrics,
+		Installation: func(ctx context.Context) (types.UID, error) {
+			return snapshots.Installation(ctx, manager.GetAPIReader())
+		},
+	}
+	services := session.Services{
+		Links: links, Mover: moves, Allocator: allocator, Ledger: usage.Ledger, Budgets: budgets, Telemetry: telemetry,
+	}
 	if err := session.Add(manager, platform, services, options.Workers); err != nil {
 		return nil, fmt.Errorf("adding the session controller: %w", err)
 	}

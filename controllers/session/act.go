@@ -30,6 +30,9 @@ type outcome struct {
 	drained bool
 	// settling is true while the runner's answer is moments away. Status is not written, as the answer would outdate it.
 	settling bool
+	// kept is why a save has failed, and restored how many bytes a wake has moved.
+	kept     *link.Problem
+	restored int64
 	findings
 }
 
@@ -43,10 +46,22 @@ func (r *reconciler) act(ctx context.Context, seen observation, want plan) (outc
 	if seen.pod == nil {
 		r.links.Drop(key)
 	}
+	if !want.saves {
+		r.mover.LeaveSlot(key)
+	}
+	if handled, err := r.actInBucket(ctx, seen, want, &done); handled || err != nil {
+		return done, err
+	}
 	if err := r.takeWarm(ctx, seen, want, &done); err != nil {
 		return done, err
 	}
 	if err := r.keepClaim(ctx, seen, want, &done); err != nil {
+		return done, err
+	}
+	if want.move == save && !done.blocked {
+		return done, r.save(ctx, seen, &done)
+	}
+	if err := r.actOnVolume(ctx, seen, want, &done); err != nil {
 		return done, err
 	}
 	if err := r.keepNetworkPolicies(ctx, want, &done); err != nil {
@@ -58,6 +73,10 @@ func (r *reconciler) act(ctx context.Context, seen observation, want plan) (outc
 	}
 	if err := r.keepPod(ctx, seen, want, &done); err != nil {
 		return done, err
+	}
+	if want.move == restore {
+		r.restorePod(ctx, seen, want, &done)
+		return done, nil
 	}
 	if err := r.drivePod(ctx, seen, want, &done); err != nil || done.drained || done.pod.DeletionTimestamp != nil {
 		return done, err

@@ -46,6 +46,8 @@ func (r *reconciler) startPod(ctx context.Context, seen observation, want plan, 
 	switch pod, err := create(ctx, r, "pod", own, &done.findings); {
 	case pod == nil || err != nil:
 		return err
+	case children.IsPacker(pod):
+		done.recheckIn(conflictPause)
 	case metav1.IsControlledBy(pod, session):
 		done.pod, status.PodName = pod, pod.Name
 	case pod.Labels[v1alpha1.LabelManagedBy] == v1alpha1.ManagedByParley && metav1.GetControllerOf(pod) != nil:

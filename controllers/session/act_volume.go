@@ -49,9 +49,12 @@ func (r *reconciler) keepClaim(ctx context.Context, seen observation, want plan,
 		return err
 	}
 	claim := done.claim
-	status.ClaimName, status.RetentionPolicy = claim.Name, v1alpha1.RetentionRetain
-	if metav1.IsControlledBy(claim, session) {
+	switch status.ClaimName = claim.Name; {
+	case waking(status):
+	case metav1.IsControlledBy(claim, session):
 		status.RetentionPolicy = v1alpha1.RetentionDelete
+	default:
+		status.RetentionPolicy = v1alpha1.RetentionRetain
 	}
 
 	switch left := seen.left(claim.CreationTimestamp.Time, bindingPatience); {

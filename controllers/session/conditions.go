@@ -50,11 +50,14 @@ func conclude(seen observation, want plan, done outcome) *conclusion {
 	status := &c.session.Status
 	status.ObservedGeneration = c.session.Generation
 	c.explainUndelivered()
+	c.explainWake()
 	givenUp := c.drained && want.stop
 	if givenUp {
 		status.PodName = ""
 	}
-	isClosed := closed(c.session) && c.pod == nil && !want.delivering || status.Phase == v1alpha1.SessionClosed ||
+	c.noteSleep()
+	arriving := (waking(status) || want.move == adopt) && c.stall == nil
+	isClosed := closed(c.session) && c.pod == nil && !arriving && !want.delivering || status.Phase == v1alpha1.SessionClosed ||
 		givenUp && boundToPod(c.session)
 	if isClosed {
 		c.cancelled = closeTurns(c.session, seen.now)
@@ -82,6 +85,7 @@ func conclude(seen observation, want plan, done outcome) *conclusion {
 	c.set(v1alpha1.ConditionStorageAvailable, c.storageAvailable())
 	c.set(v1alpha1.ConditionIdle, idle)
 	c.set(v1alpha1.ConditionSucceeded, succeeded)
+	c.setHibernated()
 	c.warnIfUnconfined()
 	if c.session.Private() {
 		*status = publicStatus(status)
@@ -155,6 +159,8 @@ func (c *conclusion) ready(bound verdict) verdict {
 	switch status := &c.session.Status; {
 	case c.stall != nil:
 		return because(c.stall)
+	case waking(status):
+		return because(c.delay)
 	case status.Phase == v1alpha1.SessionClosed:
 		return yes(v1alpha1.ReasonClosed, "The session is closed, and rejects new turns.")
 	case status.Phase == v1alpha1.SessionSuspended && (!c.session.Spec.Closed || !c.plan.delivering):
@@ -164,6 +170,8 @@ func (c *conclusion) ready(bound verdict) verdict {
 		return because(c.delay)
 	case bound.status != metav1.ConditionTrue:
 		return bound
+	case inBucket(status):
+		return yes(v1alpha1.ReasonHibernated, "The session is in the bucket. A new turn wakes it onto a new volume.")
 	case status.PodName == "" && !c.plan.start && c.plan.mode != link.Run && !c.session.Spec.Suspend && !c.session.Spec.Closed:
 		if status.Phase == v1alpha1.SessionAwaitingApproval {
 			return yes(v1alpha1.ReasonSleeping, "The session gave up its pod after idleTimeout. A decision or its deadline wakes it.")
@@ -247,7 +255,9 @@ func (c *conclusion) storageAvailable() verdict {
 // holds. So neither verdict can be true for a turn that the runner has not seen.
 func progress(session *v1alpha1.AgentSession, isClosed, nameReused bool) (idle, succeeded verdict) {
 	status := &session.Status
-	pending := unfinished(status) || status.JournalID == "" && !isClosed ||
+	// Status has the id of an adopted snapshot's journal before it has the turns.
+	unread := status.JournalID == "" || session.Spec.Storage.ExistingSnapshot != "" && status.Agent == nil
+	pending := unfinished(status) || unread && !isClosed ||
 		slices.ContainsFunc(session.Spec.Turns, func(turn v1alpha1.Turn) bool { return status.Turn(turn.Name) == nil })
 	idle, succeeded =
 		yes(v1alpha1.ReasonTurnsFinished, "Every turn has finished."), yes(v1alpha1.ReasonTurnsCompleted, "Every turn in the spec completed.")

@@ -5,7 +5,7 @@
 //
 //   - observe reads the cluster and takes in the runner's report (observe.go);
 //   - plan decides what should change, with pure functions (plan*.go);
-//   - act changes the children and talks to the runner (act*.go);
+//   - act changes the children, talks to the runner and moves the volume (act*.go);
 //   - report writes status and Events, and only then deletes what has served its time (report.go, conditions.go).
 package session
 
@@ -27,6 +27,7 @@ import (
 	"parley.dev/parley/internal/latest"
 	"parley.dev/parley/internal/manager/authority"
 	"parley.dev/parley/internal/manager/dialer"
+	"parley.dev/parley/internal/manager/mover"
 )
 
 // The manager's rights where sessions live. Its others are in config/rbac/manager.yaml.
@@ -46,6 +47,7 @@ type reconciler struct {
 	live      client.Reader
 	recorder  events.EventRecorder
 	links     *dialer.Dialer
+	mover     *mover.Mover
 	stores    *stores.Keeper
 	allocator *pool.Allocator
 	ledger    *ledger.Ledger
@@ -75,6 +77,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		// The garbage collector removes the children.
 		r.allocator.Release(request.NamespacedName)
 		r.knocks.target(request.NamespacedName, nil)
+		r.mover.Stop(request.NamespacedName)
+		r.mover.LeaveSlot(request.NamespacedName)
 	}
 	if left, err := r.drainDeleted(ctx, request.NamespacedName, current); err != nil {
 		return ctrl.Result{}, err

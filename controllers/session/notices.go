@@ -54,7 +54,13 @@ func (c *conclusion) notices() (notices []link.Notice) {
 		}
 		notices = append(notices, link.Notice{Warning: true, Reason: condition.Reason, Message: message})
 	}
-	if ready := became(v1alpha1.ConditionReady, metav1.ConditionTrue); ready != nil {
+	if kept := became(v1alpha1.ConditionHibernated, metav1.ConditionFalse); kept != nil && saveFailed(kept.Reason) {
+		notices = append(notices, link.Notice{Warning: true, Reason: kept.Reason, Message: kept.Message})
+	}
+	if moved := became(v1alpha1.ConditionHibernated, metav1.ConditionTrue); moved != nil {
+		notices = append(notices, link.Notice{Reason: moved.Reason, Message: moved.Message})
+	}
+	if ready := became(v1alpha1.ConditionReady, metav1.ConditionTrue); ready != nil && ready.Reason != v1alpha1.ReasonHibernated {
 		notices = append(notices, link.Notice{Reason: ready.Reason, Message: ready.Message})
 	}
 	return notices

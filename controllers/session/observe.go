@@ -30,6 +30,9 @@ type observation struct {
 	// pod is nil unless the session has one of its own. claim is nil if none has the session's name.
 	pod   *corev1.Pod
 	claim *corev1.PersistentVolumeClaim
+	// packer is nil unless a pod is there to copy the volume to the bucket.
+	packer    *corev1.Pod
+	hasBucket bool
 	// report is the runner's latest, or nil. summary is its journal, or nil if status may not follow that.
 	report  *link.Observed
 	summary *link.Summary
@@ -70,7 +73,7 @@ func (o observation) pollInterval() time.Duration {
 // observe makes one kind of write: it stores the report's memory writes, because the plan depends on which are left.
 func (r *reconciler) observe(ctx context.Context, stored *v1alpha1.AgentSession, caPEM string) (seen observation, err error) {
 	session := stored.DeepCopy()
-	seen = observation{now: r.now(), caPEM: caPEM, stored: stored, session: session}
+	seen = observation{now: r.now(), caPEM: caPEM, stored: stored, session: session, hasBucket: r.mover.Bucket != nil}
 	if needsClaim(session) {
 		// The session may have been given a claim by a reconciliation that never wrote its status.
 		if session.Status.ClaimName, err = r.allocator.Held(ctx, session); err != nil {
@@ -81,6 +84,9 @@ func (r *reconciler) observe(ctx context.Context, stored *v1alpha1.AgentSession,
 		return seen, fmt.Errorf("reading the pod: %w", err)
 	}
 
+	if seen.pod != nil && children.IsPacker(seen.pod) {
+		seen.pod, seen.packer = nil, seen.pod
+	}
 	if seen.pod != nil {
 		seen.report = r.links.Last(client.ObjectKeyFromObject(session), seen.pod.UID)
 	}
@@ -145,6 +151,9 @@ func (r *reconciler) readers(expected bool) []client.Reader {
 }
 
 func (r *reconciler) findPod(ctx context.Context, session *v1alpha1.AgentSession) (*corev1.Pod, error) {
+	if inBucket(&session.Status) {
+		return nil, nil
+	}
 	pod, err := find[corev1.Pod](ctx, session.Namespace, children.Name(session), r.readers(session.Status.PodName != "")...)
 	if pod == nil || metav1.IsControlledBy(pod, session) {
 		return pod, err
@@ -163,7 +172,7 @@ func (r *reconciler) findPod(ctx context.Context, session *v1alpha1.AgentSession
 func pooled(child client.Object) bool { return child.GetLabels()[v1alpha1.LabelPool] != "" }
 
 func (r *reconciler) findClaim(ctx context.Context, session *v1alpha1.AgentSession) (*corev1.PersistentVolumeClaim, error) {
-	if ephemeral(session) {
+	if ephemeral(session) || session.Status.HibernationState() == v1alpha1.HibernationHibernated {
 		return nil, nil
 	}
 	claim, err := find[corev1.PersistentVolumeClaim](ctx, session.Namespace, children.Name(session), r.readers(claimMustExist(session))...)

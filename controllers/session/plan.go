@@ -12,6 +12,7 @@ import (
 // plan is what a reconciliation means to bring about. Nothing changes it once it is made.
 type plan struct {
 	podPlan
+	hibernationPlan
 	claim claimPlan
 	// asked is the binding that the spec names, and binding the one to run on now. They differ while a
 	// turn finishes on an earlier agent. Either is nil if it cannot be had.
@@ -37,7 +38,7 @@ func makePlan(seen observation, platform children.Platform) plan {
 	session, status := seen.session, &seen.session.Status
 	due := deadlinesOf(seen)
 	transferring := due.transfer.ahead(seen.now)
-	reading := transferring || due.read.ahead(seen.now)
+	reading := transferring || due.read.ahead(seen.now) || wakeGoesOn(seen, due)
 	p := plan{findings: seen.findings, expired: due.expiry.passed(seen.now) && !transferring && !due.post.ahead(seen.now)}
 	for _, d := range due.all() {
 		p.recheckIn(d.Sub(seen.now))
@@ -73,6 +74,7 @@ func makePlan(seen observation, platform children.Platform) plan {
 	}
 	p.blocked = p.blocked || s.emptyClaimGoing
 	p.claim = planClaim(seen, p.podPlan, p.asked != nil, &p.findings)
+	p.hibernationPlan = planHibernation(seen, p, due)
 	return p
 }
 
@@ -99,16 +101,19 @@ func parked(seen observation) bool {
 // shapeForFiles adds a sandbox where files must be reached and no binding says that there are any.
 func shapeForFiles(seen observation, shape children.Shape, bindable, reading, transferring bool) children.Shape {
 	session := seen.session
-	unbound := !bindable && (reading || mustListChanges(&session.Status))
-	shape.ForFiles = unbound || transferring
-	if bindable || !unbound && !session.Spec.Closed {
-		return shape
+	unbound := !bindable && (reading || waking(&session.Status) || mustListChanges(&session.Status))
+	shape.ForFiles = unbound || transferring || waking(&session.Status)
+	if unbound || !bindable && session.Spec.Closed {
+		shape.Pod = lastPodOptions(seen)
 	}
-	// The pod may need its last Agent's tolerations, runtime class or pull secrets.
-	name := session.Spec.AgentRef.Name
-	if bound := session.Status.Agent; bound != nil {
+	return shape
+}
+
+// lastPodOptions is for a pod that has no binding. It may need its last Agent's tolerations, runtime class or pull secrets.
+func lastPodOptions(seen observation) v1alpha1.PodOptions {
+	name := seen.session.Spec.AgentRef.Name
+	if bound := seen.session.Status.Agent; bound != nil {
 		name = bound.Name
 	}
-	shape.Pod = cmp.Or(seen.agents[name], &v1alpha1.Agent{}).Spec.Pod
-	return shape
+	return cmp.Or(seen.agents[name], &v1alpha1.Agent{}).Spec.Pod
 }

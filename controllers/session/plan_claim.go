@@ -21,7 +21,7 @@ type claimPlan struct {
 func planClaim(seen observation, pod podPlan, bindable bool, found *findings) claimPlan {
 	session := seen.session
 	wanted := pod.start || seen.pod != nil && !pod.stop
-	if seen.claim != nil || ephemeral(session) || claimMustExist(session) || !wanted {
+	if seen.claim != nil || ephemeral(session) || claimMustExist(session) || inBucket(&session.Status) || !wanted {
 		return claimPlan{}
 	}
 	agent := seen.agents[session.Spec.AgentRef.Name]
@@ -40,8 +40,11 @@ func planClaim(seen observation, pod podPlan, bindable bool, found *findings) cl
 	return claimPlan{create: true}
 }
 
-// checkStorage allows a session that has no Agent the default size.
+// checkStorage allows a session that has no Agent the default size, and any session the size that it had before it hibernated.
 func checkStorage(session *v1alpha1.AgentSession, agent *v1alpha1.Agent) *link.Problem {
+	if had := children.HadSize(session); had.Cmp(children.Size(session)) >= 0 {
+		return nil
+	}
 	if agent != nil {
 		return binding.CheckStorage(agent.Spec.Limits.Session.Storage, &session.Spec)
 	}

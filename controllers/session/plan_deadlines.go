@@ -36,6 +36,8 @@ type deadlines struct {
 	decisions []deadline
 	// caller ends a turn that waits for its caller's results.
 	caller deadline
+	// hibernation moves a session to the bucket, and wake ends a wake that has stalled and that nobody waits for.
+	hibernation, wake deadline
 }
 
 func deadlinesOf(seen observation) (due deadlines) {
@@ -53,6 +55,7 @@ func deadlinesOf(seen observation) (due deadlines) {
 		due.expiry.Time = idleSince(seen, nil).Add(ttlOf(session, seen.claim))
 	}
 	due.marks, due.caller = marksOf(session, seen.claim), callerDeadline(&session.Status)
+	due.hibernation, due.wake = hibernationDeadline(seen), wakeDeadline(&session.Status)
 	for _, call := range session.Status.PendingApprovals {
 		due.decisions = append(due.decisions, deadline{call.Deadline.Time})
 	}
@@ -69,7 +72,7 @@ func ttlOf(session *v1alpha1.AgentSession, claim *corev1.PersistentVolumeClaim) 
 }
 
 func (due deadlines) all() []deadline {
-	single := []deadline{due.idle, due.expiry, due.protection, due.closing, due.read, due.transfer, due.post, due.caller}
+	single := []deadline{due.idle, due.expiry, due.protection, due.closing, due.read, due.transfer, due.post, due.caller, due.hibernation, due.wake}
 	return append(single, due.decisions...)
 }
 

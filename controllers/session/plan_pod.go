@@ -95,7 +95,7 @@ func decide(session *v1alpha1.AgentSession, s situation) podPlan {
 		return stopFor(link.Pause, v1alpha1.SessionSuspended)
 	case !s.hasPod:
 		// A pod that went without a drain may have left more in the journal than status knows.
-		interrupted := status.PodName != "" || status.Phase == v1alpha1.SessionSuspended
+		interrupted := (status.PodName != "" || status.Phase == v1alpha1.SessionSuspended) && !inBucket(status)
 		if work || s.reading || s.delivering || interrupted && (s.bindable || status.JournalID != "") {
 			// A pod from a pool is running already, and is asked to work at once.
 			return podPlan{mode: link.Run, bind: true, start: true}

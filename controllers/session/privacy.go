@@ -30,7 +30,7 @@ func publicStatus(whole *v1alpha1.AgentSessionStatus) v1alpha1.AgentSessionStatu
 	status := v1alpha1.AgentSessionStatus{
 		ObservedGeneration: whole.ObservedGeneration, Phase: whole.Phase, Conditions: whole.Conditions,
 		PodName: whole.PodName, ClaimName: whole.ClaimName, StorageSize: whole.StorageSize, RetentionPolicy: whole.RetentionPolicy,
-		JournalID: whole.JournalID, JournalSequence: whole.JournalSequence,
+		JournalID: whole.JournalID, JournalSequence: whole.JournalSequence, AsleepSince: whole.AsleepSince, Hibernation: whole.Hibernation,
 		Agent: whole.Agent, Workspace: whole.Workspace, Memory: whole.Memory, Provider: whole.Provider, Breaker: whole.Breaker,
 		Usage: whole.Usage, RecentUsage: whole.RecentUsage, TurnCount: whole.TurnCount, LastActivityAt: whole.LastActivityAt,
 	}

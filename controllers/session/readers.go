@@ -6,6 +6,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -55,6 +57,9 @@ var markLives = map[string]time.Duration{
 // Wake returns the function by which the live API, in any replica, leaves its marks.
 func Wake(c client.Client) func(context.Context, *v1alpha1.AgentSession, string) error {
 	return func(ctx context.Context, session *v1alpha1.AgentSession, annotation string) error {
+		if session.Status.HibernationState() == v1alpha1.HibernationHibernated {
+			return askToWake(ctx, c, session)
+		}
 		var claim corev1.PersistentVolumeClaim
 		if err := c.Get(ctx, types.NamespacedName{Namespace: session.Namespace, Name: children.Name(session)}, &claim); err != nil {
 			return client.IgnoreNotFound(err)
@@ -79,4 +84,17 @@ func Wake(c client.Client) func(context.Context, *v1alpha1.AgentSession, string)
 		}
 		return nil
 	}
+}
+
+// askToWake is for a session that has no claim to mark. It is the one write of status that any replica makes.
+// If the session has changed meanwhile, the caller's next try finds out what it needs.
+func askToWake(ctx context.Context, c client.Client, session *v1alpha1.AgentSession) error {
+	woken := session.DeepCopy()
+	beginWaking(woken, woken.Status.Snapshot(), time.Now())
+	meta.RemoveStatusCondition(&woken.Status.Conditions, v1alpha1.ConditionHibernated)
+	err := c.Status().Patch(ctx, woken, client.MergeFromWithOptions(session, client.MergeFromWithOptimisticLock{}))
+	if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+		return fmt.Errorf("waking the session: %w", err)
+	}
+	return nil
 }

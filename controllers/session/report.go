@@ -74,7 +74,7 @@ func (r *reconciler) writeStatus(ctx context.Context, c *conclusion) error {
 	return nil
 }
 
-// patchStatus never replaces a status that was not observed. A reconciliation that gives up the pod
+// patchStatus never replaces a status that was not observed. A reconciliation that gives up the pod or the volume
 // must have read the latest spec too. The others need not, or busy writers could keep status from ever being written.
 func (r *reconciler) patchStatus(ctx context.Context, c *conclusion) error {
 	after, err := json.Marshal(&c.session.Status)
@@ -95,7 +95,8 @@ func (r *reconciler) patchStatus(ctx context.Context, c *conclusion) error {
 	}
 	// The API server takes about a fifth longer to test the whole status, so that is the second attempt.
 	conflict := guarded(fmt.Sprintf(`{"op":"replace","path":"/metadata/resourceVersion","value":%q}`, c.seen.stored.ResourceVersion))
-	if !apierrors.IsConflict(conflict) || c.seen.stored.Status.JournalID == "" || c.plan.stop || c.plan.replace {
+	givesUp := c.plan.stop || c.plan.replace || c.plan.move == save
+	if !apierrors.IsConflict(conflict) || c.seen.stored.Status.JournalID == "" || givesUp {
 		return conflict
 	}
 	before, err := json.Marshal(&c.seen.stored.Status)

@@ -76,12 +76,25 @@ func callerDeadline(status *v1alpha1.AgentSessionStatus) deadline {
 
 // needsClaim reports whether a session is still to be given a claim of its own.
 func needsClaim(session *v1alpha1.AgentSession) bool {
-	return session.Status.ClaimName == "" && !ephemeral(session) && !claimMustExist(session)
+	return session.Status.ClaimName == "" && !ephemeral(session) && !hasData(session) && session.Spec.Storage.ExistingSnapshot == ""
+}
+
+func hasData(session *v1alpha1.AgentSession) bool {
+	return session.Status.JournalID != "" || session.Spec.Storage.ExistingClaimName != ""
 }
 
 // claimMustExist reports whether a new claim would be wrong: an empty volume would run every turn in the spec again.
 func claimMustExist(session *v1alpha1.AgentSession) bool {
-	return session.Status.JournalID != "" || session.Spec.Storage.ExistingClaimName != ""
+	return hasData(session) && session.Status.Snapshot() == nil
+}
+
+func waking(status *v1alpha1.AgentSessionStatus) bool {
+	return status.HibernationState() == v1alpha1.HibernationWaking
+}
+
+// inBucket reports whether a session has a snapshot, and no volume that it will use.
+func inBucket(status *v1alpha1.AgentSessionStatus) bool {
+	return status.Snapshot() != nil && !waking(status)
 }
 
 // memoryOf returns a copy of a status's memory, which is zero if it has none.

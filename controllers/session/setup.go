@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -28,6 +29,7 @@ import (
 	"parley.dev/parley/controllers/session/children"
 	"parley.dev/parley/controllers/session/stores"
 	"parley.dev/parley/internal/manager/dialer"
+	"parley.dev/parley/internal/manager/mover"
 )
 
 const (
@@ -42,6 +44,7 @@ type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
 // Services are the other parts of the manager that sessions use.
 type Services struct {
 	Links     *dialer.Dialer
+	Mover     *mover.Mover
 	Allocator *pool.Allocator
 	Ledger    *ledger.Ledger
 	Budgets   *budget.Broker
@@ -53,11 +56,11 @@ func Add(manager ctrl.Manager, platform children.Platform, services Services, wo
 	r := &reconciler{
 		client: manager.GetClient(), live: manager.GetAPIReader(), recorder: manager.GetEventRecorder("parley-manager"),
 		platform: platform, links: services.Links, allocator: services.Allocator, ca: services.Links.Authority, now: time.Now,
-		ledger: services.Ledger, budgets: services.Budgets,
+		ledger: services.Ledger, budgets: services.Budgets, mover: services.Mover,
 		stores: stores.NewKeeper(manager.GetClient(), manager.GetAPIReader()),
 		meters: meters{Telemetry: services.Telemetry, open: map[types.NamespacedName]*meter{}},
 	}
-	if err := manager.Add(r.links); err != nil {
+	if err := errors.Join(manager.Add(r.links), manager.Add(r.mover)); err != nil {
 		return err
 	}
 	for index, keys := range map[string]client.IndexerFunc{byAgent: agentsOf, byStore: storeOf} {
@@ -162,9 +165,10 @@ func (r *reconciler) watchStores(informers cache.Cache) source.Func {
 	}
 }
 
-// watchLinks enqueues a session when its runner reports, and every session with a pod when the CA changes.
+// watchLinks enqueues a session when its runner reports or its move has news, and every session with a pod when the CA changes.
 func (r *reconciler) watchLinks(ctx context.Context, queue queue) error {
 	r.links.Changed = func(session types.NamespacedName) { queue.Add(ctrl.Request{NamespacedName: session}) }
+	r.mover.Changed = r.links.Changed
 	go r.ca.OnChange(ctx, func() {
 		for _, request := range r.sessionsWithPods(ctx, metav1.NamespaceAll) {
 			queue.Add(request)

@@ -107,6 +107,20 @@ func rejectNewTurns(session *v1alpha1.AgentSession, now time.Time) {
 	}
 }
 
+// dropText leaves the outcome of each turn. An entry that the manager wrote itself keeps its message, which no journal has.
+func dropText(status *v1alpha1.AgentSessionStatus) {
+	for i := range status.Turns {
+		entry := &status.Turns[i]
+		entry.OutputTruncated = entry.OutputTruncated || entry.Output != "" || entry.StructuredOutput != nil
+		entry.FilesTruncated = entry.FilesTruncated || len(entry.Files) > 0
+		entry.Output, entry.StructuredOutput, entry.Files = "", nil, nil
+		if entry.Message != closedMessage && entry.Message != nameReusedMessage {
+			entry.MessageTruncated = entry.MessageTruncated || entry.Message != "" || len(entry.Warnings) > 0
+			entry.Message, entry.Warnings = "", nil
+		}
+	}
+}
+
 // fitStatus cuts status's text until the session fits in etcd. JSON can make text six times its size.
 func fitStatus(session *v1alpha1.AgentSession) {
 	limit := min(maxStatusBytes, maxSessionBytes-jsonSize(&session.Spec)-jsonSize(session.Annotations))

@@ -62,8 +62,17 @@ func Name(session *v1alpha1.AgentSession) string {
 
 // uniqueName differs between a session and a later one of the same name.
 func uniqueName(session *v1alpha1.AgentSession) string {
-	stem := strings.TrimRight(session.Name[:min(len(session.Name), 57)], "-.")
-	return stem + "-" + digest(session.UID)
+	return stem(session) + "-" + digest(session.UID)
+}
+
+// NextName returns a name for the claim that a hibernated session wakes onto. It differs from that of the last, which
+// may still be going.
+func NextName(session *v1alpha1.AgentSession) string {
+	return stem(session) + "-" + digest(session.UID+types.UID(session.ResourceVersion))
+}
+
+func stem(session *v1alpha1.AgentSession) string {
+	return strings.TrimRight(session.Name[:min(len(session.Name), 57)], "-.")
 }
 
 func digest(uid types.UID) string {
@@ -88,6 +97,12 @@ func Size(session *v1alpha1.AgentSession) resource.Quantity {
 	return *resource.NewQuantity(size.Value(), size.Format)
 }
 
+// HadSize is the size of the session's last volume, or zero. An administrator may have grown it past the spec's.
+func HadSize(session *v1alpha1.AgentSession) resource.Quantity {
+	size, _ := resource.ParseQuantity(session.Status.StorageSize) // zero if there is none
+	return size
+}
+
 // Claim returns a session's claim.
 func Claim(session *v1alpha1.AgentSession) *corev1.PersistentVolumeClaim {
 	storage := session.Spec.Storage
@@ -108,7 +123,12 @@ func Claim(session *v1alpha1.AgentSession) *corev1.PersistentVolumeClaim {
 	if storage.StorageClassName != "" {
 		claim.Spec.StorageClassName = &storage.StorageClassName
 	}
-	if storage.RetentionPolicy == v1alpha1.RetentionRetain || storage.RetentionPolicy == "" && storage.ExistingClaimName != "" {
+	if had := HadSize(session); had.Cmp(*storage.Size) > 0 {
+		claim.Spec.Resources.Requests[corev1.ResourceStorage] = had
+	}
+	// Until a volume has been restored, it is the snapshot that is retained.
+	retained := storage.RetentionPolicy == v1alpha1.RetentionRetain || storage.RetentionPolicy == "" && storage.ExistingClaimName != ""
+	if retained && session.Status.Snapshot() == nil {
 		claim.OwnerReferences = nil
 	}
 	return claim

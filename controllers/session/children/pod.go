@@ -14,6 +14,7 @@ import (
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/internal/protocol/link"
 	"parley.dev/parley/internal/protocol/sandbox"
+	"parley.dev/parley/internal/protocol/snapshot"
 )
 
 const (
@@ -90,6 +91,9 @@ func runner(session *v1alpha1.AgentSession, shape Shape, platform Platform) core
 		"parley-runner", fmt.Sprintf("-listen=[$(POD_IP)]:%d", link.Port), "-state=" + stateDir, "-keys=" + keysDir,
 		"-ca=" + path.Join(linkDir, "ca.crt"), "-token=" + path.Join(linkDir, "token"),
 		fmt.Sprintf("-reserve=%d", min(session.Spec.Storage.Size.Value()/8, maxReserveBytes)),
+	}
+	if session.Status.Snapshot() != nil {
+		c.Command = append(c.Command, "-"+snapshot.RestoreFlag)
 	}
 	// The kubelet evicts a pod whose emptyDir outgrows its size, and the session would be lost.
 	if storage := session.Spec.Storage; storage.Type == v1alpha1.StorageEphemeral {

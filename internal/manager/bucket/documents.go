@@ -106,6 +106,18 @@ func (b *Bucket) Manifest(ctx context.Context, namespace string, want *v1alpha1.
 	return m, nil
 }
 
+// ManifestOf reads a manifest that no status vouches for. An unfinished snapshot has none.
+func (b *Bucket) ManifestOf(ctx context.Context, folder Folder, id string) (*Manifest, error) {
+	m, digest, err := get[Manifest](ctx, b, folder.key(id, manifestName))
+	if err != nil {
+		return nil, err
+	}
+	if m.digest = digest; m.Folder() != folder || m.ID != id {
+		return nil, fmt.Errorf("%s %w: it was written for another place", folder.key(id, manifestName), ErrDamaged)
+	}
+	return m, nil
+}
+
 // Latest returns the manifest in a folder that has the longest journal.
 func (b *Bucket) Latest(ctx context.Context, folder Folder) (latest *Manifest, err error) {
 	ids, err := b.Snapshots(ctx, folder)
@@ -113,14 +125,12 @@ func (b *Bucket) Latest(ctx context.Context, folder Folder) (latest *Manifest, e
 		return nil, err
 	}
 	for _, id := range ids {
-		switch m, digest, err := get[Manifest](ctx, b, folder.key(id, manifestName)); {
+		switch m, err := b.ManifestOf(ctx, folder, id); {
 		case errors.Is(err, ErrMissing):
 		case err != nil:
 			return nil, err
-		case m.Folder() != folder || m.ID != id:
-			return nil, fmt.Errorf("%s %w: it was written for another place", folder.key(id, manifestName), ErrDamaged)
 		case latest == nil || m.JournalSeq > latest.JournalSeq || m.JournalSeq == latest.JournalSeq && m.CreatedAt.After(latest.CreatedAt):
-			latest, m.digest = m, digest
+			latest = m
 		}
 	}
 	if latest == nil {

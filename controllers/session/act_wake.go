@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -24,7 +23,7 @@ const (
 )
 
 func enter(session *v1alpha1.AgentSession, state v1alpha1.HibernationState, snapshot *v1alpha1.Snapshot, now time.Time) {
-	session.Status.Hibernation = &v1alpha1.HibernationStatus{State: state, Since: metav1.NewTime(now.Truncate(time.Second)), Snapshot: snapshot}
+	session.Status.Hibernation = &v1alpha1.HibernationStatus{State: state, Since: *timeOf(now), Snapshot: snapshot}
 }
 
 func beginWaking(session *v1alpha1.AgentSession, snapshot *v1alpha1.Snapshot, now time.Time) {

@@ -72,7 +72,9 @@ func ttlOf(session *v1alpha1.AgentSession, claim *corev1.PersistentVolumeClaim) 
 }
 
 func (due deadlines) all() []deadline {
-	single := []deadline{due.idle, due.expiry, due.protection, due.closing, due.read, due.transfer, due.post, due.caller, due.hibernation, due.wake}
+	single := []deadline{
+		due.idle, due.expiry, due.protection, due.closing, due.read, due.transfer, due.post, due.caller, due.hibernation, due.wake,
+	}
 	return append(single, due.decisions...)
 }
 

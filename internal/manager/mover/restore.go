@@ -36,7 +36,8 @@ func (m *Mover) Find(ctx context.Context, session *v1alpha1.AgentSession) State 
 				return nil, err
 			}
 			var holder v1alpha1.AgentSession
-			if err := m.Live.Get(ctx, types.NamespacedName{Namespace: folder.Namespace, Name: record.Name}, &holder); client.IgnoreNotFound(err) != nil {
+			key := types.NamespacedName{Namespace: folder.Namespace, Name: record.Name}
+			if err := m.Live.Get(ctx, key, &holder); client.IgnoreNotFound(err) != nil {
 				return nil, fmt.Errorf("%w: %w", errCluster, err)
 			}
 			if holder.UID == folder.Session {

@@ -22,7 +22,8 @@ func folderOf(session *v1alpha1.AgentSession) bucket.Folder {
 }
 
 func recordOf(session *v1alpha1.AgentSession) bucket.Record {
-	return bucket.Record{Name: session.Name, Owner: session.Spec.Owner, Retain: session.Spec.Storage.RetentionPolicy == v1alpha1.RetentionRetain}
+	retain := session.Spec.Storage.RetentionPolicy == v1alpha1.RetentionRetain
+	return bucket.Record{Name: session.Name, Owner: session.Spec.Owner, Retain: retain}
 }
 
 // Record writes down in the bucket whose a session's snapshots are, and whether its spec retains them.
@@ -47,7 +48,8 @@ func (m *Mover) putRecord(ctx context.Context, folder bucket.Folder, record buck
 // The snapshot is of the volume as it is for only as long as that packer exists.
 func (m *Mover) Save(ctx context.Context, session *v1alpha1.AgentSession, packer dialer.Target) State {
 	status, record := &session.Status, recordOf(session)
-	request := snapshot.Request{JournalID: status.JournalID, JournalSeq: status.JournalSequence, Closed: status.Phase == v1alpha1.SessionClosed}
+	closed := status.Phase == v1alpha1.SessionClosed
+	request := snapshot.Request{JournalID: status.JournalID, JournalSeq: status.JournalSequence, Closed: closed}
 	manifest := &bucket.Manifest{Namespace: session.Namespace, Session: session.UID, Owner: session.Spec.Owner, VolumeSize: status.StorageSize}
 	return m.do(ctx, session, task{
 		id: fmt.Sprint("save/", packer, record.Retain), operation: OperationSave, once: true,

@@ -116,8 +116,10 @@ func RemoveAll(parent *os.File, name string) error {
 func (f folder) remove(name string, buffer []byte) error {
 	err := retry(func() error { return unix.Unlinkat(int(f.fd), name, 0) })
 	if errors.Is(err, unix.EISDIR) {
-		if err = f.empty(name, buffer); err == nil {
-			err = retry(func() error { return unix.Unlinkat(int(f.fd), name, unix.AT_REMOVEDIR) })
+		// An empty folder can be removed even if it cannot be read.
+		removeFolder := func() error { return unix.Unlinkat(int(f.fd), name, unix.AT_REMOVEDIR) }
+		if err = retry(removeFolder); err != nil {
+			err = cmp.Or(f.empty(name, buffer), retry(removeFolder))
 		}
 	}
 	if errors.Is(err, unix.ENOENT) {

@@ -37,14 +37,16 @@ func undisturbed(c *scenario.Case, fault func(*scenario.Session)) {
 	assert.Equal(c.T, runner, containerStatus(s, v1alpha1.ContainerRunner).ContainerID)
 }
 
+func killTheLeader(c *scenario.Case) {
+	before, pod := leader(c)
+	// The manager's image has no shell, so a container beside it sends the signal.
+	inSystem(c, "debug", pod, "--target=manager", "--profile=restricted", "--image="+runnerImage, "--", "sh", "-c", "kill -ABRT 1")
+	c.Until("a manager to take the lease", func() bool { now, _ := leader(c); return now != before })
+}
+
 func TestTheManagerIsKilled(t *testing.T) {
 	c := suite.Alone(t)
-	undisturbed(c, func(*scenario.Session) {
-		before, pod := leader(c)
-		// The manager's image has no shell, so a container beside it sends the signal.
-		inSystem(c, "debug", pod, "--target=manager", "--profile=restricted", "--image="+runnerImage, "--", "sh", "-c", "kill -ABRT 1")
-		c.Until("a manager to take the lease", func() bool { now, _ := leader(c); return now != before })
-	})
+	undisturbed(c, func(*scenario.Session) { killTheLeader(c) })
 }
 
 func TestTheLeaderChanges(t *testing.T) {

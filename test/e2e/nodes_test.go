@@ -39,21 +39,32 @@ func docker(c *scenario.Case, args ...string) {
 	require.NoError(c.T, err, "%s", output)
 }
 
-func newVictim(t *testing.T) *victim {
-	c := suite.Alone(t)
+// pickWorker returns a worker that a test may take down, and the others.
+func pickWorker(c *scenario.Case) (worker string, others []string) {
 	workers := strings.Fields(c.MustKubectl("", "get", "nodes", "-l",
 		"!node-role.kubernetes.io/control-plane", "-o", "jsonpath={.items[*].metadata.name}"))
 	if len(workers) < 2 {
-		t.Skip("this takes kind with two workers: make down e2e CLUSTER=kind WORKERS=2")
+		c.T.Skip("this takes kind with two workers: make down e2e CLUSTER=kind WORKERS=2")
 	}
 	// The scripted model keeps its scripts in memory, so its node must stay.
 	models := c.MustKubectl("", "-n", "parley-demo", "get", "pods", "-o",
 		"jsonpath={.items[*].spec.nodeName}", "-l", "app.kubernetes.io/name=scripted-model")
 	at := slices.IndexFunc(workers, func(name string) bool { return name != models })
-	v := &victim{Case: c, node: workers[at]}
-	others := slices.Delete(workers, at, at+1)
-	c.MustKubectl("", append([]string{"cordon"}, others...)...)
-	defer c.MustKubectl("", append([]string{"uncordon"}, others...)...)
+	worker = workers[at]
+	return worker, slices.Delete(workers, at, at+1)
+}
+
+// cordon keeps new pods off some nodes until uncordon is called.
+func cordon(c *scenario.Case, nodes ...string) (uncordon func()) {
+	c.MustKubectl("", append([]string{"cordon"}, nodes...)...)
+	return sync.OnceFunc(func() { c.MustKubectl("", append([]string{"uncordon"}, nodes...)...) })
+}
+
+func newVictim(t *testing.T) *victim {
+	c := suite.Alone(t)
+	node, others := pickWorker(c)
+	v := &victim{Case: c, node: node}
+	defer cordon(c, others...)()
 
 	other := suite.Alone(t)
 	folder := path.Join(sharedFolder, other.Namespace)

@@ -137,10 +137,10 @@ func TestAFullQueueRefusesNewEventsAndWritesNothingWhileItWaits(t *testing.T) {
 	passes := regexp.MustCompile(`controller_runtime_reconcile_time_seconds_count{controller="trigger"} \d+`)
 	updates := regexp.MustCompile(`rest_client_requests_total{.*method="PUT"} \d+`)
 	c.Until("a pass that writes nothing", func() bool {
-		before, after := scrapeTriggers(c, replica), ""
+		before, after := c.Scrape(replica.Metrics), ""
 		c.MustKubectl("", "annotate", "--overwrite", "agenttrigger", "hook", "poked="+time.Now().String())
 		c.Until("a pass", func() bool {
-			after = scrapeTriggers(c, replica)
+			after = c.Scrape(replica.Metrics)
 			return passes.FindString(after) != passes.FindString(before)
 		})
 		require.NotEmpty(t, updates.FindString(before))

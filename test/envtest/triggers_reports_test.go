@@ -72,7 +72,7 @@ func TestAnOutcomeIsReportedThroughFailuresAndAChangeOfLeader(t *testing.T) {
 	receiver := newNotifyReceiver(c)
 	receiver.down.Store(true)
 	h := newHook(c, func(spec *v1alpha1.AgentTriggerSpec) { spec.Notify = receiver.notify })
-	metrics := scrapeTriggers(c, leader)
+	metrics := c.Scrape(leader.Metrics)
 	labels := `{namespace="` + c.Namespace + `",`
 	assert.Contains(t, metrics, "parley_trigger_runs_total"+labels+`outcome="Failed",trigger="hook"} 0`)
 	assert.Contains(t, metrics, "parley_trigger_ready"+labels+`trigger="hook"} 1`)
@@ -90,7 +90,7 @@ func TestAnOutcomeIsReportedThroughFailuresAndAChangeOfLeader(t *testing.T) {
 	assert.Contains(t, reported.Message, "502")
 	assert.NotContains(t, reported.Message, "inner secret")
 	h.AwaitWarning(v1alpha1.ReasonReportFailed)
-	assert.Contains(t, scrapeTriggers(c, leader), "parley_trigger_runs_total"+labels+`outcome="Failed",trigger="hook"} 1`)
+	assert.Contains(t, c.Scrape(leader.Metrics), "parley_trigger_runs_total"+labels+`outcome="Failed",trigger="hook"} 1`)
 
 	stopLeader()
 	receiver.down.Store(false)

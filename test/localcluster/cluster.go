@@ -34,6 +34,8 @@ type Options struct {
 	AllowHostShell bool
 	// Resync is how often a pod's projected volumes are refreshed if the pod does not change. The default is 5s.
 	Resync time.Duration
+	// ManagerEnv and ManagerFlags are what the manager starts with, until a Restart.
+	ManagerEnv, ManagerFlags []string
 }
 
 // Cluster is a running cluster with Parley installed.
@@ -88,7 +90,7 @@ func Start(ctx context.Context, options Options) (_ *Cluster, err error) {
 	if err := c.startNode(lifetime); err != nil {
 		return nil, fmt.Errorf("starting the node: %w", err)
 	}
-	if err := c.startManager(lifetime); err != nil {
+	if err := c.startManager(lifetime, options); err != nil {
 		return nil, fmt.Errorf("starting the manager: %w", err)
 	}
 	if err := c.startTriggers(lifetime); err != nil {

@@ -107,12 +107,13 @@ func (c *Cluster) writeKubeconfig(ctx context.Context, name string) error {
 	return clientcmd.WriteToFile(*config, filepath.Join(c.dir, name+".kubeconfig"))
 }
 
-func (c *Cluster) startManager(ctx context.Context) error {
+func (c *Cluster) startManager(ctx context.Context, options Options) error {
 	if err := c.writeKubeconfig(ctx, "manager"); err != nil {
 		return err
 	}
 	// With a lease, each killed manager would hold up the next for 15 s.
 	c.Manager = c.newManager("-leader-elect=false", "-live-address="+c.LiveAddress, "-knock-address="+c.LiveAddress)
+	c.Manager.extra.Store(&extra{options.ManagerEnv, options.ManagerFlags})
 	c.running.Go(func() { c.Manager.keep(ctx) })
 	return nil
 }

@@ -1,5 +1,21 @@
 package scenario
 
+import (
+	"os/exec"
+
+	"github.com/stretchr/testify/require"
+)
+
+// OnHost runs a script in a folder of this machine, and returns its output.
+func (c *Case) OnHost(dir, script string) string {
+	c.T.Helper()
+	cmd := exec.CommandContext(c.T.Context(), "sh", "-ec", script)
+	cmd.Dir = dir
+	output, err := cmd.CombinedOutput()
+	require.NoError(c.T, err, "%s", output)
+	return string(output)
+}
+
 // AwkwardFiles is a command that fills the workspace and the home with what a careless copy would change. It prints "made".
 const AwkwardFiles = `set -e; for top in "$PWD" "$HOME"; do mkdir -p "$top/odd"; cd "$top/odd"
 	echo plain > plain; : > empty; echo run > tool; echo key > key; echo old > old; head -c 300000 /dev/urandom > noise

@@ -25,7 +25,7 @@ func Restrict(pod *corev1.PodSpec) {
 	}
 }
 
-// ToolsImage has curl, git, npm, pip, go, Node 20, PostgreSQL, kubectl and Gitea.
+// ToolsImage has curl, git, npm, pip, go, Node 20, PostgreSQL, kubectl, Gitea and SeaweedFS.
 func ToolsImage() string { return image("test-tools") }
 
 // Toolbox starts a pod that is not Parley's, with a volume at /data.

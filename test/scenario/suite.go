@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -95,6 +96,10 @@ type Case struct {
 	Namespace string
 	// Abandon leaves the namespace as it is, for a test that is the last of its cluster.
 	Abandon bool
+	// Excused is an invariant that the test itself breaks, by writing status.
+	Excused string
+
+	metricsToken string
 }
 
 // Parallel starts a test that can share the cluster with others.
@@ -147,7 +152,8 @@ func (c *Case) checkRecords(ctx context.Context) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	assert.Empty(c.T, c.broken[c.Namespace], "status broke its invariants")
+	excused := func(breach string) bool { return strings.HasSuffix(breach, ": "+c.Excused) }
+	assert.Empty(c.T, slices.DeleteFunc(c.broken[c.Namespace], excused), "status broke its invariants")
 }
 
 func (c *Case) explain(ctx context.Context) {

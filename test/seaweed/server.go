@@ -79,9 +79,25 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	return s, nil
 }
 
+// Identities returns the file s3.json.
+func (s *Server) Identities() string { return fmt.Sprintf(identities, s.AccessKey, s.SecretKey) }
+
+// Arguments returns those of a weed that runs in a folder with s3.json. Of the eight ports, the first is that of S3.
+func Arguments(dir string, ports []int) []string {
+	args := []string{
+		"-logtostderr", "server", "-dir=" + dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
+		"-master.peers=none", "-master.electionTimeout=100ms", "-master.heartbeatInterval=20ms", "-volume.max=16",
+		"-filer", "-filer.localSocket=filer.sock", "-s3", "-s3.localSocket=s3.sock", "-s3.config=s3.json", "-s3.port.iceberg=0",
+	}
+	for i, service := range []string{"s3", "master", "volume", "filer"} {
+		args = append(args, fmt.Sprintf("-%s.port=%d", service, ports[2*i]), fmt.Sprintf("-%s.port.grpc=%d", service, ports[2*i+1]))
+	}
+	return args
+}
+
 func (s *Server) run(ctx context.Context, program string) error {
 	config := filepath.Join(s.dir, "s3.json")
-	if err := os.WriteFile(config, fmt.Appendf(nil, identities, s.AccessKey, s.SecretKey), 0o600); err != nil {
+	if err := os.WriteFile(config, []byte(s.Identities()), 0o600); err != nil {
 		return err
 	}
 	ports, err := freePorts(ctx, 8)
@@ -89,20 +105,12 @@ func (s *Server) run(ctx context.Context, program string) error {
 		return err
 	}
 	s.DirectEndpoint = fmt.Sprintf("http://127.0.0.1:%d", ports[0])
-	args := []string{
-		"-logtostderr", "server", "-dir=" + s.dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
-		"-master.peers=none", "-master.electionTimeout=100ms", "-master.heartbeatInterval=20ms", "-volume.max=16",
-		"-filer", "-filer.localSocket=filer.sock", "-s3", "-s3.localSocket=s3.sock", "-s3.config=" + config, "-s3.port.iceberg=0",
-	}
-	for i, service := range []string{"s3", "master", "volume", "filer"} {
-		args = append(args, fmt.Sprintf("-%s.port=%d", service, ports[2*i]), fmt.Sprintf("-%s.port.grpc=%d", service, ports[2*i+1]))
-	}
 	log, err := os.Create(filepath.Join(s.dir, "server.log"))
 	if err != nil {
 		return err
 	}
 	defer log.Close()
-	command := exec.Command(program, args...)
+	command := exec.Command(program, Arguments(s.dir, ports)...)
 	command.Dir, command.Stdout, command.Stderr = s.dir, log, log
 	command.Env = []string{"HOME=" + s.dir, "TMPDIR=" + s.dir, "AWS_EC2_METADATA_DISABLED=true"}
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

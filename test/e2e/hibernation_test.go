@@ -1,0 +1,95 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"parley.dev/parley/api/v1alpha1"
+	parley "parley.dev/parley/client"
+	"parley.dev/parley/test/scenario"
+)
+
+var allFiles = scenario.Fingerprint(`/workspace "$HOME" /attachments`)
+
+// The steps share one bucket, because each change of it restarts the managers.
+func TestASessionHibernatesThroughAKilledManagerAndWakesExactly(t *testing.T) {
+	c := suite.Alone(t)
+	c.Agent("a")
+	s := c.Session("s", "a", scenario.Turn("make", "run: head -c 40000000 /dev/urandom > large; "+scenario.AwkwardFiles))
+	bucket := c.Bucket()
+	require.Equal(t, "made\n", s.Completed("make").Output)
+	attachment, err := s.Handle().Attach(c.Context(), "note.txt", strings.NewReader("Attached."))
+	require.NoError(t, err)
+	s.Edit(func(spec *sessionSpec) {
+		spec.Turns = append(spec.Turns, v1alpha1.Turn{Name: "see", Prompt: "See.", Attachments: []v1alpha1.Attachment{attachment}})
+	})
+	files := s.Shell(allFiles)
+	require.Contains(t, files, "65532:1000", "the runner's user owns the attachments")
+	before, events, transcript := s.Get().Status, s.Events(parley.LogOptions{}), s.Transcript()
+
+	t.Log("Killing the manager in the middle of the save")
+	inBucketsPod := func(script string) { c.MustKubectl("", "exec", bucket.Name, "--", "sh", "-ec", script) }
+	s.Edit(scenario.HibernateSoon)
+	inBucketsPod(`timeout 180 sh -c 'until find /data/objects -name "*.dat" -size +4M | grep -q .; do sleep 0.01; done'
+		kill -STOP $(pidof weed)`)
+	require.Equal(t, v1alpha1.HibernationSaving, s.Get().Status.HibernationState())
+	killTheLeader(c)
+	require.Nil(t, s.Get().Status.Snapshot())
+	require.Nil(t, s.Claims()[0].DeletionTimestamp)
+	inBucketsPod("kill -CONT $(pidof weed)")
+	s.Hibernate()
+
+	t.Log("Reading it with no pod")
+	c.AwaitLiveAPI()
+	assert.Equal(t, events, s.Events(parley.LogOptions{}))
+	assert.Equal(t, transcript, s.Transcript())
+	c.Until("all that it had to go", func() bool {
+		return c.MustKubectl("", "get", "pods,pvc,networkpolicies", "-l", v1alpha1.LabelSession, "-o", "name") == ""
+	})
+
+	t.Log("Waking it")
+	woken := s.Completed(s.Send("run: " + allFiles))
+	assert.Equal(t, files, woken.Output)
+	assert.Empty(t, woken.Files)
+	assert.Equal(t, events, s.Events(parley.LogOptions{})[:len(events)])
+	assert.Equal(t, before.JournalID, s.AwaitHibernation("").JournalID)
+	for _, container := range []string{v1alpha1.ContainerRunner, v1alpha1.ContainerSandbox} {
+		environment, err := inside(s, container, "env")
+		require.NoError(t, err)
+		assert.NotContains(t, environment, "AWS_")
+	}
+}
+
+func TestAHibernatedSessionWakesOnAnotherNodeWhileItsFirstIsDown(t *testing.T) {
+	c := suite.Alone(t)
+	first, others := pickWorker(c)
+	// The bucket and the managers must outlast that node.
+	uncordonFirst := cordon(c, first)
+	defer uncordonFirst()
+	c.Bucket()
+	uncordonFirst()
+
+	uncordonOthers := cordon(c, others...)
+	defer uncordonOthers()
+	c.Agent("a")
+	s := c.Session("s", "a")
+	s.Shell(scenario.AwkwardFiles)
+	files := s.Shell(allFiles)
+	require.Equal(t, first, s.Pod().Spec.NodeName)
+	uncordonOthers()
+	journal := s.Hibernate().JournalID
+
+	defer func() {
+		docker(c, "start", first)
+		c.MustKubectl("", "wait", "node", first, "--for=condition=Ready", "--timeout=3m")
+	}()
+	docker(c, "kill", first)
+	// Until then the scheduler may still choose it.
+	c.MustKubectl("", "wait", "node", first, "--for=condition=Ready=Unknown", "--timeout=3m")
+	assert.Equal(t, files, s.Shell(allFiles))
+	assert.Contains(t, others, s.Pod().Spec.NodeName)
+	assert.Equal(t, journal, s.Get().Status.JournalID)
+}

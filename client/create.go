@@ -15,7 +15,7 @@ import (
 // or lacks a provider that the session names, is refused before anything is created. So is a storage
 // size above the Agent's limit.
 //
-// The storage size, idleTimeout and ttlAfterIdle that the session leaves unset come from the Agent's
+// The storage size, hibernateAfter, idleTimeout and ttlAfterIdle that the session leaves unset come from the Agent's
 // sessionDefaults. A caller who may not read the Agent gets neither these checks nor its defaults.
 //
 // For a private session, set spec.owner to the result of WhoAmI. Its turns are then posted in order, and Create returns

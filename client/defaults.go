@@ -23,9 +23,16 @@ func ApplyDefaults(spec *v1alpha1.AgentSessionSpec, defaults v1alpha1.SessionDef
 	spec.IdleTimeout = cmp.Or(spec.IdleTimeout, defaults.IdleTimeout)
 	spec.TTLAfterIdle = cmp.Or(spec.TTLAfterIdle, defaults.TTLAfterIdle)
 
-	// An existing claim has a size already, and a default must not make it grow.
+	// An existing claim never hibernates. It has a size already, and a default must not make it grow.
+	// An existing snapshot is restored to a new claim, which takes both defaults.
+	if spec.Storage.ExistingClaimName != "" {
+		return
+	}
+	if spec.Storage.Type != v1alpha1.StorageEphemeral {
+		spec.Storage.HibernateAfter = cmp.Or(spec.Storage.HibernateAfter, defaults.Storage.HibernateAfter)
+	}
 	size := defaults.Storage.Size
-	if size == nil || spec.Storage.Size != nil || spec.Storage.ExistingClaimName != "" {
+	if size == nil || spec.Storage.Size != nil {
 		return
 	}
 	if limit := spec.Limits.Session.Storage; limit != nil && limit.Cmp(*size) < 0 {

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"iter"
 	"net/http"
@@ -18,12 +19,21 @@ import (
 	"parley.dev/parley/api/live"
 )
 
-// call makes a request of the live API. A session that has no pod is given one first.
+// call makes a request of the live API. A session that has no pod is given one first, unless the bucket has the answer.
 func (s *Session) call(ctx context.Context, method, route string, query url.Values, body io.Reader) (*http.Response, error) {
 	if slices.Contains(strings.Split(s.name+"/"+route, "/"), "..") || s.name == "" || strings.Contains(s.name, "/") {
 		return nil, failure(ErrInvalid, "%q is not a path inside session %q", route, s.name)
 	}
-	return s.client.callLive(ctx, method, path.Join(sessions, s.name, route), query, body)
+	below := path.Join(sessions, s.name, route)
+	response, err := s.client.callLive(ctx, method, below, query, body)
+	// A wait reads the stall, so that read must not wait in turn.
+	if method != http.MethodGet || route == stallRoute || !errors.Is(err, ErrUnavailable) || errors.Is(err, ErrNoLiveAPI) {
+		return response, err
+	}
+	if err := s.awaitRestore(ctx, err); err != nil {
+		return nil, err
+	}
+	return s.client.callLive(ctx, method, below, query, nil)
 }
 
 // callLive makes a request for a path of the live API, below the client's namespace.

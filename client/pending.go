@@ -11,6 +11,8 @@ import (
 // causeTimeout is how long a wait that ends in a stall may take to ask for the cause.
 const causeTimeout = 5 * time.Second
 
+const stallRoute = "stall"
+
 // PendingCalls returns the tool calls that wait for a decision, with their whole input. A holder of the verb "approve" may
 // read those of any private session.
 func (s *Session) PendingCalls(ctx context.Context) ([]live.PendingCall, error) {
@@ -23,7 +25,7 @@ func (s *Session) PendingCalls(ctx context.Context) ([]live.PendingCall, error) 
 
 // Stall returns why the session is stalled, or nil if it is not. It has the message that a private session's status withholds.
 func (s *Session) Stall(ctx context.Context) (*StalledError, error) {
-	stall, err := read[live.Stall](ctx, s, "stall", nil)
+	stall, err := read[live.Stall](ctx, s, stallRoute, nil)
 	if err != nil || stall.Reason == "" {
 		return nil, err
 	}

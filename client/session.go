@@ -41,7 +41,7 @@ func (s *Session) Get(ctx context.Context) (*v1alpha1.AgentSession, error) {
 	return into[v1alpha1.AgentSession](ctx, s.client.request(http.MethodGet, sessions).Name(s.name), sessionKind)
 }
 
-// Delete deletes the session, and its volume unless that is retained.
+// Delete deletes the session, and its volume or snapshot unless that is retained.
 func (s *Session) Delete(ctx context.Context) error {
 	request := s.client.request(http.MethodDelete, sessions).Name(s.name)
 	return classifyRequest(request, request.Do(ctx).Error())

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"parley.dev/parley/api/v1alpha1"
@@ -26,6 +27,7 @@ const (
 var (
 	minStorage, maxStorage = resource.MustParse("16Mi"), resource.MustParse("64Ti")
 	storagePattern         = regexp.MustCompile(`^[0-9]{1,18}([.][0-9]{1,6})?(k|M|G|T|Ki|Mi|Gi|Ti)?$`)
+	uidPattern             = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 )
 
 // ParseStorageSize reads the size of a session's volume, such as 10Gi.
@@ -40,12 +42,26 @@ func ParseStorageSize(text string) (*resource.Quantity, error) {
 }
 
 // ParseIdleTimeout reads a session's idleTimeout, such as 90m.
-func ParseIdleTimeout(text string) (*metav1.Duration, error) {
+func ParseIdleTimeout(text string) (*metav1.Duration, error) { return parseDuration(text, minDuration) }
+
+// ParseHibernateAfter reads a session's storage.hibernateAfter, such as 72h. It may be 0s.
+func ParseHibernateAfter(text string) (*metav1.Duration, error) { return parseDuration(text, 0) }
+
+func parseDuration(text string, least time.Duration) (*metav1.Duration, error) {
 	duration, err := time.ParseDuration(text)
-	if err != nil || duration < minDuration || duration > maxDuration {
-		return nil, failure(ErrInvalid, "must be a duration from 1s to 87600h, in the units s, m and h (a day is 24h)")
+	if err != nil || duration < least || duration > maxDuration {
+		return nil, failure(ErrInvalid, "must be a duration from %s to 87600h, in the units s, m and h (a day is 24h)", least)
 	}
-	return &metav1.Duration{Duration: duration}, nil
+	// The schema has no unit below ms.
+	return &metav1.Duration{Duration: duration.Truncate(time.Millisecond)}, nil
+}
+
+// ParseExistingSnapshot reads a session's storage.existingSnapshot.
+func ParseExistingSnapshot(text string) (*types.UID, error) {
+	if !uidPattern.MatchString(text) {
+		return nil, failure(ErrInvalid, "must be the UID of a deleted session, such as 0f8fad5b-d9cb-469f-a165-70867728950e")
+	}
+	return new(types.UID(text)), nil
 }
 
 // ParseTTL reads a session's ttlAfterIdle, such as 720h. The word "never" is NoTTL.

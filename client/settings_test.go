@@ -3,9 +3,11 @@ package client_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/client"
@@ -39,4 +41,29 @@ func TestLabelsAreValidFewAndNotParleysOwn(t *testing.T) {
 		assert.ErrorContains(t, err, says)
 	}
 	assert.ErrorContains(t, client.CheckLabels(map[string]string{"team": "a/b"}), `the value of label "team"`)
+}
+
+func TestHibernateAfterIsADefaultOnlyWhereThereIsAVolumeToGiveUp(t *testing.T) {
+	hour := &metav1.Duration{Duration: time.Hour}
+	defaults := v1alpha1.SessionDefaults{Storage: v1alpha1.DefaultStorage{HibernateAfter: hour}}
+	for name, test := range map[string]struct {
+		storage v1alpha1.Storage
+		want    *metav1.Duration
+	}{
+		"a new volume":      {v1alpha1.Storage{}, hour},
+		"a snapshot":        {v1alpha1.Storage{ExistingSnapshot: "uid"}, hour},
+		"its own, of 0s":    {v1alpha1.Storage{HibernateAfter: &metav1.Duration{}}, &metav1.Duration{}},
+		"an adopted claim":  {v1alpha1.Storage{ExistingClaimName: "left"}, nil},
+		"Ephemeral storage": {v1alpha1.Storage{Type: v1alpha1.StorageEphemeral}, nil},
+	} {
+		spec := v1alpha1.AgentSessionSpec{Storage: test.storage}
+		client.ApplyDefaults(&spec, defaults)
+		assert.Equal(t, test.want, spec.Storage.HibernateAfter, name)
+	}
+}
+
+func TestACopyKeepsHibernateAfterAndAdoptsNoSnapshot(t *testing.T) {
+	var session v1alpha1.AgentSession
+	session.Spec.Storage = v1alpha1.Storage{HibernateAfter: &metav1.Duration{}, ExistingSnapshot: "uid"}
+	assert.Equal(t, v1alpha1.Storage{HibernateAfter: &metav1.Duration{}}, session.Portable().Storage)
 }

@@ -159,10 +159,18 @@ func (c *Client) copyOf(ctx context.Context, manifest *archive.Manifest, options
 	if err := c.setVisibility(ctx, &session.Spec, options.Visibility); err != nil {
 		return nil, err
 	}
+	storage := &session.Spec.Storage
+	inherited := storage.HibernateAfter
 	if options.Adjust != nil {
 		options.Adjust(session)
 	}
+	// The API refuses it where there is no volume, and the caller did not ask for this one.
+	if storage.Type == v1alpha1.StorageEphemeral && storage.HibernateAfter == inherited {
+		storage.HibernateAfter = nil
+	}
 	switch {
+	case storage.ExistingSnapshot != "":
+		return nil, failure(ErrInvalid, "a session has its history from an archive or from storage.existingSnapshot, and not from both")
 	case session.Spec.Closed:
 		return nil, failure(ErrClosed, "a closed session cannot import an archive: close it afterwards")
 	case session.Spec.Suspend:

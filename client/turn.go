@@ -33,7 +33,7 @@ func (t *Turn) Result(ctx context.Context) (*live.Turn, error) {
 
 // Wait returns the turn's result once it has finished, with a *TurnError if it did not complete. It
 // then removes the entry that a client added. It needs the live API only for what status leaves out, which for a private
-// session is all text.
+// or a hibernated session is all text.
 //
 // It waits through a suspension, unless the turn is being cancelled: that is ErrSuspended, and the turn
 // ends when the session is resumed.
@@ -107,10 +107,11 @@ func (t *Turn) aheadOfStatus(ctx context.Context, session *v1alpha1.AgentSession
 
 func (t *Turn) whole(ctx context.Context, session *v1alpha1.AgentSession) (*live.Turn, error) {
 	entry := session.Status.Turn(t.name)
-	if session.Private() {
+	// A snapshot that cannot be read may stay so, and shows as no stall that would end a wait.
+	if session.Private() && session.Status.Snapshot() == nil {
 		return t.heldResult(ctx)
 	}
-	if entry == nil {
+	if session.Private() || entry == nil {
 		return t.Result(ctx)
 	}
 	cut := entry.OutputTruncated || entry.MessageTruncated || session.Spec.StatusOutput == v1alpha1.StatusOutputOmit && entry.StartedAt != nil

@@ -75,6 +75,9 @@ func remaining(content io.Reader) int64 {
 
 // upload posts a stream, and decodes the answer. It does not close the stream.
 func upload[T any](ctx context.Context, s *Session, route string, query url.Values, content io.Reader) (*T, error) {
+	if err := s.wakeForUpload(ctx); err != nil {
+		return nil, err
+	}
 	body := &uploadBody{content: content}
 	response, err := s.call(ctx, http.MethodPost, route, query, body)
 	if readErr := body.failure(); readErr != nil && err != nil {

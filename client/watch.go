@@ -173,13 +173,22 @@ func (s *Session) await(ctx context.Context, done func(*v1alpha1.AgentSession) (
 		if since.IsZero() {
 			since = time.Now()
 		}
-		patience := s.client.StallPatience
-		if stall.mayBeTransient() {
-			patience *= 30
-		}
+		patience := s.patienceWith(session, stall)
 		disarm = time.AfterFunc(time.Until(since.Add(patience)), func() { giveUp(s.withCause(ctx, session, stall)) }).Stop
 	}
 	return nil
+}
+
+// patienceWith is how long a wait outlasts a stall. The manager reports a wake as failed only when it is sure. But a spec
+// that it has yet to see may mend that, and a suspension or a close ends the wake.
+func (s *Session) patienceWith(session *v1alpha1.AgentSession, stall *StalledError) time.Duration {
+	switch spec := &session.Spec; {
+	case stall.mayBeTransient():
+		return 30 * s.client.StallPatience
+	case stall.failsWake() && session.Status.ObservedGeneration >= session.Generation && !spec.Suspend && !spec.Closed:
+		return 0
+	}
+	return s.client.StallPatience
 }
 
 // stallOf ignores a reused turn name, because that blocks no other turn.
@@ -195,5 +204,12 @@ func (e *StalledError) mayBeTransient() bool {
 	return slices.Contains([]string{
 		v1alpha1.ReasonUnschedulable, v1alpha1.ReasonQuotaExceeded,
 		v1alpha1.ReasonVolumePending, v1alpha1.ReasonCrashLoop, v1alpha1.ReasonRunnerUnreachable,
+	}, e.Reason)
+}
+
+func (e *StalledError) failsWake() bool {
+	return slices.Contains([]string{
+		v1alpha1.ReasonSnapshotLost, v1alpha1.ReasonSnapshotTooNew, v1alpha1.ReasonSnapshotInUse,
+		v1alpha1.ReasonBucketUnavailable, v1alpha1.ReasonRestoreFailed,
 	}, e.Reason)
 }

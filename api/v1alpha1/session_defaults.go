@@ -35,4 +35,11 @@ type DefaultStorage struct {
 	// +kubebuilder:validation:MaxLength=24
 	// +kubebuilder:validation:XValidation:rule="string(self).matches('^[0-9]{1,18}([.][0-9]{1,6})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$') && !quantity(string(self)).isLessThan(quantity('16Mi')) && !quantity(string(self)).isGreaterThan(quantity('64Ti'))",message="must be a size from 16Mi to 64Ti, such as 10Gi"
 	Size *resource.Quantity `json:"size,omitempty"`
+
+	// hibernateAfter is how long a session sleeps before it moves to the manager's bucket.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$') && duration(self) <= duration('87600h')",message="must be a duration from 0s to 87600h, in the units ms, s, m and h (a day is 24h)"
+	HibernateAfter *metav1.Duration `json:"hibernateAfter,omitempty"`
 }

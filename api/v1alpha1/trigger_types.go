@@ -189,6 +189,14 @@ type TemplateStorage struct {
 	// storageClassName is the claim's class.
 	// +optional
 	StorageClassName ObjectName `json:"storageClassName,omitempty"`
+
+	// hibernateAfter is how long a session sleeps before it moves to the manager's bucket. The default is that of the
+	// Agent's sessionDefaults, or else 24h.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$') && duration(self) <= duration('87600h')",message="must be a duration from 0s to 87600h, in the units ms, s, m and h (a day is 24h)"
+	HibernateAfter *metav1.Duration `json:"hibernateAfter,omitempty"`
 }
 
 // TriggerNotify is where a trigger reports its outcomes.

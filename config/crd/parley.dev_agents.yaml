@@ -1558,6 +1558,16 @@ spec:
                   storage:
                     description: storage describes the session's volume.
                     properties:
+                      hibernateAfter:
+                        description: hibernateAfter is how long a session sleeps before
+                          it moves to the manager's bucket.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration from 0s to 87600h, in the units
+                            ms, s, m and h (a day is 24h)
+                          rule: self.matches('^([0-9]{1,6}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$')
+                            && duration(self) <= duration('87600h')
                       size:
                         anyOf:
                         - type: integer

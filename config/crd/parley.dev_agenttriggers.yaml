@@ -512,6 +512,17 @@ spec:
                   storage:
                     description: storage describes each new session's volume.
                     properties:
+                      hibernateAfter:
+                        description: |-
+                          hibernateAfter is how long a session sleeps before it moves to the manager's bucket. The default is that of the
+                          Agent's sessionDefaults, or else 24h.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration from 0s to 87600h, in the units
+                            ms, s, m and h (a day is 24h)
+                          rule: self.matches('^([0-9]{1,6}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$')
+                            && duration(self) <= duration('87600h')
                       size:
                         anyOf:
                         - type: integer

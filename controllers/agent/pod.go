@@ -77,7 +77,8 @@ func (p agentPod) blamesImage(reason string) bool {
 	}
 	bound := p.session.Status.Agent
 	if reason == v1alpha1.ReasonCrashLoop {
-		return bound == nil && p.session.Spec.Storage.ExistingClaimName == ""
+		storage := &p.session.Spec.Storage
+		return bound == nil && storage.ExistingClaimName == "" && storage.ExistingSnapshot == ""
 	}
 	// A session binds only once its sandbox has started.
 	return bound == nil || bound.UID != p.agent.UID || bound.Generation != p.agent.Generation

@@ -57,6 +57,7 @@ standard output.`,
 		if err != nil {
 			return err
 		}
+		defer a.showWake(ctx, s)()
 		return a.fetchAttachment(ctx, s, file, append(args[2:], "-")[0])
 	})
 }

@@ -55,9 +55,13 @@ rest is still copied, and the exit status is 8.`,
 		case source.session != "" && target.session != "":
 			return usagef("both paths name a session: write a local path that has a colon as ./PATH")
 		case source.session != "" && target.path != "":
-			return a.copy(ctx, c.Session(source.session), source.path, target.path)
+			s := c.Session(source.session)
+			defer a.showWake(ctx, s)()
+			return a.copy(ctx, s, source.path, target.path)
 		case target.session != "" && source.path != "":
-			return a.copyIn(ctx, source.path, c.Session(target.session), target.path)
+			s := c.Session(target.session)
+			defer a.showWake(ctx, s)()
+			return a.copyIn(ctx, source.path, s, target.path)
 		}
 		return usagef("cp takes one local path and one SESSION:PATH")
 	})

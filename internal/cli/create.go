@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/client"
@@ -47,6 +49,7 @@ type newSession struct {
 	settings    settings
 	// memoryScope is nil unless it is given, because "" asks for none.
 	memoryScope *string
+	snapshot    *types.UID
 }
 
 func (n *newSession) addFlags(a *app, cmd *cobra.Command) {
@@ -63,6 +66,12 @@ func (n *newSession) addFlags(a *app, cmd *cobra.Command) {
 		})
 	addSharedFlag(cmd, &n.shared)
 	n.settings.addFlags(cmd, "from the agent's sessionDefaults")
+	cmd.Flags().Func("existing-snapshot", "start with the history and files of the deleted, hibernated session that had this `uid`",
+		func(text string) (err error) {
+			n.snapshot, err = client.ParseExistingSnapshot(text)
+			return err
+		})
+	completeFlag(cmd, "existing-snapshot", cobra.NoFileCompletions)
 	cmd.Flags().BoolVar(&n.remove, "rm", false, "delete the new session at the end, whatever the outcome")
 	completeFlag(cmd, "permissions", cobra.FixedCompletions(permissionModes, cobra.ShellCompDirectiveNoFileComp))
 	completeFlag(cmd, "providers", a.from(func(ctx context.Context, c *client.Client, args []string) []string {
@@ -76,7 +85,7 @@ func (n *newSession) addFlags(a *app, cmd *cobra.Command) {
 // given reports whether any flag describes a new session.
 func (n *newSession) given() bool {
 	return n.remove || n.name != "" || n.revision != "" || n.providers != nil || n.permissions != "" || n.memoryScope != nil ||
-		n.shared || n.settings.given()
+		n.shared || n.snapshot != nil || n.settings.given()
 }
 
 // makePrivate gives a new session the caller as its owner, and the caller's own memory scope.
@@ -96,6 +105,7 @@ func (n *newSession) with(ctx context.Context, c *client.Client, agent string, u
 	session := &v1alpha1.AgentSession{Spec: v1alpha1.AgentSessionSpec{
 		AgentRef: v1alpha1.AgentRef{Name: agent}, Providers: n.providers, Permissions: v1alpha1.Permissions(n.permissions),
 		Workspace: v1alpha1.SessionWorkspace{Revision: n.revision},
+		Storage:   v1alpha1.Storage{ExistingSnapshot: ptr.Deref(n.snapshot, "")},
 	}}
 	session.Name = n.name
 	n.settings.apply(session)

@@ -28,7 +28,9 @@ What it lacks is named on standard error. If that is a file that cannot be read,
 	return a.verb(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		var omitted live.Omissions
 		write := func(out io.Writer) (err error) {
-			omitted, err = c.Session(args[0]).ExportWithOmissions(ctx, out)
+			s := c.Session(args[0])
+			defer a.showWake(ctx, s)()
+			omitted, err = s.ExportWithOmissions(ctx, out)
 			return err
 		}
 		if len(args) == 1 || args[1] == "-" {

@@ -24,7 +24,10 @@ func (a *app) fork() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		s, err := c.Session(args[0]).Fork(ctx, options)
+		original := c.Session(args[0])
+		stop := a.showWake(ctx, original)
+		s, err := original.Fork(ctx, options)
+		stop()
 		if err != nil {
 			return err
 		}

@@ -17,6 +17,7 @@ import (
 
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/client"
+	"parley.dev/parley/internal/cli/render"
 	"parley.dev/parley/internal/cli/safe"
 	"parley.dev/parley/internal/cli/withheld"
 )
@@ -139,10 +140,19 @@ func sessionRow(session *v1alpha1.AgentSession, now time.Time) []string {
 	status := &session.Status
 	usage := cmp.Or(status.Usage, &v1alpha1.Usage{})
 	return cells(
-		session.Namespace, session.Name, session.Spec.AgentRef.Name, string(cmp.Or(status.Phase, v1alpha1.SessionPending)),
+		session.Namespace, session.Name, session.Spec.AgentRef.Name, phaseText(session),
 		lastStopReason(status), strconv.FormatInt(status.TurnCount, 10), strconv.FormatInt(usage.TotalTokens, 10), cmp.Or(usage.Cost, "0"),
 		duration.HumanDuration(now.Sub(session.CreationTimestamp.Time)), session.Spec.Owner, stallText(session),
 	)
+}
+
+// phaseText has no space, so that it stays one column for awk.
+func phaseText(session *v1alpha1.AgentSession) string {
+	phase := string(cmp.Or(session.Status.Phase, v1alpha1.SessionPending))
+	if state := render.Hibernation(session); state != "" {
+		return phase + "," + state
+	}
+	return phase
 }
 
 // cells makes a row of a table from texts that may hold anything.

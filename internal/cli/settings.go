@@ -17,6 +17,7 @@ import (
 type settings struct {
 	storageSize      *resource.Quantity
 	idleTimeout, ttl *metav1.Duration
+	hibernateAfter   *metav1.Duration
 	labels           map[string]string
 }
 
@@ -32,6 +33,10 @@ func (s *settings) addFlags(cmd *cobra.Command, source string) {
 	})
 	add("idle-timeout", "give up the pod after this `duration` with nothing to do (default: "+source+")", func(text string) (err error) {
 		s.idleTimeout, err = client.ParseIdleTimeout(text)
+		return err
+	})
+	add("hibernate-after", "move the volume to the bucket after this `duration` asleep (default: "+source+")", func(text string) (err error) {
+		s.hibernateAfter, err = client.ParseHibernateAfter(text)
 		return err
 	})
 	add("ttl", "delete the session after this `duration` with nothing to do, or never (default: "+source+")", func(text string) (err error) {
@@ -56,13 +61,14 @@ func (s *settings) addLabels(text string) error {
 }
 
 func (s *settings) given() bool {
-	return s.storageSize != nil || s.idleTimeout != nil || s.ttl != nil || s.labels != nil
+	return s.storageSize != nil || s.idleTimeout != nil || s.hibernateAfter != nil || s.ttl != nil || s.labels != nil
 }
 
 // apply overrides what a new session has with the flags that were given.
 func (s *settings) apply(session *v1alpha1.AgentSession) {
 	session.Labels = s.labels
 	session.Spec.Storage.Size = cmp.Or(s.storageSize, session.Spec.Storage.Size)
+	session.Spec.Storage.HibernateAfter = cmp.Or(s.hibernateAfter, session.Spec.Storage.HibernateAfter)
 	session.Spec.IdleTimeout = cmp.Or(s.idleTimeout, session.Spec.IdleTimeout)
 	session.Spec.TTLAfterIdle = cmp.Or(s.ttl, session.Spec.TTLAfterIdle)
 }

@@ -46,7 +46,10 @@ It takes the right to create pods/exec, which none of Parley's roles has.`,
 		}
 		ctx, release := context.WithCancel(ctx)
 		defer release()
-		session, err := c.Session(args[0]).HoldSandbox(ctx)
+		s := c.Session(args[0])
+		stop := a.showWake(ctx, s)
+		session, err := s.HoldSandbox(ctx)
+		stop()
 		if err != nil {
 			return err
 		}

@@ -11,7 +11,6 @@ import (
 
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/client"
-	"parley.dev/parley/internal/cli/withheld"
 )
 
 func (a *app) switchAgent() *cobra.Command {
@@ -39,7 +38,7 @@ back. A switch that needs another pod ends the old agent's background processes,
 		if agent == "" && !cmd.Flags().Changed("providers") {
 			return usagef("name an agent, or choose providers with --providers")
 		}
-		stop := a.showBindingProgress(ctx, s)
+		stop := a.narrate(ctx, s, bindingProgress)
 		err := s.Switch(ctx, agent, *providers...)
 		stop()
 		if err != nil {
@@ -60,23 +59,14 @@ back. A switch that needs another pod ends the old agent's background processes,
 	})
 }
 
-// showBindingProgress says what a switch waits for, until stop is called.
-func (a *app) showBindingProgress(ctx context.Context, s *client.Session) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		told := ""
-		for session, err := range s.Watch(ctx) {
-			if err != nil {
-				return
-			}
-			bound := meta.FindStatusCondition(withheld.Stall(ctx, s, session).Status.Conditions, v1alpha1.ConditionAgentBound)
-			if bound != nil && bound.Status != metav1.ConditionTrue && bound.Message != told {
-				told = bound.Message
-				a.note("· %s", told)
-			}
-		}
-	}()
-	return func() { cancel(); <-stopped }
+// bindingProgress says what a switch waits for, or returns "".
+func bindingProgress(session *v1alpha1.AgentSession) string {
+	if progress := client.WakeProgress(session); progress != "" {
+		return progress
+	}
+	if bound := meta.FindStatusCondition(session.Status.Conditions, v1alpha1.ConditionAgentBound); bound != nil &&
+		bound.Status != metav1.ConditionTrue {
+		return bound.Message
+	}
+	return ""
 }

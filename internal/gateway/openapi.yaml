@@ -31,6 +31,18 @@ components:
         format: int64
         minimum: 0
         type: integer
+    ChatID:
+      description: It keeps apart chats that have the same text.
+      in: header
+      name: X-OpenWebUI-Chat-Id
+      schema:
+        type: string
+    EndUser:
+      description: The end user, if the body names none.
+      in: header
+      name: X-OpenWebUI-User-Id
+      schema:
+        type: string
     ID:
       in: path
       name: id
@@ -1785,6 +1797,14 @@ components:
           description: The session has no volume, so its history and its files end
             with its pod.
           type: boolean
+        hibernate_after:
+          description: How long the session sleeps before it hibernates, if the manager
+            has a bucket. Without it, 24h.
+          type: string
+        hibernated:
+          description: The session is in the bucket. Its history is read from there.
+            A turn, or any use of its files or attachments, wakes it.
+          type: boolean
         id:
           $ref: '#/components/schemas/Name'
         idle_timeout:
@@ -1920,6 +1940,10 @@ components:
           - output_tokens
           - total_tokens
           type: object
+        waking:
+          description: While the session is waking from hibernation, a sentence that
+            says how far that is.
+          type: string
       required:
       - agent_id
       - breaker
@@ -1947,6 +1971,17 @@ components:
       properties:
         agent_id:
           $ref: '#/components/schemas/Name'
+        existing_snapshot:
+          description: The UID of a deleted session that was hibernated, whose history
+            and files this one starts with.
+          maxLength: 36
+          type: string
+        hibernate_after:
+          description: How long the session sleeps before it moves to the manager's
+            bucket, from 0s to 87600h. By default it is from the agent's sessionDefaults,
+            or else 24h.
+          example: 72h
+          type: string
         id:
           description: Lower-case letters, digits, '-' and '.'. By default it is made
             from the agent's.
@@ -2766,16 +2801,8 @@ paths:
         Any other begins a new one.
       operationId: createChatCompletion
       parameters:
-      - description: The end user, if the body names none.
-        in: header
-        name: X-OpenWebUI-User-Id
-        schema:
-          type: string
-      - description: It keeps apart chats that have the same text.
-        in: header
-        name: X-OpenWebUI-Chat-Id
-        schema:
-          type: string
+      - $ref: '#/components/parameters/EndUser'
+      - $ref: '#/components/parameters/ChatID'
       requestBody:
         content:
           application/json:
@@ -2922,6 +2949,9 @@ paths:
     - $ref: '#/components/parameters/IdempotencyKey'
     post:
       operationId: createResponse
+      parameters:
+      - $ref: '#/components/parameters/EndUser'
+      - $ref: '#/components/parameters/ChatID'
       requestBody:
         content:
           application/json:

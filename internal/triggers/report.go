@@ -108,7 +108,7 @@ func (c *reportController) send(ctx context.Context, trigger *plan.Trigger, run 
 	return c.reporters[recipient].Report(ctx, trigger, report)
 }
 
-// addAnswer wakes the session only for an answer that its status does not hold.
+// addAnswer asks the live API only for an answer that status does not hold, because that wakes a session which sleeps on its volume.
 func (c *reportController) addAnswer(ctx context.Context, report *Report, recipient plan.Recipient) error {
 	run, session := report.Run, &plan.Session{}
 	if run.Status.SessionUID == "" || !run.Status.Phase.Finished() {

@@ -120,6 +120,11 @@ func (a *attempt) follow(ctx context.Context) error {
 		// Status lists only the latest turns.
 		progress.Turn, err = a.lookUp(ctx, progress.Session)
 		progress.Failure = a.failureOf(progress.Session, err)
+	case progress.LacksMessage():
+		// The run ends all the same if the bucket does not answer.
+		if turn, err := a.lookUp(ctx, progress.Session); err == nil {
+			progress.Turn = turn
+		}
 	}
 	progress.Now = time.Now()
 	next, cancel := plan.Follow(progress)

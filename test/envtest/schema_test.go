@@ -131,6 +131,7 @@ func refusals(user string) []refusal {
 		agent("modelProxy: {baseURL: 'litellm:4000'}", "http://"),
 		agent("warmPool: {storage: {size: 1Ki}}", "from 16Mi"),
 		agent("sessionDefaults: {storage: {size: 1Ki}, idleTimeout: 1d, ttlAfterIdle: 0s}", "from 16Mi"),
+		agent("sessionDefaults: {storage: {hibernateAfter: 1d}}", "from 0s to 87600h"),
 		agent("sessionDefaults: {storage: {size: 2Gi}}, limits: {session: {storage: 1Gi}}", "may not exceed limits.session.storage"),
 		agent("sessionDefaults: {storage: {size: 2Gi}}, warmPool: {size: 1}", "set warmPool.storage.size"),
 		agent("sessionDefaults: {storage: {size: 1Gi}}, warmPool: {size: 1, storage: {size: 2Gi}}", "set warmPool.storage.size"),

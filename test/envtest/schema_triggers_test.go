@@ -25,6 +25,7 @@ func triggerRefusals() []refusal {
 		template("sharedWith: [a]", "takes no sharedWith"),
 		template("providers: [a, a]", "only once"),
 		template("idleTimeout: 1d, ttlAfterIdle: 1d, limits: {turn: {timeout: 1d}}", "a day is 24h"),
+		template("storage: {hibernateAfter: 87601h}", "from 0s to 87600h"),
 		template("storage: {size: 1}, limits: {session: {storage: 1}}", "from 16Mi"),
 		change("suspend: true", "trigger: {name: t, uid: u}", "trigger cannot be set"),
 		change("suspend: true, trigger: {name: t, uid: u}", "trigger: {uid: other}", "trigger cannot be set"),

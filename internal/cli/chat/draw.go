@@ -98,9 +98,12 @@ func (c *chat) footer() (lines []string) {
 	if status.Usage != nil && status.Usage.TotalTokens > 0 {
 		parts = append(parts, render.Count(status.Usage.TotalTokens, "token"))
 	}
-	if render.Asleep(c.status) {
+	if state := render.Hibernation(c.status); state != "" {
+		parts = append(parts, strings.ToLower(state))
+	} else if render.Asleep(c.status) {
 		parts = append(parts, "asleep")
-	} else if c.status.Spec.Suspend {
+	}
+	if c.status.Spec.Suspend {
 		parts = append(parts, "suspended")
 	}
 	return append(lines, strings.Join(parts, " · "))

@@ -10,6 +10,7 @@ import (
 
 	"parley.dev/parley/api/live"
 	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/client"
 	"parley.dev/parley/internal/cli/safe"
 )
 
@@ -38,7 +39,18 @@ func Obstacle(session *v1alpha1.AgentSession) string {
 // Asleep reports whether a session has given up its pod for want of work.
 func Asleep(session *v1alpha1.AgentSession) bool {
 	ready := meta.FindStatusCondition(session.Status.Conditions, v1alpha1.ConditionReady)
-	return ready != nil && ready.Reason == v1alpha1.ReasonSleeping
+	return ready != nil && (ready.Reason == v1alpha1.ReasonSleeping || ready.Reason == v1alpha1.ReasonHibernated)
+}
+
+// Hibernation returns Hibernated or Waking for a session that is in the bucket, and otherwise "".
+func Hibernation(session *v1alpha1.AgentSession) string {
+	switch {
+	case client.Hibernated(session):
+		return string(v1alpha1.HibernationHibernated)
+	case session.Status.Snapshot() != nil:
+		return string(v1alpha1.HibernationWaking)
+	}
+	return ""
 }
 
 // Ahead says which turn a new one waits for, or returns "".

@@ -59,7 +59,7 @@ func (c *call) ask(agent *v1alpha1.Agent, input askInput) (*result, error) {
 	session := c.client.Session(a.session)
 	sent, err := exchange.Send(sending, session, a.turn, nil)
 	if err != nil && mustAnswer(sending) {
-		return startingResult(a.session, a.turn.Name, requestID), nil
+		return startingResult(a.session, a.turn.Name, requestID, wakeProgress(sending, session)), nil
 	} else if err != nil {
 		a.withdraw(session, err)
 		return nil, err
@@ -154,4 +154,15 @@ func (a *asking) withdraw(session *client.Session, failure error) {
 	default:
 		exchange.Cancel(a.ctx, session.Turn(a.turn.Name))
 	}
+}
+
+// wakeProgress is "" unless a session is known to be waking from hibernation.
+func wakeProgress(ctx context.Context, handle *client.Session) string {
+	ctx, done := exchange.CleanupContext(ctx)
+	defer done()
+	session, err := handle.Get(ctx)
+	if err != nil {
+		return ""
+	}
+	return client.WakeProgress(session)
 }

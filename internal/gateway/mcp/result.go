@@ -53,11 +53,11 @@ func (r *result) text() string {
 	return strings.TrimSuffix(text, "\n")
 }
 
-func startingResult(session, turn, requestID string) *result {
+func startingResult(session, turn, requestID, progress string) *result {
 	return &result{
 		Status: statusStarting, SessionID: session, TurnID: turn, RequestID: requestID,
-		Message: fmt.Sprintf("The session is still starting, and may not have the task yet. "+
-			"Repeat this call with the same prompt and the request_id %q. The task then runs only once.", requestID),
+		Message: strings.TrimSpace(fmt.Sprintf("The session is still starting, and may not have the task yet. "+
+			"Repeat this call with the same prompt and the request_id %q. The task then runs only once. %s", requestID, progress)),
 	}
 }
 
@@ -94,7 +94,7 @@ func (r *result) unfinished(session *v1alpha1.AgentSession) *result {
 	case statusSuspended:
 		r.Message = "The session is suspended. The task goes on when a person resumes it."
 	default:
-		r.Message = "The task has no answer yet."
+		r.Message = strings.TrimSpace("The task has no answer yet. " + client.WakeProgress(session))
 	}
 	// A result that never changed would end a calling Agent's turn as Repeating.
 	r.Message += fmt.Sprintf(" The time is %s. %s", time.Now().UTC().Format(time.RFC3339), askAgain)

@@ -74,6 +74,12 @@ type session struct {
 	NoWorkspace bool `json:"no_workspace,omitempty"`
 	// The session has no volume, so its history and its files end with its pod.
 	Ephemeral bool `json:"ephemeral,omitempty"`
+	// The session is in the bucket. Its history is read from there. A turn, or any use of its files or attachments, wakes it.
+	Hibernated bool `json:"hibernated,omitempty"`
+	// While the session is waking from hibernation, a sentence that says how far that is.
+	Waking string `json:"waking,omitempty"`
+	// How long the session sleeps before it hibernates, if the manager has a bucket. Without it, 24h.
+	HibernateAfter string `json:"hibernate_after,omitempty"`
 	// The size of the volume that the session asks for.
 	StorageSize string `json:"storage_size,omitempty"`
 	// How long the session keeps its pod with nothing to do.
@@ -120,6 +126,8 @@ func sessionOf(s *v1alpha1.AgentSession) session {
 	}
 	document.NoWorkspace = status.Agent != nil && !status.Agent.Workspace
 	document.Ephemeral = s.Spec.Storage.Type == v1alpha1.StorageEphemeral
+	document.Hibernated, document.Waking = client.Hibernated(s), client.WakeProgress(s)
+	document.HibernateAfter = durationText(s.Spec.Storage.HibernateAfter)
 	if size := s.Spec.Storage.Size; size != nil {
 		document.StorageSize = size.String()
 	}

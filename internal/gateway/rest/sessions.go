@@ -43,6 +43,13 @@ type createRequest struct {
 	// The size of the session's volume, from 16Mi to 64Ti. By default it is from the agent's sessionDefaults, or else 1Gi.
 	// +kubebuilder:example="10Gi"
 	StorageSize string `json:"storage_size,omitempty"`
+	// How long the session sleeps before it moves to the manager's bucket, from 0s to 87600h. By default it is from the agent's
+	// sessionDefaults, or else 24h.
+	// +kubebuilder:example="72h"
+	HibernateAfter string `json:"hibernate_after,omitempty"`
+	// The UID of a deleted session that was hibernated, whose history and files this one starts with.
+	// +kubebuilder:validation:MaxLength=36
+	ExistingSnapshot string `json:"existing_snapshot,omitempty"`
 	// Kubernetes labels for the session. parley.dev/* and app.kubernetes.io/managed-by are reserved.
 	// +kubebuilder:validation:MaxProperties=64
 	Labels map[string]string `json:"labels,omitempty"`
@@ -66,6 +73,14 @@ func (q *createRequest) spec(ctx context.Context, c *client.Client, shared bool)
 	if spec.Storage.Size, err = parseOptional("storage_size", q.StorageSize, client.ParseStorageSize); err != nil {
 		return spec, err
 	}
+	if spec.Storage.HibernateAfter, err = parseOptional("hibernate_after", q.HibernateAfter, client.ParseHibernateAfter); err != nil {
+		return spec, err
+	}
+	snapshot, err := parseOptional("existing_snapshot", q.ExistingSnapshot, client.ParseExistingSnapshot)
+	if err != nil {
+		return spec, err
+	}
+	spec.Storage.ExistingSnapshot = ptr.Deref(snapshot, "")
 	if !shared {
 		if err := c.CheckPrivate(ctx, q.ID); err != nil {
 			return spec, exchange.CannotBePrivate(err, `To do without, send "shared": true, or start the gateway with --shared`)

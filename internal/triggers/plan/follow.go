@@ -37,6 +37,12 @@ func (p Progress) MustPost() bool {
 		!p.Deleted() && !closed(p.Session) && !p.Session.Spec.Suspend
 }
 
+// LacksMessage reports whether the session has hibernated, and so dropped from its status why the turn did not complete.
+func (p Progress) LacksMessage() bool {
+	return !p.Deleted() && p.Session.Status.Snapshot() != nil &&
+		p.Turn != nil && p.Turn.MessageTruncated && p.Turn.Phase != v1alpha1.TurnCompleted
+}
+
 // Follow returns the run's next state. If cancel is true, the turn must be cancelled before that is stored, or it could
 // run after its run has ended.
 func Follow(p Progress) (next *Run, cancel bool) {
@@ -53,7 +59,7 @@ func Follow(p Progress) (next *Run, cancel bool) {
 	case p.Turn == nil && closed(p.Session) && p.Run.Status.Phase == v1alpha1.RunStarting:
 		return fail(Cause{v1alpha1.ReasonSessionClosed, "The session was closed before it took the turn."}), false
 	}
-	obstacle := cmp.Or(obstacleOf(p.Session), p.Failure)
+	obstacle := cmp.Or(obstacleOf(p.Session), restoreOf(p.Session), p.Failure)
 	switch {
 	case p.Run.Status.Replaced && (p.Turn == nil || obstacle != nil):
 		return fail(replaced), true
@@ -79,8 +85,12 @@ func Uncancelled(run *Run) *Run {
 }
 
 // block starts the wait again for a running turn whose journal has grown, as it does when a broken edit of the Agent
-// stalls only later turns.
+// stalls only later turns. So does a restore that has moved on.
 func (p Progress) block(cause Cause) *Run {
+	if cause.Reason == v1alpha1.ReasonRestoring && cause.Message != p.Run.Status.Message {
+		p.Run = p.Run.DeepCopy()
+		p.Run.Status.BlockedSince = nil
+	}
 	next, sequence := Block(p.Trigger, p.Run, cause, p.Patience, p.Now), p.Session.Status.JournalSequence
 	goesOn := p.Turn != nil && p.Turn.Phase != v1alpha1.TurnQueued && !p.Session.Spec.Suspend && sequence > p.Run.Status.BlockedAtSequence
 	switch {
@@ -118,4 +128,13 @@ func obstacleOf(session *Session) *Cause {
 		return &Cause{stall.Reason, "The session is stalled: " + stall.Message}
 	}
 	return nil
+}
+
+// restoreOf says how far a session is in waking from hibernation, or returns nil.
+func restoreOf(session *Session) *Cause {
+	ready := meta.FindStatusCondition(session.Status.Conditions, v1alpha1.ConditionReady)
+	if ready == nil || ready.Reason != v1alpha1.ReasonRestoring {
+		return nil
+	}
+	return &Cause{ready.Reason, ready.Message}
 }

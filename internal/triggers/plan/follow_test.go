@@ -97,3 +97,17 @@ func TestCancelsNeverFillASessionsInbox(t *testing.T) {
 	assert.Equal(t, "a-persons", session.Spec.Turns[0].Name)
 	assert.Same(t, session, WithCancel(w.Trigger, session, "99"))
 }
+
+func TestARunWaitsForARestoreForAsLongAsThatMovesOn(t *testing.T) {
+	p := assigned(t)
+	p.Failure = &Cause{v1alpha1.ReasonSessionUnreachable, "The post timed out."}
+	for _, moved := range []string{"1 GiB", "2 GiB", "3 GiB", "3 GiB"} {
+		require.Equal(t, v1alpha1.RunStarting, p.Run.Status.Phase)
+		p.Session.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionReady, Reason: v1alpha1.ReasonRestoring, Message: moved}}
+		p.Now = p.Now.Add(time.Minute)
+		p.Run, _ = Follow(p)
+		assert.Contains(t, p.Run.Status.Message, moved)
+	}
+	assert.Equal(t, v1alpha1.RunFailed, p.Run.Status.Phase)
+	assert.Equal(t, v1alpha1.ReasonRestoring, p.Run.Status.Reason)
+}

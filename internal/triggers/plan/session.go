@@ -75,7 +75,9 @@ func NewSession(trigger *Trigger, run *Run, work Work) *Session {
 		},
 		Spec: v1alpha1.AgentSessionSpec{
 			Trigger: new(refTo(trigger)), Owner: template.Owner, Workspace: template.Workspace,
-			Storage: v1alpha1.Storage{Size: template.Storage.Size, StorageClassName: template.Storage.StorageClassName},
+			Storage: v1alpha1.Storage{
+				Size: template.Storage.Size, StorageClassName: template.Storage.StorageClassName, HibernateAfter: template.Storage.HibernateAfter,
+			},
 		},
 	})
 }

@@ -1,4 +1,4 @@
-import { useCallback, useLayoutEffect, useRef } from "preact/hooks";
+import { useCallback, useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { type Content, download, previewBytes, readPath, segments } from "../../api/files";
 import type { Session } from "../../api/types";
 import { useApi, useCommand, useLoad } from "../../state/load";
@@ -13,10 +13,38 @@ import { NoWorkspace } from "./no-workspace";
 import { useUpload } from "./upload";
 
 export function FileBrowser({ session, path }: { session: Session; path: string }) {
+  // An address may have the files open, so only a click wakes the session. It counts for one hibernation.
+  const [asked, setAsked] = useState(false);
+  useEffect(() => void (session.hibernated || setAsked(false)), [session.hibernated]);
   return (
     <aside class="files" aria-label="Files">
-      {session.no_workspace ? <NoWorkspace session={session} /> : <Place key={path} session={session} path={path} />}
+      {session.no_workspace ? (
+        <NoWorkspace session={session} />
+      ) : session.hibernated && !asked ? (
+        <InBucket session={session} onWake={() => setAsked(true)} />
+      ) : (
+        <Place key={path} session={session} path={path} />
+      )}
     </aside>
+  );
+}
+
+function InBucket({ session, onWake }: { session: Session; onWake: () => void }) {
+  return (
+    <>
+      <header>
+        <h2>Files</h2>
+        <IconLink icon="close" label="Close files" href={href({ session: session.id })} />
+      </header>
+      <section class="scroll" aria-label="Content" tabIndex={0}>
+        <Empty icon="folder" title="The session is hibernated">
+          <p>Its files are in the bucket. Reading them restores the session to a new volume.</p>
+          <button type="button" class="button" onClick={onWake}>
+            Wake it and show the files
+          </button>
+        </Empty>
+      </section>
+    </>
   );
 }
 
@@ -66,7 +94,7 @@ function Place({ session, path }: { session: Session; path: string }) {
             <Retry onClick={retry} />
           </Failure>
         ) : !value ? (
-          <Waiting>Reading…</Waiting>
+          <Waiting>{session.waking ?? "Reading…"}</Waiting>
         ) : "folder" in value ? (
           <Folder folder={value.folder} link={(name) => link([...names, name])} />
         ) : (

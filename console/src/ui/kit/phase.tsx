@@ -2,6 +2,8 @@ import { isLocked, type ListedSession } from "../../api/types";
 
 export function phaseOf(session: ListedSession): string {
   if (!isLocked(session) && session.stalled) return "Stalled";
+  if (!isLocked(session) && session.waking) return "Waking";
+  if (!isLocked(session) && session.hibernated && session.phase === "Idle") return "Hibernated";
   if (session.phase === "AwaitingCaller") return "Waiting for caller";
   return session.phase === "AwaitingApproval" ? "Needs approval" : session.phase;
 }

@@ -20,6 +20,18 @@ export function Origin({ session: { trigger_id } }: { session: Session }) {
   );
 }
 
+/** Says that the session is in the bucket, or how far it is on its way back. A stall has a banner of its own. */
+export function Hibernation({ session: { hibernated, waking, stalled, closed } }: { session: Session }) {
+  if (stalled && !closed) return null;
+  if (waking) return <Banner tone="note">{waking}</Banner>;
+  if (!hibernated) return null;
+  return (
+    <Banner tone="note">
+      This session is hibernated. Reading its files or attachments wakes it{closed ? "" : ", and so does a message"}.
+    </Banner>
+  );
+}
+
 /** What holds the session up, each with what the user can do about it. */
 export function Banners({ session }: { session: Session }) {
   const { stalled } = session;

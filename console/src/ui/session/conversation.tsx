@@ -86,7 +86,9 @@ export function Conversation({
           {loaded && log.queued.map((turn) => <Queued key={turn.seq} turn={turn} steering={turn.steer && running} />)}
           {!loaded && !error && (
             <Waiting>
-              {log.seq ? `Reading ${count(session.turn_count, "turn")}…` : "Opening the session. One that sleeps takes a moment to wake…"}
+              {log.seq || session.hibernated
+                ? `Reading ${count(session.turn_count, "turn")}…`
+                : "Opening the session. One that sleeps takes a moment to wake…"}
             </Waiting>
           )}
           {error && (refused ? <Failure error={error} /> : <Waiting>{error.status > 0 && `${error.message}. `}Reconnecting…</Waiting>)}

@@ -11,12 +11,12 @@ import { useSession } from "../../state/sessions";
 import { FileBrowser } from "../files/browser";
 import { Empty, Failure, Waiting } from "../kit/notice";
 import { focusPrompt } from "../kit/prompt";
-import { Banners, Origin } from "./banners";
+import { Banners, Hibernation, Origin } from "./banners";
 import { Composer } from "./composer";
 import { Conversation } from "./conversation";
 import { Header } from "./header";
 import { LockedPage } from "./locked";
-import { SessionContext } from "./post";
+import { InBucketContext, SessionContext } from "./post";
 import { ResendContext, resend } from "./resend";
 
 export function SessionPage({ id, list }: { id: string; list: Loaded<ListedSession[]> }) {
@@ -67,10 +67,13 @@ function Open({ session }: { session: Session }) {
         <Header session={session} browsing={browsing} />
         <Origin session={session} />
         <Banners session={session} />
+        <Hibernation session={session} />
         <div class="panes">
           <div class="talk">
             <ResendContext.Provider value={session.closed ? undefined : (turn) => resend(outbox, turn, followed.log.seq)}>
-              <Conversation session={session} followed={followed} outbox={outbox} />
+              <InBucketContext.Provider value={Boolean(session.hibernated || session.waking)}>
+                <Conversation session={session} followed={followed} outbox={outbox} />
+              </InBucketContext.Provider>
             </ResendContext.Provider>
             <Composer session={session} outbox={outbox} log={followed.log} />
           </div>

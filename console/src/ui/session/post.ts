@@ -6,6 +6,9 @@ import { useApi, useCommand } from "../../state/load";
 /** The id of the session on the screen. */
 export const SessionContext = createContext("");
 
+/** True while that session has no volume, so that a read of an attachment would wake it or wait for that. */
+export const InBucketContext = createContext(false);
+
 /** Posts a command to that session. It returns the answer, or undefined when it has reported a failure. */
 export type Post = (what: string, route: string[], body?: object) => Promise<Response | undefined>;
 

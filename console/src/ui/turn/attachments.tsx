@@ -5,7 +5,7 @@ import { useApi, useCommand } from "../../state/load";
 import { bytes } from "../../text/format";
 import { Icon, Spinner } from "../kit/icon";
 import { Exact } from "../kit/text";
-import { SessionContext } from "../session/post";
+import { InBucketContext, SessionContext } from "../session/post";
 
 /** The files of a prompt or of a tool's result. Each can be downloaded, and only a raster image is shown. */
 export function Attachments({ files = [] }: { files?: Attachment[] }) {
@@ -34,14 +34,17 @@ function Download({ file }: { file: Attachment }) {
   );
 }
 
-/** An image is read when it comes into view, because a conversation may have hundreds. */
+/** An image is read when it comes into view, because a conversation may have hundreds. It wakes no session unasked. */
 function Picture({ file }: { file: Attachment }) {
   const api = useApi();
   const session = useContext(SessionContext);
   const frame = useRef<HTMLDivElement>(null);
   const [url, setUrl] = useState("");
   const [failed, setFailed] = useState(false);
+  const [asked, setAsked] = useState(false);
+  const withheld = useContext(InBucketContext) && !asked && !url;
   useEffect(() => {
+    if (withheld) return;
     const abort = new AbortController();
     const { signal } = abort;
     function show(image: Blob) {
@@ -60,11 +63,15 @@ function Picture({ file }: { file: Attachment }) {
       observer.disconnect();
       abort.abort();
     };
-  }, [api, session, file]);
+  }, [api, session, file, withheld]);
   return (
     <div class="picture" ref={frame}>
       {failed ? (
         <span class="hint">The image could not be shown.</span>
+      ) : withheld ? (
+        <button type="button" class="button quiet" onClick={() => setAsked(true)}>
+          Wake the session to show this image
+        </button>
       ) : url ? (
         <img src={url} alt={file.name ?? "attachment"} onError={() => setFailed(true)} />
       ) : (

@@ -127,6 +127,8 @@ func hibernationDeadline(seen observation) deadline {
 	after, since := defaultHibernateAfter, idleSince(seen, nil)
 	if asked := session.Spec.Storage.HibernateAfter; asked != nil {
 		after = asked.Duration
+	} else if session.OneShot() {
+		after = 0
 	}
 	if status.AsleepSince != nil {
 		// The API stores whole seconds, and the session must not go early.

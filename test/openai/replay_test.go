@@ -100,3 +100,64 @@ func TestOnlyAChatWithNothingToLoseExpiresWithinMinutes(t *testing.T) {
 	claim := r.MustKubectl("", "get", "pvc", "-l", v1alpha1.LabelSession+"="+given, "-o", "yaml")
 	assert.Contains(t, claim, children.AnnotationTransferUntil, "the manager knows of a copy by this mark")
 }
+
+func TestAStoredResponseExpiresEarlyOnlyIfItsCallerDropsItsID(t *testing.T) {
+	r := newRig(t, scenario.NoWorkspace)
+	marks := func(response *responses.Response) []bool {
+		session := r.session(response.Conversation.ID).Get()
+		assert.Nil(t, session.Spec.Storage.HibernateAfter)
+		return []bool{session.Disposable(), session.OneShot()}
+	}
+	tags := said("user", "### Task:\nSuggest tags.\n<chat_history>\nUSER: Hi\n</chat_history>")
+	for _, items := range [][]string{
+		{tags},
+		{said("user", "Provide a concise, 5-word-or-less title for the conversation. User: Hi")},
+		{said("developer", "Generate a short chat title (2-5 words)."), said("user", "Hi")},
+	} {
+		assert.Equal(t, []bool{true, false}, marks(r.respond(ask("a", ""), input(t, items...)...)), items)
+	}
+	assert.Equal(t, []bool{false, true}, marks(r.respond(ask("a", ""), append(input(t, tags), option.WithJSONSet("store", true))...)))
+
+	unknown := r.respond(ask("a", "Give this chat a title."))
+	assert.Equal(t, []bool{false, true}, marks(unknown))
+	assert.Equal(t, []bool{false, false}, marks(r.respond(ask("a", "Another."), option.WithJSONSet("previous_response_id", unknown.ID))))
+}
+
+func TestExamplesAreNoRestart(t *testing.T) {
+	r := newRig(t)
+	r.Agent("plain", scenario.NoWorkspace)
+	history := func(agent string, items ...string) string {
+		var raw *http.Response
+		r.respond(ask(agent, ""), append(input(t, append(items, said("user", "Q"))...), option.WithResponseInto(&raw))...)
+		return raw.Header.Get("Parley-History")
+	}
+	assert.Empty(t, history("a", said("user", "1"), `{"role":"assistant","name":"example_assistant","content":"odd"}`))
+	assert.Empty(t, history("a", said("assistant", "How can I help?")))
+	assert.Empty(t, history("plain", said("user", "1"), said("assistant", "odd")))
+	assert.NotContains(t, strings.Join(append(r.Prompts("a"), r.Prompts("plain")...), ""), "another session")
+	assert.Equal(t, "restarted", history("a", said("user", "1"), said("assistant", "odd")), "this may be a chat whose files have expired")
+}
+
+func TestResponsesTakeTheEndUserFromOpenWebUIsHeader(t *testing.T) {
+	r := newRig(t, scenario.NoWorkspace)
+	response := r.respond(ask("a", "Hi"), option.WithHeader("X-OpenWebUI-User-Id", "ann"))
+	assert.Regexp(t, "/ann$", r.session(response.Conversation.ID).Get().Spec.MemoryScope)
+}
+
+func TestInterleavedResultsCanBeSentAgain(t *testing.T) {
+	r := newRig(t, scenario.NoWorkspace)
+	r.Script("a", weatherIn("Oslo", "Rome"), weatherIn("Lima", "Kyiv"), model.Reply{Text: "Mild."})
+	request, items := ask("a", ""), []string{said("user", "Weather?")}
+	request.Tools = responseFunction("weather")
+	response := r.respond(request, input(t, items...)...)
+	for range 2 {
+		require.Len(t, response.Output, 2)
+		for _, call := range response.Output {
+			items = append(items, call.RawJSON(), fmt.Sprintf(`{"type":"function_call_output","call_id":%q,"output":"dry"}`, call.CallID))
+		}
+		response = r.respond(request, input(t, items...)...)
+		assert.Equal(t, response.ID, r.respond(request, input(t, items...)...).ID)
+	}
+	assert.Equal(t, "Mild.", response.OutputText())
+	assert.Len(t, r.Requests("a"), 3)
+}

@@ -1,7 +1,6 @@
 package openai
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -62,12 +61,12 @@ type chatUsage struct {
 
 func readChatRequest(body *object, header http.Header, c *caller) (*chatRequest, error) {
 	req := &chatRequest{turnRequest: turnRequest{caller: c, origin: originChat, param: "messages", replays: true}}
-	req.chat = header.Get("X-OpenWebUI-Chat-Id")
 	req.agent = take[string](body, "model")
 	if req.agent == "" {
 		body.require("model")
 	}
-	req.user, req.stream = cmp.Or(readUser(body), header.Get("X-OpenWebUI-User-Id")), take[bool](body, "stream")
+	req.readEndUser(body, header)
+	req.stream = take[bool](body, "stream")
 	req.messages = readMessages(body, "messages")
 	requireQuestion(body, "messages", req.messages)
 	req.tools = readTools(body)

@@ -87,9 +87,24 @@ func (a *turnRequest) replay(ctx context.Context) (*run, error) {
 	if err != nil {
 		return nil, err
 	}
-	past, _ := split(withoutBlanks(messages))
-	a.restarted = len(past) > 0
+	answers := possibleAnswers(a.messages)
+	a.hasAnswers = len(answers) > 0
+	// A few-shot prompt looks like a chat whose session has expired. That doubt matters only if there may have been files.
+	a.restarted = a.hasAnswers && !a.noWorkspace || slices.ContainsFunc(answers, func(m message) bool { return m.sessionName() != "" })
 	return a.begin(ctx, messages)
+}
+
+// possibleAnswers returns the assistant's messages that a session may have given. It leaves out those that are named as
+// examples, and a greeting before the user's first message.
+func possibleAnswers(messages []message) (answers []message) {
+	asked := false
+	for _, m := range withoutBlanks(messages) {
+		asked = asked || m.role == roleUser
+		if m.role == roleAssistant && (m.sessionName() != "" || asked && !m.example) {
+			answers = append(answers, m)
+		}
+	}
+	return answers
 }
 
 func (a *turnRequest) continueByLabel(ctx context.Context) (*run, error) {
@@ -240,8 +255,6 @@ func (a *turnRequest) labelSession(ctx context.Context, r *run, answer []byte) {
 		})
 		value := fmt.Sprintf("%d.%s%s", count, r.turn.Name(), seal(key, label, session))
 		session.Labels = labels.Merge(session.Labels, labels.Set{label: value})
-		if a.origin == originChat && !a.keyed() && !a.restarted {
-			markIfDisposable(session, r.result)
-		}
+		a.markIfOneShot(session, r.result)
 	})
 }

@@ -21,8 +21,9 @@ const (
 	contextOpening = "The request comes with these messages. Follow those of the system, and take the others as the conversation so far:\n" +
 		"<conversation>\n"
 	// restartNote goes before a history that a new session is given.
-	restartNote = "This conversation began in another session, which could not be continued. Files that were made or changed there, " +
-		"and any programs that ran there, are not here: do not assume that they are, and tell the user if one is needed.\n\n"
+	restartNote = "Unless the earlier messages below are examples, they are from another session, which could not be continued. " +
+		"Files that were made or changed there, and any programs that ran there, are not here: do not assume that they are, " +
+		"and tell the user if one is needed.\n\n"
 	contextClosing = "</conversation>\n\n"
 )
 
@@ -41,6 +42,8 @@ type message struct {
 	reference bool
 	// perRequest is true for instructions, which come with each request and are no part of its history.
 	perRequest bool
+	// example is true for a message with a name such as example_assistant, which by convention marks a few-shot example.
+	example bool
 }
 
 // blank is true of an unset system prompt, and of an answer that was stopped before its first word. Some
@@ -99,7 +102,9 @@ func readMessage(item *object) message {
 		item.refuse("unsupported_value", "role", "can be system, developer, user, assistant or tool, and not %.40q", m.role)
 	}
 	m.text, m.files = readContent(item, "content")
-	if name := take[string](item, "name"); name != "" && m.role == roleUser && !m.blank() {
+	name := take[string](item, "name")
+	m.example = strings.HasPrefix(name, "example_")
+	if name != "" && m.role == roleUser && !m.blank() {
 		m.text = name + ": " + m.text
 	}
 	if m.role == roleAssistant && item.isText("id") {

@@ -20,16 +20,18 @@ type responseRequest struct {
 	echo         response
 }
 
-func readResponseRequest(body *object, c *caller) (*responseRequest, error) {
+func readResponseRequest(body *object, header http.Header, c *caller) (*responseRequest, error) {
 	req := &responseRequest{turnRequest: turnRequest{caller: c, origin: originResponses, param: "input"}}
+	hasStore := body.has("store")
 	req.echo = response{
-		Store: !body.has("store") || take[bool](body, "store"), Background: take[bool](body, "background"), Text: body.members["text"],
+		Store: !hasStore || take[bool](body, "store"), Background: take[bool](body, "background"), Text: body.members["text"],
 		Instructions:       take[*string](body, "instructions"),
 		PreviousResponseID: take[*string](body, "previous_response_id"), Metadata: readMetadata(body),
 		toolsEcho: echoTools(body.members),
 	}
-	req.agent, req.user, req.stream = take[string](body, "model"), readUser(body), take[bool](body, "stream")
-	req.unstored = !req.echo.Store
+	req.agent, req.stream = take[string](body, "model"), take[bool](body, "stream")
+	req.readEndUser(body, header)
+	req.unstored, req.asksToStore = !req.echo.Store, hasStore && req.echo.Store
 	req.tools = readTools(body)
 	req.readInput(body)
 	req.readConversation(body)
@@ -128,7 +130,7 @@ func (b *bodyReader) createResponse(w http.ResponseWriter, r *http.Request, c *c
 		return err
 	}
 	defer release()
-	req, err := readResponseRequest(body, c)
+	req, err := readResponseRequest(body, r.Header, c)
 	if err != nil {
 		return err
 	}

@@ -41,7 +41,11 @@ func (a *turnRequest) continueTurn(ctx context.Context, messages []message, name
 	if a.replays && a.isAnotherEndUsers(session, a.user) {
 		return nil, errNoSession
 	}
-	for _, m := range a.interleavedResults(ctx, session, past) {
+	earlier, err := a.interleavedResults(ctx, session, past, posted.Results[0].CallID)
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range earlier {
 		given = append(given, m)
 		posted.Results = append(posted.Results, live.CallerResult{CallID: callIDPattern.FindStringSubmatch(m.callID)[1], Output: m.text})
 	}
@@ -55,27 +59,49 @@ func (a *turnRequest) continueTurn(ctx context.Context, messages []message, name
 	return a.postResults(ctx, session, posted)
 }
 
-// interleavedResults returns the past results that the session still waits for. A program may put each result straight after
-// its call, and only the session can tell those of one answer from those of several.
-func (a *turnRequest) interleavedResults(ctx context.Context, session *v1alpha1.AgentSession, past []message) (results []message) {
+// interleavedResults returns the past results whose calls came in one answer with the given call. A program may put each
+// result straight after its call, and only the session can tell those of one answer from those of several.
+func (a *turnRequest) interleavedResults(
+	ctx context.Context, session *v1alpha1.AgentSession, past []message, callID string,
+) (results []message, _ error) {
 	for at := len(past) - 1; at >= 0 && past[at].role != roleUser; at-- {
 		if past[at].role == roleTool {
 			results = append(results, past[at])
 		}
 	}
 	if len(results) == 0 {
-		return nil
+		return nil, nil
 	}
-	turn := a.waitingTurn(ctx, session)
+	calls, err := a.askedWith(ctx, session, callID)
 	return slices.DeleteFunc(results, func(m message) bool {
 		parts := callIDPattern.FindStringSubmatch(m.callID)
-		return parts == nil || parts[2] != session.Name || !waitsFor(turn, parts[1])
-	})
+		return parts == nil || parts[2] != session.Name || !hasCall(calls, parts[1])
+	}), err
+}
+
+// askedWith returns the calls of the answer that had a call. Once they have been answered, only the log has them.
+func (a *turnRequest) askedWith(ctx context.Context, session *v1alpha1.AgentSession, callID string) ([]live.ToolCall, error) {
+	if turn := a.waitingTurn(ctx, session); waitsFor(turn, callID) {
+		return turn.Wait.Calls, nil
+	}
+	for event, err := range a.client.Session(session.Name).Log(ctx, client.LogOptions{}) {
+		if err != nil {
+			return nil, err
+		}
+		if event.Type == live.CallerAsked && hasCall(event.Wait.Calls, callID) {
+			return event.Wait.Calls, nil
+		}
+	}
+	return nil, nil
 }
 
 // waitsFor takes the result of waitingTurn, which may be nil.
 func waitsFor(turn *live.Turn, callID string) bool {
-	return turn != nil && slices.ContainsFunc(turn.Wait.Calls, func(call live.ToolCall) bool { return call.ID == callID })
+	return turn != nil && hasCall(turn.Wait.Calls, callID)
+}
+
+func hasCall(calls []live.ToolCall, id string) bool {
+	return slices.ContainsFunc(calls, func(call live.ToolCall) bool { return call.ID == id })
 }
 
 func (a *turnRequest) unknownCall(format string, args ...any) error {

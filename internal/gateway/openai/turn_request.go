@@ -47,6 +47,10 @@ type turnRequest struct {
 	chat string
 	// replays is true if the messages are the whole history, and restarted once that has had to begin a new session.
 	replays, restarted bool
+	// hasAnswers is true if the history that begins a new session may have had one before.
+	hasAnswers bool
+	// noWorkspace is true if the Agent is known to have none.
+	noWorkspace bool
 	// releaseBody frees the memory of the request's files. Other requests wait for it, and a send may take hours.
 	releaseBody func()
 
@@ -55,6 +59,8 @@ type turnRequest struct {
 	resent bool
 	// unstored is true for a request whose session must not outlast it.
 	unstored bool
+	// asksToStore is true for a request that has "store": true, and does not merely get that by default.
+	asksToStore bool
 }
 
 // keyed reports whether the request has an idempotency key. Its turn then belongs to every request with that
@@ -67,6 +73,11 @@ func (a *turnRequest) turnName(key exchange.DigestKey) string {
 		return ""
 	}
 	return "key-" + key.Digest(a.scope, a.user, a.idempotencyKey)
+}
+
+// readEndUser takes the end user from the body or else from Open WebUI's header, and the chat's id.
+func (a *turnRequest) readEndUser(body *object, header http.Header) {
+	a.user, a.chat = cmp.Or(readUser(body), header.Get("X-OpenWebUI-User-Id")), header.Get("X-OpenWebUI-Chat-Id")
 }
 
 // prepare makes the checks that change nothing, so an SDK may retry after any error from it.
@@ -87,11 +98,13 @@ func (a *turnRequest) checkAgent(ctx context.Context) error {
 	if a.agent == "" {
 		return nil
 	}
+	agent, err := findAgent(ctx, a.client, a.agent)
 	// A caller may have the right to use an Agent, and none to read it.
-	if _, err := findAgent(ctx, a.client, a.agent); !errors.Is(err, client.ErrForbidden) {
-		return err
+	if errors.Is(err, client.ErrForbidden) {
+		return nil
 	}
-	return nil
+	a.noWorkspace = err == nil && agent.Spec.Workspace == nil
+	return err
 }
 
 func (a *turnRequest) turn(key exchange.DigestKey, messages []message) (*v1alpha1.Turn, error) {

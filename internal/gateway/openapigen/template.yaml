@@ -510,6 +510,7 @@ paths:
     post:
       operationId: createResponse
       summary: Run a turn, as OpenAI's Responses API would. Hanging up cancels it, unless it is in the background.
+      parameters: [$ref: "#/components/parameters/EndUser", $ref: "#/components/parameters/ChatID"]
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ResponseRequest"}}}}
       responses:
         "200":
@@ -578,9 +579,7 @@ paths:
       operationId: createChatCompletion
       summary: Run a turn, as OpenAI's Chat Completions API would. Hanging up cancels it.
       description: A chat whose history is that of exactly one session continues it. Any other begins a new one.
-      parameters:
-      - {name: X-OpenWebUI-User-Id, in: header, description: "The end user, if the body names none.", schema: {type: string}}
-      - {name: X-OpenWebUI-Chat-Id, in: header, description: It keeps apart chats that have the same text., schema: {type: string}}
+      parameters: [$ref: "#/components/parameters/EndUser", $ref: "#/components/parameters/ChatID"]
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ChatRequest"}}}}
       responses:
         "200":
@@ -606,6 +605,8 @@ components:
       scheme: bearer
       description: The token that kubectl parley serve printed, or in a cluster one that the API server takes.
   parameters:
+    EndUser: {name: X-OpenWebUI-User-Id, in: header, description: "The end user, if the body names none.", schema: {type: string}}
+    ChatID: {name: X-OpenWebUI-Chat-Id, in: header, description: It keeps apart chats that have the same text., schema: {type: string}}
     Namespace: {name: Parley-Namespace, in: header, description: It takes the place of the gateway's own., schema: {type: string, maxLength: 63}}
     Prefer:
       name: Prefer

@@ -56,7 +56,7 @@ func main() {
 func serve(socket string, in server.Folders) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
-	defer filetree.HoldModes()
+	defer filetree.HoldModes() // a read may have changed a mode for a moment
 	rest := idle.NewRest()
 	go files.Serve(ctx, filepath.Join(filepath.Dir(socket), sandbox.FilesSocketName), in.Workspace, in.Homes, rest)
 	return server.Run(ctx, socket, in, rest)

@@ -23,7 +23,7 @@ const (
 	HibernationAwake HibernationState = "Awake"
 )
 
-// HibernationStatus is present from the time that a session begins to hibernate until the bucket has nothing more of it.
+// HibernationStatus is present from the time that a session begins to hibernate until it is awake again, and the bucket is cleared.
 type HibernationStatus struct {
 	// state is Saving, Releasing, Hibernated, Waking or Awake.
 	// +required

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,6 +18,9 @@ import (
 )
 
 // This file has the moves that take a session to the bucket, and act_wake.go those that bring it back.
+
+// refusalPatience is how long the API server may fail to make a packer before other sessions get the slot.
+const refusalPatience = time.Minute
 
 // actOnVolume makes the moves that go on beside a session's use of its volume.
 func (r *reconciler) actOnVolume(ctx context.Context, seen observation, want plan, done *outcome) error {
@@ -44,7 +48,7 @@ func (r *reconciler) actOnVolume(ctx context.Context, seen observation, want pla
 // prepareSave starts no pod until the bucket has taken a write, so that its outage costs none.
 func (r *reconciler) prepareSave(ctx context.Context, seen observation, done *outcome) {
 	key := client.ObjectKeyFromObject(done.session)
-	if granted, wait := r.mover.TakeSlot(key, false); !granted {
+	if granted, wait := r.mover.TakeSlot(key); !granted {
 		r.mover.Stop(key)
 		done.recheckIn(wait)
 		return
@@ -63,10 +67,11 @@ func (r *reconciler) prepareSave(ctx context.Context, seen observation, done *ou
 // used the volume since the copy began.
 func (r *reconciler) save(ctx context.Context, seen observation, done *outcome) error {
 	session, key := done.session, client.ObjectKeyFromObject(done.session)
-	r.mover.TakeSlot(key, true)
 	packer, problem, err := r.keepPacker(ctx, seen, done)
-	if err != nil {
+	if err != nil && seen.left(session.Status.Hibernation.Since.Time, refusalPatience) > 0 {
 		return err
+	} else if err != nil {
+		problem = link.Problemf(v1alpha1.ReasonCreateRefused, "It cannot be made: %v.", err)
 	}
 	if problem != nil {
 		r.meters.Metrics.MoveFailed(key.Namespace, mover.OperationSave, v1alpha1.ReasonSaveFailed)
@@ -180,6 +185,8 @@ func (r *reconciler) keepRecord(ctx context.Context, done *outcome) {
 	case status.RetentionPolicy != "":
 		// While the record is being written it may say either, so status first says neither.
 		status.RetentionPolicy = ""
+	case status.Snapshot().Session != session.UID:
+		// The snapshot is in another session's folder, whose record decides.
 	case r.mover.Record(ctx, session).Done:
 		status.RetentionPolicy = retentionOf(session)
 	}

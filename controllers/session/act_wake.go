@@ -36,7 +36,7 @@ func (r *reconciler) actInBucket(ctx context.Context, seen observation, want pla
 	session, status := done.session, &done.session.Status
 	switch want.move {
 	case release:
-		r.mover.Stop(client.ObjectKeyFromObject(session))
+		r.keepRecord(ctx, done)
 		return true, r.release(ctx, seen, want, done)
 	case rest:
 		r.keepRecord(ctx, done)
@@ -84,7 +84,7 @@ func (r *reconciler) restorePod(ctx context.Context, seen observation, want plan
 	}
 	state := r.mover.Restore(ctx, done.session, target)
 	if state.Done {
-		log.FromContext(ctx).Info("restored", "snapshot", state.Manifest.ID, "bytes", state.Manifest.Volume.Bytes)
+		log.FromContext(ctx).Info("restored", "snapshot", done.session.Status.Snapshot().ID)
 		enter(done.session, v1alpha1.HibernationAwake, nil, seen.now)
 		return
 	}
@@ -116,11 +116,18 @@ func restoring(snapshot *v1alpha1.Snapshot, restored int64) *link.Problem {
 // discard follows keepClaim, so a snapshot that is retained goes only once the claim is. It waits for a runner that is coming
 // to read the journal.
 func (r *reconciler) discard(ctx context.Context, seen observation, want plan, done *outcome) {
-	onVolume := cmp.Or(seen.report, &link.Observed{}).Journal
-	if onVolume == nil && (want.start || seen.pod != nil) {
+	// Status alone does not prove that the volume has as much as a snapshot: a restored etcd may name a volume that is long gone.
+	outdated := seen.stored.Status.JournalSequence - 1
+	switch onVolume := cmp.Or(seen.report, &link.Observed{}).Journal; {
+	case !seen.hasBucket:
+		done.session.Status.Hibernation = nil
+		return
+	case onVolume != nil:
+		outdated = onVolume.Seq
+	case want.start || seen.pod != nil:
 		return
 	}
-	switch state := r.mover.Discard(ctx, done.session, onVolume); {
+	switch state := r.mover.Discard(ctx, done.session, outdated); {
 	case state.Done:
 		done.session.Status.Hibernation = nil
 	case want.saves:

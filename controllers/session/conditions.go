@@ -96,7 +96,7 @@ func conclude(seen observation, want plan, done outcome) *conclusion {
 // lastPodIsGoing reports whether a close has given up its pod, and will start no other. Status must
 // answer every turn from then on, or hasUnloggedPrompt would ask for another pod for ever.
 func (c *conclusion) lastPodIsGoing() bool {
-	going := c.drained || c.pod != nil && c.pod.DeletionTimestamp != nil
+	going := c.drained || c.plan.move == abandonWake || c.pod != nil && c.pod.DeletionTimestamp != nil
 	return c.session.Spec.Closed && c.plan.stop && going
 }
 

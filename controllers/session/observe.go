@@ -31,8 +31,9 @@ type observation struct {
 	pod   *corev1.Pod
 	claim *corev1.PersistentVolumeClaim
 	// packer is nil unless a pod is there to copy the volume to the bucket.
-	packer    *corev1.Pod
-	hasBucket bool
+	packer *corev1.Pod
+	// hasSlot is true while this manager has admitted the session to a save.
+	hasBucket, hasSlot bool
 	// report is the runner's latest, or nil. summary is its journal, or nil if status may not follow that.
 	report  *link.Observed
 	summary *link.Summary
@@ -74,6 +75,7 @@ func (o observation) pollInterval() time.Duration {
 func (r *reconciler) observe(ctx context.Context, stored *v1alpha1.AgentSession, caPEM string) (seen observation, err error) {
 	session := stored.DeepCopy()
 	seen = observation{now: r.now(), caPEM: caPEM, stored: stored, session: session, hasBucket: r.mover.Bucket != nil}
+	seen.hasSlot = r.mover.HasSlot(client.ObjectKeyFromObject(session))
 	if needsClaim(session) {
 		// The session may have been given a claim by a reconciliation that never wrote its status.
 		if session.Status.ClaimName, err = r.allocator.Held(ctx, session); err != nil {

@@ -55,7 +55,7 @@ type hibernationPlan struct {
 
 func planHibernation(seen observation, p plan, due deadlines) hibernationPlan {
 	session := seen.session
-	state := session.Status.HibernationState()
+	state, unwanted := session.Status.HibernationState(), p.stop && !p.hold || seen.pod == nil && !p.start
 	switch {
 	case state == v1alpha1.HibernationReleasing:
 		return hibernationPlan{move: release}
@@ -63,7 +63,7 @@ func planHibernation(seen observation, p plan, due deadlines) hibernationPlan {
 		return hibernationPlan{move: wake}
 	case state == v1alpha1.HibernationHibernated:
 		return hibernationPlan{move: rest}
-	case state == v1alpha1.HibernationWaking && (p.stop && !p.hold || seen.pod == nil && !p.start || resized(seen, p)):
+	case state == v1alpha1.HibernationWaking && (unwanted || resized(seen, p) || stranded(seen)):
 		return hibernationPlan{move: abandonWake}
 	case state == v1alpha1.HibernationWaking:
 		return hibernationPlan{move: restore}
@@ -80,7 +80,8 @@ func planHibernation(seen observation, p plan, due deadlines) hibernationPlan {
 		h.saves = h.obstacle == nil
 	}
 	switch {
-	case state == v1alpha1.HibernationSaving && h.saves:
+	// An earlier manager's save is not taken up, so that what it wrote is discarded.
+	case state == v1alpha1.HibernationSaving && h.saves && seen.hasSlot:
 		h.move = save
 	case state == v1alpha1.HibernationSaving:
 		h.move = abandonSave
@@ -97,6 +98,13 @@ func planHibernation(seen observation, p plan, due deadlines) hibernationPlan {
 func resized(seen observation, p plan) bool {
 	return seen.claim != nil && p.asked != nil &&
 		seen.claim.Annotations[children.AnnotationAsked] != children.Claim(seen.session).Annotations[children.AnnotationAsked]
+}
+
+// stranded reports whether a wake's pod is on a node that has died. A new volume can be anywhere.
+func stranded(seen observation) bool {
+	pod := seen.pod
+	stuck := pod != nil && pod.DeletionTimestamp != nil && seen.left(pod.DeletionTimestamp.Time, terminationPatience) <= 0
+	return stuck || pod != nil && children.NodeDown(pod)
 }
 
 func obstacleOf(seen observation, p plan) *link.Problem {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,6 +34,7 @@ func TestTheNextMoveFollowsFromStatusAndTheSpec(t *testing.T) {
 	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	noClaim := func(seen *observation) { seen.claim = nil }
 	noBucket := func(seen *observation) { seen.hasBucket = false }
+	noSlot := func(seen *observation) { seen.hasSlot = false }
 	reader := func(seen *observation) {
 		seen.claim.Annotations[children.AnnotationReadUntil] = now.Add(time.Minute).Format(time.RFC3339)
 	}
@@ -67,6 +69,7 @@ func TestTheNextMoveFollowsFromStatusAndTheSpec(t *testing.T) {
 		},
 
 		"a save goes on":                      {[]string{asleep, in("Saving")}, nil, save, ""},
+		"but no earlier manager's":            {[]string{asleep, in("Saving")}, noSlot, abandonSave, ""},
 		"a turn ends it":                      {[]string{asleep, in("Saving"), turn}, nil, abandonSave, ""},
 		"so does a reader":                    {[]string{asleep, in("Saving")}, reader, abandonSave, ""},
 		"and the loss of the bucket's flag":   {[]string{asleep, in("Saving")}, noBucket, abandonSave, ""},
@@ -83,6 +86,10 @@ func TestTheNextMoveFollowsFromStatusAndTheSpec(t *testing.T) {
 		"a stalled wake waits for a turn":  {[]string{asleep, in("Waking"), stalled, turn}, noClaim, restore, ""},
 		"a suspension ends a wake":         {[]string{asleep, in("Waking"), "{spec: {suspend: true}}"}, pod, abandonWake, ""},
 		"but not one for a stopped reader": {[]string{asleep, in("Waking"), suspended}, pod, restore, ""},
+		"a pod that its node does not give up is left behind": {
+			[]string{asleep, in("Waking"), turn},
+			func(seen *observation) { pod(seen); seen.pod.DeletionTimestamp = &seen.pod.CreationTimestamp }, abandonWake, "",
+		},
 		"a new size gets a new volume": {
 			[]string{asleep, in("Waking"), turn},
 			func(seen *observation) { seen.session.Spec.Storage.Size = new(resource.MustParse("2Gi")) }, abandonWake, "",
@@ -95,7 +102,7 @@ func TestTheNextMoveFollowsFromStatusAndTheSpec(t *testing.T) {
 			session := sessionFrom(t, test.session...)
 			agent := &v1alpha1.Agent{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Spec: v1alpha1.AgentSpec{Providers: []v1alpha1.Provider{{Name: "p"}}}}
 			seen := observation{
-				now: now, stored: session, session: session, hasBucket: true, claim: children.Claim(session),
+				now: now, stored: session, session: session, hasBucket: true, hasSlot: true, claim: children.Claim(session),
 				agents: map[string]*v1alpha1.Agent{"a": agent},
 			}
 			seen.claim.Status.Phase = corev1.ClaimBound
@@ -107,4 +114,19 @@ func TestTheNextMoveFollowsFromStatusAndTheSpec(t *testing.T) {
 			assert.Equal(t, test.obstacle, cmp.Or(p.obstacle, &link.Problem{}).Reason)
 		})
 	}
+}
+
+func TestACloseThatGivesUpAWakeAsksForNoOther(t *testing.T) {
+	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	session := sessionFrom(t, `{metadata: {generation: 2}, spec: {closed: true, turns: [{name: t, prompt: p}]},
+		status: {journalID: j, claimName: c, hibernation: {state: Waking, snapshot: {id: i}}}}`)
+	seen := observation{now: now, stored: session, session: session, pod: children.Pod(session, children.Shape{}, children.Platform{}, "")}
+	seen.pod.CreationTimestamp.Time = now.Add(-closingPatience)
+	want := makePlan(seen, children.Platform{})
+	require.Equal(t, abandonWake, want.move)
+
+	released := session.DeepCopy()
+	enter(released, v1alpha1.HibernationReleasing, session.Status.Snapshot(), now)
+	conclude(seen, want, outcome{session: released, pod: seen.pod})
+	assert.False(t, makePlan(observation{now: now, stored: released, session: released}, children.Platform{}).start)
 }

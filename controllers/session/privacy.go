@@ -60,7 +60,7 @@ func publicTurn(whole *v1alpha1.TurnStatus) v1alpha1.TurnStatus {
 	case "", v1alpha1.StopDone:
 	case v1alpha1.StopCancelled, v1alpha1.StopBudgetExceeded:
 		// Parley words these itself, from names and numbers.
-		turn.Message = whole.Message
+		turn.Message, turn.MessageTruncated = whole.Message, whole.MessageTruncated && whole.Message == ""
 	default:
 		turn.Message = seeTheLog
 	}

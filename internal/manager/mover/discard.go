@@ -11,18 +11,17 @@ import (
 
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/internal/manager/bucket"
-	"parley.dev/parley/internal/protocol/link"
 )
 
-// Discard deletes a session's unfinished snapshots, and those that its volume has outdated. onVolume is the journal that
-// a runner has read there, or nil. Status is no such proof: a restored etcd may name a volume that is long gone.
-func (m *Mover) Discard(ctx context.Context, session *v1alpha1.AgentSession, onVolume *link.Summary) State {
-	key, folder := client.ObjectKeyFromObject(session), folderOf(session)
+// Discard deletes a session's unfinished snapshots, and those whose journal ends at or before an event. While the session
+// has a pod, that event is the one given when the job began.
+func (m *Mover) Discard(ctx context.Context, session *v1alpha1.AgentSession, through int64) State {
+	key, folder, journalID := client.ObjectKeyFromObject(session), folderOf(session), session.Status.JournalID
 	return m.do(ctx, session, task{
-		id: fmt.Sprint("discard/", onVolume != nil), operation: OperationDiscard,
+		id: fmt.Sprint("discard/", session.Status.PodName != ""), operation: OperationDiscard,
 		run: func(ctx context.Context, _ *atomic.Int64) (*bucket.Manifest, error) {
 			began := time.Now()
-			ids, err := m.outdated(ctx, folder, onVolume)
+			ids, err := m.outdated(ctx, folder, journalID, through)
 			if err != nil {
 				return nil, err
 			}
@@ -45,7 +44,7 @@ func (m *Mover) Discard(ctx context.Context, session *v1alpha1.AgentSession, onV
 	})
 }
 
-func (m *Mover) outdated(ctx context.Context, folder bucket.Folder, onVolume *link.Summary) (outdated []string, err error) {
+func (m *Mover) outdated(ctx context.Context, folder bucket.Folder, journalID string, through int64) (outdated []string, err error) {
 	ids, err := m.Bucket.Snapshots(ctx, folder)
 	for _, id := range ids {
 		switch manifest, err := m.Bucket.ManifestOf(ctx, folder, id); {
@@ -55,7 +54,7 @@ func (m *Mover) outdated(ctx context.Context, folder bucket.Folder, onVolume *li
 			// It cannot be told what it holds.
 		case err != nil:
 			return nil, err
-		case onVolume != nil && link.CheckJournal(manifest.JournalID, manifest.JournalSeq, onVolume.ID, onVolume.Seq) == nil:
+		case manifest.JournalID == journalID && manifest.JournalSeq <= through:
 			outdated = append(outdated, id)
 		}
 	}

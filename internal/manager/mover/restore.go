@@ -101,19 +101,20 @@ func (m *Mover) Restore(ctx context.Context, session *v1alpha1.AgentSession, pod
 	return m.do(ctx, session, task{
 		id: fmt.Sprint("restore/", pod), operation: OperationRestore,
 		run: func(ctx context.Context, moved *atomic.Int64) (*bucket.Manifest, error) {
+			// The pod is asked first. Under a restored etcd, it may have the only copy.
+			if done, err := restored(m.sendWhenReady(ctx, pod, http.MethodGet, snapshot.RestoreRoute, nil)); done || err != nil {
+				return nil, err
+			}
 			manifest, err := m.manifestOf(ctx, w)
 			if err != nil {
 				return nil, err
-			}
-			if done, err := restored(m.sendWhenReady(ctx, pod, http.MethodGet, snapshot.RestoreRoute, nil)); done || err != nil {
-				return manifest, err
 			}
 			began := time.Now()
 			if err := m.fill(ctx, manifest, pod, moved); err != nil {
 				return nil, err
 			}
 			m.Meter.Moved(w.namespace, OperationRestore, manifest.Volume.Bytes, time.Since(began))
-			return manifest, nil
+			return nil, nil
 		},
 	})
 }

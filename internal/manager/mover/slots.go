@@ -31,8 +31,8 @@ type pause struct {
 }
 
 // TakeSlot reports whether a session may be saved now. If not, it should ask again after the wait, or with no wait when
-// Changed is called for it. A save that an earlier manager began always has a slot.
-func (m *Mover) TakeSlot(session types.NamespacedName, begun bool) (granted bool, wait time.Duration) {
+// Changed is called for it.
+func (m *Mover) TakeSlot(session types.NamespacedName) (granted bool, wait time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	s := &m.slots
@@ -42,15 +42,22 @@ func (m *Mover) TakeSlot(session types.NamespacedName, begun bool) (granted bool
 	}
 	switch wait = time.Until(s.pauses[session].until); {
 	case s.held[session]:
-	case wait > 0 && !begun:
+	case wait > 0:
 		return false, wait
-	case begun || len(s.held) < MaxSaves:
+	case len(s.held) < MaxSaves:
 		s.unqueue(session)
 		s.held[session] = true
 	case s.places[session] == nil:
 		s.places[session] = s.queue.PushBack(session)
 	}
 	return s.held[session], 0
+}
+
+// HasSlot reports whether a session has been given a slot, and has not left it.
+func (m *Mover) HasSlot(session types.NamespacedName) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.slots.held[session]
 }
 
 // PauseSaves frees the slot of a session whose save has failed. It returns the pause, which doubles with each failure.

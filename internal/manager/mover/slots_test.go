@@ -14,7 +14,7 @@ func TestSavesTakeTurnsAndAFailedOnePauses(t *testing.T) {
 	m := &Mover{Changed: func(session types.NamespacedName) { told = append(told, session.Name) }}
 	session := func(i int) types.NamespacedName { return types.NamespacedName{Name: strconv.Itoa(i)} }
 	for i := range MaxSaves + 3 {
-		granted, _ := m.TakeSlot(session(i), false)
+		granted, _ := m.TakeSlot(session(i))
 		assert.Equal(t, i < MaxSaves, granted, i)
 	}
 
@@ -22,18 +22,12 @@ func TestSavesTakeTurnsAndAFailedOnePauses(t *testing.T) {
 	assert.Empty(t, told, "one that only waited frees nothing")
 	assert.Equal(t, time.Second, m.PauseSaves(session(0)))
 	assert.Equal(t, []string{session(MaxSaves + 1).Name}, told)
-	granted, _ := m.TakeSlot(session(MaxSaves+1), false)
-	assert.True(t, granted)
+	assert.True(t, m.HasSlot(session(MaxSaves+1)))
 
 	for range 20 {
 		m.PauseSaves(session(0))
 	}
-	granted, wait := m.TakeSlot(session(0), false)
+	granted, wait := m.TakeSlot(session(0))
 	assert.False(t, granted)
 	assert.InDelta(t, maxPause, wait, float64(time.Minute))
-
-	granted, _ = m.TakeSlot(session(100), true)
-	assert.True(t, granted, "an earlier manager's save goes on")
-	m.LeaveSlot(session(1))
-	assert.Len(t, told, 1, "and counts against the limit")
 }

@@ -80,7 +80,7 @@ const (
 	FileNotCopyable Cause = "FileNotCopyable"
 	// WrongJournal is one that is missing, corrupt, too new, or not the one in the Request.
 	WrongJournal Cause = "WrongJournal"
-	// VolumeFull, Damaged and TooNew are why a restore fails.
+	// VolumeFull, Damaged and TooNew are why a restore fails. So is FileNotCopyable, on a volume that cannot hold a file as it was.
 	VolumeFull Cause = "VolumeFull"
 	Damaged    Cause = "Damaged"
 	TooNew     Cause = "TooNew"

@@ -90,7 +90,7 @@ func (m *Mover) manifestOf(ctx context.Context, w wanted) (*bucket.Manifest, err
 func (m *Mover) Check(ctx context.Context, session *v1alpha1.AgentSession) State {
 	w := wantedBy(session)
 	return m.do(ctx, session, task{
-		id: "check/" + session.Status.ClaimName, operation: OperationRestore,
+		id: fmt.Sprint("check/", session.Status.ClaimName, w), operation: OperationRestore,
 		run: func(ctx context.Context, _ *atomic.Int64) (*bucket.Manifest, error) { return m.manifestOf(ctx, w) },
 	})
 }
@@ -99,7 +99,7 @@ func (m *Mover) Check(ctx context.Context, session *v1alpha1.AgentSession) State
 func (m *Mover) Restore(ctx context.Context, session *v1alpha1.AgentSession, pod dialer.Target) State {
 	w := wantedBy(session)
 	return m.do(ctx, session, task{
-		id: fmt.Sprint("restore/", pod), operation: OperationRestore,
+		id: fmt.Sprint("restore/", pod, w), operation: OperationRestore,
 		run: func(ctx context.Context, moved *atomic.Int64) (*bucket.Manifest, error) {
 			// The pod is asked first. Under a restored etcd, it may have the only copy.
 			if done, err := restored(m.sendWhenReady(ctx, pod, http.MethodGet, snapshot.RestoreRoute, nil)); done || err != nil {

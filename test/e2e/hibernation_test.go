@@ -33,6 +33,7 @@ func TestASessionHibernatesThroughAKilledManagerAndWakesExactly(t *testing.T) {
 	t.Log("Killing the manager in the middle of the save")
 	inBucketsPod := func(script string) { c.MustKubectl("", "exec", bucket.Name, "--", "sh", "-ec", script) }
 	s.Edit(scenario.HibernateSoon)
+	s.ForgetReaders()
 	inBucketsPod(`timeout 180 sh -c 'until find /data/objects -name "*.dat" -size +4M | grep -q .; do sleep 0.01; done'
 		kill -STOP $(pidof weed)`)
 	require.Equal(t, v1alpha1.HibernationSaving, s.Get().Status.HibernationState())

@@ -86,8 +86,8 @@ func TestAFileThatCannotBeCopiedKeepsTheClaimUntilATurnRemovesIt(t *testing.T) {
 	stillHasItsNote(s)
 }
 
-// uncopyable makes a path that is longer than any system call takes.
-const uncopyable = `mkdir awkward; cd awkward; for i in $(seq 24); do d=$(printf 'd%.0s' $(seq 200)); mkdir $d; cd -P $d; done; touch file`
+// uncopyable nests folders deeper than a snapshot takes them.
+const uncopyable = `d=$(printf 'd/%.0s' $(seq 1030)); mkdir -p awkward/$d; cd awkward/$d; mkdir -p $d`
 
 func TestAnAdoptedClaimIsKept(t *testing.T) {
 	c := suite.Parallel(t)
@@ -117,7 +117,8 @@ func TestAVolumeOfTheFirstReleaseHibernatesWithoutEverHavingRun(t *testing.T) {
 	require.NoError(t, os.CopyFS(filepath.Join(volume, "state"), os.DirFS(frozen)))
 	c.OnHost(volume, "rm state/events.txt; mkdir workspace home; cd workspace; "+writeNote)
 	c.MustKubectl("", "patch", "agentsession", "s", "--subresource=status", "--type=merge", "-p",
-		"status: {claimName: "+claim.Name+", journalID: 4dee5e45p7c22h3bisztp2dvj5, journalSequence: 21, agent: {name: coder}}")
+		"status: {claimName: "+claim.Name+", journalID: 4dee5e45p7c22h3bisztp2dvj5, journalSequence: 21, "+
+			"agent: {name: coder, uid: agent-uid, generation: 2, workspace: true}}")
 
 	// Status is behind the journal, so only the packer can know of the turn.
 	s.Edit(scenario.HibernateSoon)

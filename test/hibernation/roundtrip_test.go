@@ -22,7 +22,7 @@ import (
 
 // fingerprint describes the files of a session's volume, as they are on the disk.
 func fingerprint(s *scenario.Session) string {
-	return s.OnHost(volumeOf(s), scenario.Fingerprint("workspace home attachments"))
+	return s.OnHost(volumeOf(s), scenario.Fingerprint("workspace home/a attachments"))
 }
 
 func TestASessionComesBackExactlyTwiceInARow(t *testing.T) {

@@ -71,6 +71,7 @@ func TestAReadOrAPostEndsASaveToo(t *testing.T) {
 	assert.Equal(t, "kept\n", readNote(s))
 
 	earlier := held.Hits()
+	s.ForgetReaders()
 	c.Until("the next save", func() bool { return held.Hits() > earlier })
 	_, err := s.Handle().Post(c.Context(), v1alpha1.Turn{Name: "posted", Prompt: "run: cat note"})
 	require.NoError(t, err)

@@ -20,6 +20,7 @@ func (c *Case) OnHost(dir, script string) string {
 const AwkwardFiles = `set -e; for top in "$PWD" "$HOME"; do mkdir -p "$top/odd"; cd "$top/odd"
 	echo plain > plain; : > empty; echo run > tool; echo key > key; echo old > old; head -c 300000 /dev/urandom > noise
 	chmod 4755 tool; chmod 400 key; chmod 666 plain; truncate -s 3M sparse; echo end >> sparse
+	mkfifo pipe; echo sealed > sealed; chmod 0 sealed
 	echo name > "$(printf 'new\nline')"; echo name > "$(printf 'latin-\351')"; echo name > ' -dash $ *'
 	long=$(printf 'n%.0s' $(seq 200)); mkdir -p "$long/$long" hollow locked sticky; echo deep > "$long/$long/file"
 	echo inside > locked/file; chmod 555 locked; chmod 1777 sticky; chmod 700 hollow
@@ -30,5 +31,5 @@ done; echo made`
 // Fingerprint returns a command that prints the type, mode, owner, links, time, target and checksum of all that is in some folders.
 func Fingerprint(folders string) string {
 	return `export LC_ALL=C; for top in ` + folders + `; do (cd "$top"
-		find . -mindepth 1 -printf '%y %m %U:%G %n %T@ %p %l\n' | sort; find . -type f -exec sha256sum {} + | sort); done | cat -v`
+		find . -mindepth 1 -printf '%y %m %U:%G %n %T@ %p %l\n' | sort; find . -type f -readable -exec sha256sum {} + | sort); done | cat -v`
 }

@@ -1,14 +1,17 @@
 package scenario
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/controllers/session/children"
 )
 
 // HibernateSoon has a session sleep after a second of idleness, and hibernate as soon as it sleeps.
@@ -25,9 +28,20 @@ func StayAwake(spec *v1alpha1.AgentSessionSpec) {
 func (s *Session) Hibernate() *v1alpha1.AgentSessionStatus {
 	s.T.Helper()
 	s.Edit(HibernateSoon)
+	s.ForgetReaders()
 	s.AwaitHibernation(v1alpha1.HibernationHibernated)
 	s.Edit(StayAwake)
 	return s.AwaitHibernation(v1alpha1.HibernationHibernated)
+}
+
+// ForgetReaders spares a test the minute for which a read or a post keeps the session's pod.
+func (s *Session) ForgetReaders() {
+	s.T.Helper()
+	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:null,%q:null,%q:null}}}`,
+		children.AnnotationReadUntil, children.AnnotationTransferUntil, children.AnnotationPostUntil))
+	for _, claim := range s.Claims() {
+		require.NoError(s.T, client.IgnoreNotFound(s.Client.Patch(s.T.Context(), &claim, patch)))
+	}
 }
 
 // AwaitHibernation waits for a state. The state "" is that of a session which has nothing in the bucket.

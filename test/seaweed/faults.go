@@ -25,12 +25,25 @@ func (p *Proxy) Full(prefix string) *Fault {
 
 // Refuse answers with an error of S3's, such as 403 and AccessDenied. The method is "" for any.
 func (p *Proxy) Refuse(method, prefix string, status int, code string) *Fault {
-	return p.add(method, prefix, "", func(_ *Fault, w http.ResponseWriter, r *http.Request, _ http.Handler) {
-		_, _ = io.Copy(io.Discard, r.Body) // a client that is still sending would see a reset, and not the answer
-		w.Header().Set("Content-Type", "application/xml")
-		w.WriteHeader(status)
-		_, _ = fmt.Fprintf(w, "<Error><Code>%s</Code><Message>%s</Message></Error>", code, http.StatusText(status))
+	return p.add(method, prefix, "", func(_ *Fault, w http.ResponseWriter, r *http.Request, _ http.Handler) { refuse(w, r, status, code) })
+}
+
+// RefuseObjects is like Refuse for any method, but lets listings pass.
+func (p *Proxy) RefuseObjects(prefix string, status int, code string) *Fault {
+	return p.add("", prefix, "", func(_ *Fault, w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.URL.Query().Has("list-type") {
+			next.ServeHTTP(w, r)
+			return
+		}
+		refuse(w, r, status, code)
 	})
+}
+
+func refuse(w http.ResponseWriter, r *http.Request, status int, code string) {
+	_, _ = io.Copy(io.Discard, r.Body) // a client that is still sending would see a reset, and not the answer
+	w.Header().Set("Content-Type", "application/xml")
+	w.WriteHeader(status)
+	_, _ = fmt.Fprintf(w, "<Error><Code>%s</Code><Message>%s</Message></Error>", code, http.StatusText(status))
 }
 
 // CutUploads drops the connection of each write after so many bytes of its body. A smaller write works.

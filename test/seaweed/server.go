@@ -2,7 +2,6 @@
 package seaweed
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -18,7 +17,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/stretchr/testify/require"
@@ -32,9 +30,6 @@ const Bucket = "parley"
 const (
 	region   = "us-east-1"
 	patience = 2 * time.Minute
-	// identities gives one pair of keys every right, and anyone else none.
-	identities = `{"identities": [{"name": "tests", "credentials": [{"accessKey": %q, "secretKey": %q}],
-		"actions": ["Admin", "Read", "Write", "List"]}]}`
 )
 
 // Options say where the proxy is. SeaweedFS itself is always on loopback.
@@ -50,7 +45,9 @@ type Server struct {
 	Endpoint, DirectEndpoint string
 	AccessKey, SecretKey     string
 
-	dir     string
+	dir string
+	// sockets are those that SeaweedFS makes outside its folder.
+	sockets []string
 	front   *http.Server
 	command *exec.Cmd
 	exited  chan struct{}
@@ -77,89 +74,6 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 		return nil, fmt.Errorf("starting SeaweedFS: %w\n%s", err, log)
 	}
 	return s, nil
-}
-
-// Identities returns the file s3.json.
-func (s *Server) Identities() string { return fmt.Sprintf(identities, s.AccessKey, s.SecretKey) }
-
-// Arguments returns those of a weed that runs in a folder with s3.json. Of the eight ports, the first is that of S3.
-func Arguments(dir string, ports []int) []string {
-	args := []string{
-		"-logtostderr", "server", "-dir=" + dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
-		"-master.peers=none", "-master.electionTimeout=100ms", "-master.heartbeatInterval=20ms", "-volume.max=16",
-		"-filer", "-filer.localSocket=filer.sock", "-s3", "-s3.localSocket=s3.sock", "-s3.config=s3.json", "-s3.port.iceberg=0",
-	}
-	for i, service := range []string{"s3", "master", "volume", "filer"} {
-		args = append(args, fmt.Sprintf("-%s.port=%d", service, ports[2*i]), fmt.Sprintf("-%s.port.grpc=%d", service, ports[2*i+1]))
-	}
-	return args
-}
-
-func (s *Server) run(ctx context.Context, program string) error {
-	config := filepath.Join(s.dir, "s3.json")
-	if err := os.WriteFile(config, []byte(s.Identities()), 0o600); err != nil {
-		return err
-	}
-	ports, err := freePorts(ctx, 8)
-	if err != nil {
-		return err
-	}
-	s.DirectEndpoint = fmt.Sprintf("http://127.0.0.1:%d", ports[0])
-	log, err := os.Create(filepath.Join(s.dir, "server.log"))
-	if err != nil {
-		return err
-	}
-	defer log.Close()
-	command := exec.Command(program, Arguments(s.dir, ports)...)
-	command.Dir, command.Stdout, command.Stderr = s.dir, log, log
-	command.Env = []string{"HOME=" + s.dir, "TMPDIR=" + s.dir, "AWS_EC2_METADATA_DISABLED=true"}
-	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if err := command.Start(); err != nil {
-		return err
-	}
-	s.command = command
-	go func() {
-		_ = command.Wait() // the log says why it ended
-		close(s.exited)
-	}()
-	return s.awaitBucket(ctx)
-}
-
-func freePorts(ctx context.Context, n int) (ports []int, err error) {
-	if n == 0 {
-		return nil, nil
-	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, err
-	}
-	// It stays open while the others are chosen, so that all differ.
-	defer listener.Close()
-	ports, err = freePorts(ctx, n-1)
-	return append(ports, listener.Addr().(*net.TCPAddr).Port), err
-}
-
-// awaitBucket returns once the bucket has taken a write, for which SeaweedFS must have made its volumes.
-func (s *Server) awaitBucket(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	client, name, key := s.client(s.DirectEndpoint), aws.String(Bucket), aws.String("ready")
-	once := func(options *s3.Options) { options.Retryer = aws.NopRetryer{} }
-	for {
-		_, _ = client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: name}, once) // the write shows whether it exists
-		_, err := client.PutObject(ctx, &s3.PutObjectInput{Bucket: name, Key: key, Body: bytes.NewReader(make([]byte, 4096))}, once)
-		if err == nil {
-			_, err = client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: name, Key: key})
-			return err
-		}
-		select {
-		case <-s.exited:
-			return fmt.Errorf("it ended with %s", s.command.ProcessState)
-		case <-ctx.Done():
-			return err
-		case <-time.After(50 * time.Millisecond):
-		}
-	}
 }
 
 func (s *Server) listen(ctx context.Context, address string) error {
@@ -215,7 +129,9 @@ func (s *Server) Stop() {
 		_ = syscall.Kill(-s.command.Process.Pid, syscall.SIGKILL) // it may have ended by itself
 		<-s.exited
 	}
-	_ = os.RemoveAll(s.dir) // it is a temporary folder
+	for _, path := range append(s.sockets, s.dir) {
+		_ = os.RemoveAll(path) // it is temporary
+	}
 }
 
 // Log returns the end of the server's log.

@@ -3,18 +3,18 @@
 //	NAMESPACE/SESSION-UID/record.json          whose the snapshots are, and whether they are retained
 //	NAMESPACE/SESSION-UID/ID/manifest.json     written last, with the checksum of every chunk
 //	NAMESPACE/SESSION-UID/ID/PART-NUMBER       a chunk of the volume or of the history
+//	NAMESPACE/SESSION-UID.deleted.json         since when the session has been gone
 package bucket
 
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"path"
 	"strings"
+	"time"
 
 	"gocloud.dev/blob"
-	"gocloud.dev/gcerrors"
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -26,10 +26,17 @@ var (
 )
 
 // Bucket is safe for concurrent use.
-type Bucket struct{ objects *blob.Bucket }
+type Bucket struct {
+	objects *blob.Bucket
+	// timeout ends a request, or a download's wait for its next bytes. pause is the unit of the waits between attempts.
+	timeout, pause time.Duration
+	logging        rate.Sometimes
+}
 
 // New uses a bucket that is open already.
-func New(objects *blob.Bucket) *Bucket { return &Bucket{objects} }
+func New(objects *blob.Bucket) *Bucket {
+	return &Bucket{objects: objects, timeout: 30 * time.Second, pause: time.Second, logging: rate.Sometimes{Interval: 30 * time.Second}}
+}
 
 // Folder has all that the bucket holds of one session.
 type Folder struct {
@@ -42,17 +49,22 @@ func (f Folder) key(below ...string) string {
 }
 
 // Snapshots returns the ids in a folder, those of unfinished snapshots too.
-func (b *Bucket) Snapshots(ctx context.Context, folder Folder) (ids []string, err error) {
-	for listed := b.objects.List(&blob.ListOptions{Prefix: folder.key() + "/", Delimiter: "/"}); ; {
-		switch object, err := listed.Next(ctx); {
-		case errors.Is(err, io.EOF):
-			return ids, nil
-		case err != nil:
-			return nil, err
-		case object.IsDir:
-			ids = append(ids, path.Base(strings.TrimSuffix(object.Key, "/")))
+func (b *Bucket) Snapshots(ctx context.Context, folder Folder) ([]string, error) {
+	return b.subfolders(ctx, folder.key()+"/")
+}
+
+func (b *Bucket) subfolders(ctx context.Context, prefix string) (names []string, err error) {
+	err = b.list(ctx, prefix, "/", func(key string) error {
+		// A name such as ".." would lead a key out of its folder.
+		if name, isFolder := strings.CutSuffix(strings.TrimPrefix(key, prefix), "/"); isFolder && strings.Trim(name, ".") != "" {
+			names = append(names, name)
 		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
+	return names, nil
 }
 
 // Delete removes a snapshot. Its manifest goes first, so that what a failure leaves is never taken for a whole one.
@@ -60,36 +72,5 @@ func (b *Bucket) Delete(ctx context.Context, folder Folder, id string) error {
 	if err := b.remove(ctx, folder.key(id, manifestName)); err != nil {
 		return err
 	}
-	for listed := b.objects.List(&blob.ListOptions{Prefix: folder.key(id) + "/"}); ; {
-		object, err := listed.Next(ctx)
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil {
-			err = b.remove(ctx, object.Key)
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-func (b *Bucket) remove(ctx context.Context, key string) error {
-	if err := b.objects.Delete(ctx, key); gcerrors.Code(err) != gcerrors.NotFound {
-		return err
-	}
-	return nil
-}
-
-func (b *Bucket) put(ctx context.Context, key string, data []byte) error {
-	return b.objects.WriteAll(ctx, key, data, &blob.WriterOptions{ContentType: "application/octet-stream", BufferSize: chunkBytes + 1})
-}
-
-// open reads to the object's end for a negative length.
-func (b *Bucket) open(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
-	reader, err := b.objects.NewRangeReader(ctx, key, offset, length, nil)
-	if gcerrors.Code(err) == gcerrors.NotFound {
-		return nil, fmt.Errorf("%s %w", key, ErrMissing)
-	}
-	return reader, err
+	return b.list(ctx, folder.key(id)+"/", "", func(key string) error { return b.remove(ctx, key) })
 }

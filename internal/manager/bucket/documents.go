@@ -22,7 +22,7 @@ const (
 	recordName   = "record.json"
 	manifestName = "manifest.json"
 	// maxDocumentBytes holds the manifest of the largest snapshot.
-	maxDocumentBytes = 32 << 20
+	maxDocumentBytes = 80 << 20
 )
 
 // Record says whose a folder is. It is written before any snapshot, and again when the session's retention changes.
@@ -139,13 +139,8 @@ func (b *Bucket) Latest(ctx context.Context, folder Folder) (latest *Manifest, e
 	return latest, nil
 }
 
-func get[Document Record | Manifest](ctx context.Context, b *Bucket, key string) (_ *Document, digest string, err error) {
-	reader, err := b.open(ctx, key, 0, -1)
-	if err != nil {
-		return nil, "", err
-	}
-	defer reader.Close()
-	data, err := io.ReadAll(io.LimitReader(reader, maxDocumentBytes))
+func get[Document Record | Manifest | Mark](ctx context.Context, b *Bucket, key string) (_ *Document, digest string, err error) {
+	data, err := b.readAll(ctx, key, maxDocumentBytes)
 	if err != nil {
 		return nil, "", err
 	}

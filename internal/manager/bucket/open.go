@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"gocloud.dev/blob"
 	"gocloud.dev/blob/azureblob"
 	"gocloud.dev/blob/gcsblob"
@@ -43,7 +44,10 @@ func Open(ctx context.Context, rawURL string) (*Bucket, error) {
 		for strings.Contains(err.Error(), location.Scheme+"://") && errors.Unwrap(err) != nil {
 			err = errors.Unwrap(err)
 		}
-		return nil, errors.New(brief(err))
+		return nil, errors.New(withoutURLs(err))
+	}
+	if client := new(s3.Client); objects.As(&client) && client.Options().Region == "" {
+		return nil, errors.New("S3 needs a region: add ?region=NAME, or set AWS_REGION; most other servers take us-east-1")
 	}
 	return New(objects), nil
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
@@ -46,6 +47,8 @@ type Options struct {
 	Usage ledger.Retention
 	// Bucket is where sessions hibernate, or nil.
 	Bucket *bucket.Bucket
+	// SnapshotGrace is how long the bucket keeps the snapshot of a deleted session.
+	SnapshotGrace time.Duration
 }
 
 // NewManager returns a manager that is ready to start.
@@ -98,6 +101,15 @@ func NewManager(cluster *rest.Config, options Options) (ctrl.Manager, error) {
 	}
 	if err := session.Add(manager, platform, services, options.Workers); err != nil {
 		return nil, fmt.Errorf("adding the session controller: %w", err)
+	}
+	if options.Bucket != nil {
+		collector := &snapshots.Collector{
+			Bucket: options.Bucket, Live: manager.GetAPIReader(), Namespaces: options.Namespaces, Grace: options.SnapshotGrace,
+			Swept: telemetry.Metrics.Swept,
+		}
+		if err := manager.Add(collector); err != nil {
+			return nil, fmt.Errorf("adding the collector of snapshots: %w", err)
+		}
 	}
 	if err := addLiveAPI(manager, options, links); err != nil {
 		return nil, fmt.Errorf("adding the live API: %w", err)

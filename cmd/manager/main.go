@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"time"
 	_ "time/tzdata" // the image has no files of time zones, which budgets need
 
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -48,6 +49,8 @@ func run() error {
 		"how many AgentUsages a namespace keeps, from 1 to 1000000; those of the last 33 days are kept all the same")
 	snapshotURL := flag.String("snapshot-url", "", "the `URL` of the bucket in which sleeping sessions hibernate: "+
 		"s3://BUCKET, gs://BUCKET or azblob://CONTAINER (default none: they keep their volumes)")
+	flag.DurationVar(&options.SnapshotGrace, "snapshot-grace", 7*24*time.Hour,
+		"how long the bucket keeps the snapshot of a deleted session, from 1s to 87600h")
 	if done, err := operator.ParseFlags(); done {
 		return err
 	}
@@ -60,6 +63,8 @@ func run() error {
 		return fmt.Errorf("-usage-days must be from %d, which a month's budget needs, to 3660", ledger.MinDays)
 	case options.Usage.Records < 1 || options.Usage.Records > 1_000_000:
 		return errors.New("-usage-records must be from 1 to 1000000")
+	case options.SnapshotGrace < time.Second || options.SnapshotGrace > 87600*time.Hour:
+		return errors.New("-snapshot-grace must be from 1s to 87600h")
 	}
 
 	slog.Info("the manager is starting", "version", version.String(), "runnerImage", options.RunnerImage)

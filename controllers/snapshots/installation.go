@@ -20,5 +20,8 @@ func Installation(ctx context.Context, live client.Reader) (types.UID, error) {
 	if err := live.Get(ctx, client.ObjectKey{Name: sessionsCRD}, crd); err != nil {
 		return "", fmt.Errorf("reading the CRD %s: %w", sessionsCRD, err)
 	}
+	if crd.DeletionTimestamp != nil {
+		return "", fmt.Errorf("the CRD %s is being deleted", sessionsCRD)
+	}
 	return crd.UID, nil
 }

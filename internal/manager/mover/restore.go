@@ -48,7 +48,11 @@ func (m *Mover) Find(ctx context.Context, session *v1alpha1.AgentSession) State 
 			if err != nil {
 				return nil, err
 			}
-			return manifest, checkOwner(manifest.Owner, owner)
+			if err := checkOwner(manifest.Owner, owner); err != nil {
+				return nil, err
+			}
+			// The snapshot may be about to be collected, by a sweep that began before this session existed.
+			return manifest, m.Bucket.Unmark(ctx, folder)
 		},
 	})
 }

@@ -89,7 +89,7 @@ func TestAChatThatGoesOnKeepsItsSessionAndItsFiles(t *testing.T) {
 }
 
 func TestAChatThatIsEditedOrRegeneratedBeginsAgainFromItsText(t *testing.T) {
-	r := newRig(t, scenario.NoWorkspace)
+	r := newRig(t)
 	r.Agent("b", scenario.NoWorkspace)
 	r.Script("a", model.Reply{Text: "A1"}, model.Reply{Text: "A2"}, model.Reply{Text: "A2 again"})
 	_, first := r.chat(chatOf("a", "Q1"))

@@ -7,6 +7,8 @@ export default defineConfig({
   projects: [
     { name: "unit", testDir: "test/unit" },
     { name: "browser", testDir: "test/browser" },
+    // test/hibernation runs these, because only its cluster has a bucket.
+    { name: "hibernation", testDir: "test/hibernation", outputDir: "test-results/hibernation" },
     { name: "screenshots", testDir: "test/screenshots" },
   ],
   fullyParallel: true,

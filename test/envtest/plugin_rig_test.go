@@ -12,18 +12,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"parley.dev/parley/test/localsuite"
 	"parley.dev/parley/test/scenario"
 )
 
 // pluginFolder builds the plugin once, beside the cluster's other files.
-var pluginFolder = sync.OnceValues(func() (string, error) {
-	folder := filepath.Join(filepath.Dir(cluster.Kubeconfig), "plugin")
-	binary := filepath.Join(folder, "kubectl-parley")
-	if output, err := exec.Command("go", "build", "-ldflags=-s", "-o", binary, "../../cmd/kubectl-parley").CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%w: %s", err, output)
-	}
-	return folder, os.Symlink(binary, filepath.Join(folder, "kubectl_complete-parley"))
-})
+var pluginFolder = sync.OnceValues(func() (string, error) { return localsuite.BuildPlugin(cluster) })
 
 // plugin is a user with kubectl and the plugin on the PATH, and a folder to work in.
 type plugin struct {

@@ -19,7 +19,7 @@ const (
 	sweepEvery = time.Hour
 	// firstSweep leaves the API server to the sessions while a manager starts.
 	firstSweep = 10 * time.Minute
-	pageSize   = 500
+	pageSize   = 100
 	// maxFailures ends a namespace's sweep in an outage, and lets it pass over a folder that cannot be deleted.
 	maxFailures = 10
 )
@@ -91,7 +91,7 @@ func (p *pass) sweepNamespace(ctx context.Context, namespace string) error {
 	if err != nil || len(folders) == 0 {
 		return err
 	}
-	used, err := p.foldersInUse(ctx, namespace)
+	used, asked, err := p.foldersInUse(ctx, namespace)
 	if err != nil {
 		return err
 	}
@@ -106,7 +106,7 @@ func (p *pass) sweepNamespace(ctx context.Context, namespace string) error {
 		case p.now.Before(p.notBefore[folder]):
 			p.waiting[folder] = p.notBefore[folder]
 		default:
-			err = p.sweepUnused(ctx, folder, marked)
+			err = p.sweepUnused(ctx, folder, marked, asked)
 		}
 		if err != nil {
 			if failures = append(failures, err); len(failures) == maxFailures {
@@ -117,27 +117,36 @@ func (p *pass) sweepNamespace(ctx context.Context, namespace string) error {
 	return errors.Join(failures...)
 }
 
-func (p *pass) foldersInUse(ctx context.Context, namespace string) (sets.Set[types.UID], error) {
-	used := sets.New[types.UID]()
+// adoption is a session's existingSnapshot, with an owner whose snapshots it may have.
+type adoption struct {
+	snapshot types.UID
+	owner    string
+}
+
+func (p *pass) foldersInUse(ctx context.Context, namespace string) (used sets.Set[types.UID], asked sets.Set[adoption], err error) {
+	used, asked = sets.New[types.UID](), sets.New[adoption]()
 	for next := ""; ; {
 		var page v1alpha1.AgentSessionList
 		if err := p.Live.List(ctx, &page, client.InNamespace(namespace), client.Limit(pageSize), client.Continue(next)); err != nil {
-			return nil, fmt.Errorf("listing the sessions of %s: %w", namespace, err)
+			return nil, nil, fmt.Errorf("listing the sessions of %s: %w", namespace, err)
 		}
 		for i := range page.Items {
 			session := &page.Items[i]
-			used.Insert(session.UID, session.Spec.Storage.ExistingSnapshot)
+			used.Insert(session.UID)
+			if existing := session.Spec.Storage.ExistingSnapshot; existing != "" {
+				asked.Insert(adoption{existing, ""}, adoption{existing, session.Spec.Owner})
+			}
 			if snapshot := session.Status.Snapshot(); snapshot != nil {
 				used.Insert(snapshot.Session)
 			}
 		}
 		if next = page.Continue; next == "" {
-			return used, nil
+			return used, asked, nil
 		}
 	}
 }
 
-func (p *pass) sweepUnused(ctx context.Context, folder bucket.Folder, marked bool) error {
+func (p *pass) sweepUnused(ctx context.Context, folder bucket.Folder, marked bool, asked sets.Set[adoption]) error {
 	record, err := p.Bucket.Record(ctx, folder)
 	switch {
 	case errors.Is(err, bucket.ErrMissing) && marked:
@@ -149,10 +158,11 @@ func (p *pass) sweepUnused(ctx context.Context, folder bucket.Folder, marked boo
 	case err != nil:
 		return err
 	}
-	switch gone, err := p.gone(ctx, types.NamespacedName{Namespace: folder.Namespace, Name: record.Name}); {
-	case err != nil, !gone && !marked:
+	gone, err := p.gone(ctx, folder.Namespace, record)
+	switch needed := !gone || asked.Has(adoption{folder.Session, record.Owner}); {
+	case err != nil, needed && !marked:
 		return err
-	case !gone:
+	case needed:
 		return p.Bucket.Unmark(ctx, folder)
 	}
 	// The mark is read last, because an adoption removes it.
@@ -176,9 +186,14 @@ func (p *pass) sweepUnused(ctx context.Context, folder bucket.Folder, marked boo
 	return nil
 }
 
-// gone asks for a session by its name, which does not depend on a list. One with another UID may have come from a backup.
-func (p *pass) gone(ctx context.Context, session types.NamespacedName) (bool, error) {
-	if err := p.Live.Get(ctx, session, &v1alpha1.AgentSession{}); err == nil || client.IgnoreNotFound(err) != nil {
+// gone asks for a session by its name, which does not depend on a list. One with another UID may have come from a backup,
+// unless it could not adopt the snapshot.
+func (p *pass) gone(ctx context.Context, namespace string, record *bucket.Record) (bool, error) {
+	var namesake v1alpha1.AgentSession
+	switch err := p.Live.Get(ctx, types.NamespacedName{Namespace: namespace, Name: record.Name}, &namesake); {
+	case err == nil:
+		return record.Owner != "" && namesake.Spec.Owner != record.Owner, nil
+	case client.IgnoreNotFound(err) != nil:
 		return false, err
 	}
 	// Every session is also not found once its CRD has been removed.

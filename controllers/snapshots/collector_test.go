@@ -41,6 +41,7 @@ func (c *cluster) Get(_ context.Context, key client.ObjectKey, object client.Obj
 	}
 	for i := range c.sessions {
 		if client.ObjectKeyFromObject(&c.sessions[i]) == key {
+			c.sessions[i].DeepCopyInto(object.(*v1alpha1.AgentSession))
 			return nil
 		}
 	}
@@ -175,6 +176,21 @@ func TestASnapshotIsKept(t *testing.T) {
 	}
 }
 
+func TestOnlyItsOwnerCanHoldOnToAPrivateSnapshot(t *testing.T) {
+	for _, name := range []string{"s", "heir"} {
+		for owner, kept := range map[string]bool{"alice": true, "bob": false, "": false} {
+			w := newWorld(t)
+			w.record(bucket.Record{Installation: "ours", Name: "s", Owner: "alice"})
+			spec := &w.add(name, "new").Spec
+			if spec.Owner = owner; name == "heir" {
+				spec.Storage.ExistingSnapshot = w.folder.Session
+			}
+			require.True(t, w.keptAfter(0))
+			assert.Equal(t, kept, w.keptAfter(week), "%s of %q", name, owner)
+		}
+	}
+}
+
 func TestAShortListOnlyStartsAWeekThatTheNextListEnds(t *testing.T) {
 	w := newWorld(t)
 	w.add("heir", "new").Spec.Storage.ExistingSnapshot = w.folder.Session
@@ -192,7 +208,7 @@ func TestAnInstallationKeepsWhatAnotherOnesSessionUses(t *testing.T) {
 	other := newWorld(t)
 	other.objects, other.crd.UID = w.objects, "theirs"
 	other.restart()
-	other.add("moved", "new").Spec.Storage.ExistingSnapshot = w.folder.Session
+	other.add("moved", "new").Status.Hibernation = &v1alpha1.HibernationStatus{Snapshot: &v1alpha1.Snapshot{Session: w.folder.Session}}
 	for range 3 {
 		require.True(t, w.keptAfter(week))
 		require.NoError(t, other.sweepAfter(week))

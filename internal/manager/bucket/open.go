@@ -15,6 +15,7 @@ import (
 	"gocloud.dev/blob/azureblob"
 	"gocloud.dev/blob/gcsblob"
 	"gocloud.dev/blob/s3blob"
+	"gocloud.dev/gcp"
 )
 
 const (
@@ -37,6 +38,12 @@ func Open(ctx context.Context, rawURL string) (*Bucket, error) {
 	location, err := parseURL(rawURL)
 	if err != nil {
 		return nil, err
+	}
+	// Google's driver would go on for good with credentials that cannot work.
+	if location.Scheme == gcsblob.Scheme {
+		if _, err := gcp.DefaultCredentials(ctx); err != nil {
+			return nil, errors.New(withoutURLs(err))
+		}
 	}
 	objects, err := blob.DefaultURLMux().OpenBucketURL(ctx, location)
 	if err != nil {

@@ -49,6 +49,13 @@ func TestABadURLIsRefusedAndNotQuoted(t *testing.T) {
 	}
 }
 
+func TestGoogleCloudStorageIsRefusedWithoutCredentials(t *testing.T) {
+	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", t.TempDir()+"/missing.json")
+	t.Setenv("GCE_METADATA_HOST", "127.0.0.1:1")
+	_, err := Open(t.Context(), "gs://b")
+	require.ErrorContains(t, err, "missing.json")
+}
+
 func TestThePathAndThePrefixOfAURLNameAFolder(t *testing.T) {
 	server := withKeys(t)
 	away := server.Away("")

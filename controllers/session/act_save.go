@@ -47,20 +47,36 @@ func (r *reconciler) actOnVolume(ctx context.Context, seen observation, want pla
 
 // prepareSave starts no pod until the bucket has taken a write, so that its outage costs none.
 func (r *reconciler) prepareSave(ctx context.Context, seen observation, done *outcome) {
+	if r.inSlot(ctx, r.mover.Record, done).Done {
+		enter(done.session, v1alpha1.HibernationSaving, nil, seen.now)
+	}
+}
+
+// takeOver ends a session's dependence on a folder that its source may still wake from and clear, in another cluster.
+func (r *reconciler) takeOver(ctx context.Context, done *outcome) {
+	status := &done.session.Status
+	// Until there is a copy, the other folder's record decides.
+	status.RetentionPolicy = ""
+	if state := r.inSlot(ctx, r.mover.Copy, done); state.Done {
+		status.Hibernation.Snapshot, status.RetentionPolicy = state.Manifest.Status(), retentionOf(done.session)
+	}
+}
+
+// inSlot runs a job once the session has a slot. A failure gives that up for a pause.
+func (r *reconciler) inSlot(ctx context.Context, job func(context.Context, *v1alpha1.AgentSession) mover.State, done *outcome) mover.State {
 	key := client.ObjectKeyFromObject(done.session)
 	if granted, wait := r.mover.TakeSlot(key); !granted {
 		r.mover.Stop(key)
 		done.recheckIn(wait)
-		return
+		return mover.State{}
 	}
-	switch state := r.mover.Record(ctx, done.session); {
-	case state.Problem != nil:
+	state := job(ctx, done.session)
+	if state.Problem != nil {
 		r.mover.Stop(key)
 		done.kept = state.Problem
 		done.recheckIn(r.mover.PauseSaves(key))
-	case state.Done:
-		enter(done.session, v1alpha1.HibernationSaving, nil, seen.now)
 	}
+	return state
 }
 
 // save records a snapshot only while the packer that it came from is there. That pod has the claim's name, so no other has

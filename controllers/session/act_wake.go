@@ -41,6 +41,9 @@ func (r *reconciler) actInBucket(ctx context.Context, seen observation, want pla
 	case rest:
 		r.keepRecord(ctx, done)
 		return true, r.keepNetworkPolicies(ctx, want, done)
+	case takeOver:
+		r.takeOver(ctx, done)
+		return true, r.keepNetworkPolicies(ctx, want, done)
 	case wake:
 		beginWaking(session, status.Snapshot(), seen.now)
 	case abandonWake:

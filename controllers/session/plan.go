@@ -47,7 +47,7 @@ func makePlan(seen observation, platform children.Platform) plan {
 	p.asked, p.binding, p.shape = chooseBinding(seen, &p.findings)
 	p.memory = memoryFor(seen, p.binding)
 	p.undelivered, p.shape.WebhookKeys = undeliveredWebhooks(status, p.memory.Webhooks)
-	lost := lostClaim(session, seen.claim)
+	lost := lostClaim(seen)
 	p.delivering = delivering(seen, p.undelivered, lost != nil)
 
 	p.shape = shapeForFiles(seen, p.shape, p.binding != nil, reading, transferring)

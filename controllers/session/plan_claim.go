@@ -6,6 +6,7 @@ import (
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/controllers/session/binding"
 	"parley.dev/parley/controllers/session/children"
+	"parley.dev/parley/internal/manager/mover"
 	"parley.dev/parley/internal/protocol/link"
 )
 
@@ -56,7 +57,8 @@ func checkStorage(session *v1alpha1.AgentSession, agent *v1alpha1.Agent) *link.P
 }
 
 // lostClaim returns a problem if the claim that holds the session's data is gone, or is going.
-func lostClaim(session *v1alpha1.AgentSession, claim *corev1.PersistentVolumeClaim) *link.Problem {
+func lostClaim(seen observation) *link.Problem {
+	session, claim := seen.session, seen.claim
 	var how string
 	switch {
 	case ephemeral(session):
@@ -77,7 +79,11 @@ func lostClaim(session *v1alpha1.AgentSession, claim *corev1.PersistentVolumeCla
 		return link.Problemf(v1alpha1.ReasonClaimNotFound,
 			"The claim %q in spec.storage.existingClaimName %s. Restore it, or create a session that names another.", name, how)
 	}
-	return link.Problemf(v1alpha1.ReasonJournalLost, "The session's claim %q %s. %s", name, how, link.LostAdvice)
+	advice := link.LostAdvice
+	if seen.hasBucket {
+		advice += " " + mover.NewerSnapshotAdvice
+	}
+	return link.Problemf(v1alpha1.ReasonJournalLost, "The session's claim %q %s. %s", name, how, advice)
 }
 
 func emptyClaimGoing(session *v1alpha1.AgentSession, claim *corev1.PersistentVolumeClaim) bool {

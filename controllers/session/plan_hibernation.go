@@ -33,6 +33,8 @@ const (
 	release
 	// rest keeps the bucket's record of the session up to date.
 	rest
+	// takeOver copies a snapshot that was adopted, or came with a restored status, to the session's own folder.
+	takeOver
 	// wake leads to Waking.
 	wake
 	// adopt finds the existingSnapshot, and leads to Waking, or to Hibernated if no pod is wanted.
@@ -61,6 +63,8 @@ func planHibernation(seen observation, p plan, due deadlines) hibernationPlan {
 		return hibernationPlan{move: release}
 	case state == v1alpha1.HibernationHibernated && p.start:
 		return hibernationPlan{move: wake}
+	case state == v1alpha1.HibernationHibernated && seen.hasBucket && session.Status.Snapshot().Session != session.UID:
+		return hibernationPlan{move: takeOver, saves: true}
 	case state == v1alpha1.HibernationHibernated:
 		return hibernationPlan{move: rest}
 	case state == v1alpha1.HibernationWaking && (unwanted || resized(seen, p) || stranded(seen)):

@@ -25,7 +25,7 @@ func TestTheNextMoveFollowsFromStatusAndTheSpec(t *testing.T) {
 		adopts    = "{spec: {storage: {existingSnapshot: other}}}"
 	)
 	in := func(state string) string {
-		snapshot := ", snapshot: {id: i}"
+		snapshot := ", snapshot: {id: i, session: '" + string(sessionFrom(t).UID) + "'}"
 		if state == "Saving" || state == "Awake" {
 			snapshot = ""
 		}
@@ -96,7 +96,10 @@ func TestTheNextMoveFollowsFromStatusAndTheSpec(t *testing.T) {
 		},
 
 		"a snapshot is adopted": {[]string{adopts}, noClaim, adopt, ""},
-		"once":                  {[]string{adopts, asleep, turn}, nil, 0, ""},
+		"and copied if it stays in the bucket": {
+			[]string{adopts, asleep, in("Hibernated"), "{status: {hibernation: {snapshot: {session: other}}}}"}, noClaim, takeOver, "",
+		},
+		"once": {[]string{adopts, asleep, turn}, nil, 0, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			session := sessionFrom(t, test.session...)

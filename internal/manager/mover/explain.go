@@ -10,10 +10,14 @@ import (
 	"parley.dev/parley/internal/protocol/snapshot"
 )
 
+// NewerSnapshotAdvice is for a session whose status names data that is gone. To delete it and start afresh would lose a newer snapshot.
+const NewerSnapshotAdvice = "If etcd was restored, the bucket may have a newer snapshot: delete this session, and create one with " +
+	"its UID in storage.existingSnapshot."
+
 const (
 	maxCauseBytes = 600
-	lostAdvice    = "Nothing runs, because finished turns would run again. Put the snapshot back in the bucket, or create a new session."
 	withheld      = "the session is private, and the details may name a file"
+	lostAdvice    = "Nothing runs, because finished turns would run again. Put the snapshot back in the bucket. " + NewerSnapshotAdvice
 )
 
 var (

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -82,7 +81,10 @@ func TestReadsWithNoPodTakeTheSameRights(t *testing.T) {
 	}
 	assert.Equal(t, v1alpha1.HibernationHibernated, s.Get().Status.HibernationState(), "a refused read wakes nothing")
 	s.Edit(func(spec *sessionSpec) { spec.SharedWith = nil })
-	c.Until("carol to be refused", func() bool { return strings.HasPrefix(readsOf(s, "carol")["transcript"], "403") })
+	c.Until("carol to be refused", func() bool {
+		code, _ := c.Fetch(c.Request(http.MethodGet, s.LivePath("transcript"), nil), "carol")
+		return code == http.StatusForbidden
+	})
 }
 
 func TestAFollowerMissesNothingAcrossAHibernationAndAWake(t *testing.T) {

@@ -100,12 +100,12 @@ func TestAWakeShowsItsProgressAndTakesMoreTurnsAndReads(t *testing.T) {
 	c := suite.Parallel(t)
 	c.Agent("a")
 	s := withNote(c.Session("s", "a"))
-	s.Shell("head -c 9000000 /dev/urandom > large")
+	s.Shell("head -c 3000000 /dev/urandom > large")
 	s.Hibernate()
 	held := holdAt(s, "GET", "volume-000001", func() { s.Edit(scenario.Turn("first", "run: echo first >> note")) })
 	c.Until("the progress", func() bool {
 		return s.AwaitCondition(v1alpha1.ConditionReady, metav1.ConditionFalse, v1alpha1.ReasonRestoring) ==
-			"Restoring the session from the bucket: 8.0 MiB of 8.6 MiB."
+			"Restoring the session from the bucket: 2.0 MiB of 2.9 MiB."
 	})
 
 	s.Edit(scenario.Turn("second", "run: cat note; wc -c < large"))
@@ -114,7 +114,7 @@ func TestAWakeShowsItsProgressAndTakesMoreTurnsAndReads(t *testing.T) {
 	// What the runner has written so far must not pass for the session.
 	require.True(t, cluster.KillContainer(c.Key(s.Pod().Name), v1alpha1.ContainerRunner))
 	held.End()
-	assert.Equal(t, "kept\nfirst\n9000000\n", s.Completed("second").Output)
+	assert.Equal(t, "kept\nfirst\n3000000\n", s.Completed("second").Output)
 }
 
 func TestASuspensionEndsAWakeAndKeepsTheSnapshot(t *testing.T) {

@@ -49,6 +49,8 @@ bench: ## Measure each figure beside its floor, in about 30 minutes. RUN=REGEXP 
 
 chaos: ## Kill runners and managers 1,000 times, and the trigger program through 1,000 deliveries. SEED=N repeats a run's choices.
 	@hack/tools.sh envtest
+	@hack/tools.sh seaweedfs
+	@hack/harnesses.sh codex
 	$(GO_TEST) -count=1 -timeout=2h -run=TestChaos -v ./test/envtest -kills=1000 -deliveries=1000 $(if $(SEED),-seed=$(SEED))
 
 fuzz: ## Fuzz the stream readers, the error parser and the CLIs' readers, for half a minute each.

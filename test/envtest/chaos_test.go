@@ -1,6 +1,7 @@
 package envtest
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -20,7 +21,7 @@ import (
 )
 
 var (
-	kills = flag.Int("kills", 40, "how many processes and pods TestChaos kills")
+	kills = flag.Int("kills", 40, "how many processes and pods TestChaos kills; half as many again are aimed at hibernation")
 	seed  = flag.Uint64("seed", 1, "the seed of TestChaos's choices")
 )
 
@@ -32,6 +33,8 @@ type chaosRole struct {
 	steers, gated, cancels bool
 	// cli runs a CLI harness. capped shares a budget that runs out.
 	cli, capped bool
+	// writes has each call leave a file, and its checksum.
+	writes bool
 }
 
 var chaosRoles = []chaosRole{
@@ -56,10 +59,12 @@ type chaosSession struct {
 	accepted, allowed sync.Map
 }
 
-// TestChaos checks the four promises, the ledger and a budget while runners, managers and pods die at random. The seed
-// fixes the choices, but not the moments at which the processes feel them.
+// TestChaos checks the four promises, the ledger, a budget and hibernation while runners, managers and pods die at random.
+// The seed fixes the choices, but not the moments at which the processes feel them.
 func TestChaos(t *testing.T) {
+	store := giveTheManagerABucket(t)
 	c := suite.Alone(t)
+	c.AwaitLiveAPI()
 	random := rand.New(rand.NewPCG(*seed, 0))
 	var sessions []*chaosSession
 	c.Grant("parley-admin", "ann")
@@ -70,6 +75,15 @@ func TestChaos(t *testing.T) {
 	budgets := newChaosBudgets(c, sessions)
 	// Chance may never pick a session, or cut all of its calls short, and each needs a record to audit.
 	runRound(sessions, random)
+
+	// The sessions that hibernate have a namespace and kills of their own. Neither half is audited while the other strikes.
+	calm, becalm := context.WithCancel(t.Context())
+	var hibernation sync.WaitGroup
+	defer hibernation.Wait()
+	defer becalm()
+	hibernation.Go(func() {
+		t.Run("hibernation", func(t *testing.T) { hibernateInChaos(suite.Alone(t), store, calm.Done()) })
+	})
 
 	killed := map[string]int{}
 	for total := 0; total < *kills; {
@@ -83,7 +97,9 @@ func TestChaos(t *testing.T) {
 		}
 	}
 
+	becalm()
 	finishAll(sessions)
+	hibernation.Wait()
 	budgets.auditCap(random)
 	for _, s := range sessions {
 		s.Edit(s.send(v1alpha1.Turn{Name: "last", Prompt: "No session is stuck."}))
@@ -151,27 +167,13 @@ func finishAll(sessions []*chaosSession) {
 	})
 }
 
-// keepBusy tidies the inbox as a client does, and tops it up. Each turn makes two calls, each of which
-// leaves a record. Now and then it switches agent in the same write.
+// keepBusy tidies the inbox as a client does, and tops it up. Now and then it switches agent in the same write.
 func (s *chaosSession) keepBusy(random *rand.Rand) {
 	s.look()
-	changes := []func(*sessionSpec){func(spec *sessionSpec) {
-		spec.Turns = slices.DeleteFunc(spec.Turns, func(turn v1alpha1.Turn) bool { _, done := s.finished[turn.Name]; return done })
-	}}
+	changes := []func(*sessionSpec){s.tidy}
 	warmedUp := s.sent > 0
-	for ; s.sent-len(s.finished) < 2; s.sent++ {
-		name := fmt.Sprint("t", s.sent)
-		record := func(call string) string {
-			return fmt.Sprintf("echo %s-%s >> calls; sleep 0.0%d", name, call, random.IntN(10))
-		}
-		// A repeated request takes the next reply, so every reply but the last asks for calls of its own.
-		// A CLI's prompt can quote earlier turns, whose scripts must then have run out.
-		require.NoError(s.T, s.Model.Add(s.T.Context(), model.Script{
-			Model: s.Provider(s.Name).Model, Contains: "<" + name + ">", Repeat: !s.cli,
-			Replies: []model.Reply{model.Bash(record("a"), record("b")), model.Bash(record("c")), {Text: "done " + name}},
-		}))
-		turn := v1alpha1.Turn{Name: name, Prompt: "<" + name + ">", Steer: s.steers && s.sent%2 == 1}
-		changes = append(changes, s.send(turn))
+	for s.sent-len(s.finished) < 2 {
+		changes = append(changes, s.nextTurn(random))
 	}
 	// The last turn but one is the one that runs, or is about to.
 	if name := fmt.Sprint("t", s.sent-2); s.cancels && warmedUp && (len(s.cancelled) == 0 || random.IntN(2) == 0) {
@@ -182,6 +184,31 @@ func (s *chaosSession) keepBusy(random *rand.Rand) {
 		changes = append(changes, scenario.SwitchTo(s.Name+[]string{"", "-other"}[random.IntN(2)]))
 	}
 	s.Edit(changes...)
+}
+
+func (s *chaosSession) tidy(spec *sessionSpec) {
+	spec.Turns = slices.DeleteFunc(spec.Turns, func(turn v1alpha1.Turn) bool { _, done := s.finished[turn.Name]; return done })
+}
+
+// nextTurn scripts a turn and sends it. Each of its calls leaves a record.
+func (s *chaosSession) nextTurn(random *rand.Rand) func(*sessionSpec) {
+	name := fmt.Sprint("t", s.sent)
+	record := func(call string) string {
+		command := fmt.Sprintf("echo %s-%s >> calls; sleep 0.0%d", name, call, random.IntN(10))
+		if s.writes {
+			command += fmt.Sprintf("; head -c 2000 /dev/urandom > %[1]s-%[2]s && sha256sum %[1]s-%[2]s >> ~/sums", name, call)
+		}
+		return command
+	}
+	// A repeated request takes the next reply, so every reply but the last asks for calls of its own.
+	// A CLI's prompt can quote earlier turns, whose scripts must then have run out.
+	require.NoError(s.T, s.Model.Add(s.T.Context(), model.Script{
+		Model: s.Provider(s.Name).Model, Contains: "<" + name + ">", Repeat: !s.cli,
+		Replies: []model.Reply{model.Bash(record("a"), record("b")), model.Bash(record("c")), {Text: "done " + name}},
+	}))
+	turn := v1alpha1.Turn{Name: name, Prompt: "<" + name + ">", Steer: s.steers && s.sent%2 == 1}
+	s.sent++
+	return s.send(turn)
 }
 
 // send posts a turn, or returns the change that adds it to the spec.

@@ -72,6 +72,7 @@ func (r *reconciler) keepPod(ctx context.Context, seen observation, want plan, d
 		}); err != nil {
 			return fmt.Errorf("taking the warm pod: %w", err)
 		}
+		r.inherited.note(client.ObjectKeyFromObject(done.session), done.pod.ResourceVersion, seen.now)
 	}
 	switch {
 	case pod.DeletionTimestamp != nil:

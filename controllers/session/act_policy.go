@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -22,30 +23,45 @@ func (r *reconciler) keepNetworkPolicies(ctx context.Context, want plan, done *o
 	if done.pod != nil {
 		egress = v1alpha1.Egress(done.pod.Annotations[children.AnnotationEgress])
 	}
-	for _, wanted := range children.NetworkPolicies(done.session, egress, r.platform) {
-		policy, err := find[networkingv1.NetworkPolicy](ctx, wanted.Namespace, wanted.Name, r.client)
-		switch {
-		case err != nil:
-		case done.pod != nil || want.start && !done.blocked:
-			err = r.keepNetworkPolicy(ctx, policy, wanted, done)
-		case !want.start && policy != nil && metav1.IsControlledBy(policy, done.session):
-			err = r.dropNetworkPolicy(ctx, done.session, policy)
-		}
-		if err != nil {
-			return fmt.Errorf("keeping the NetworkPolicy %s: %w", wanted.Name, err)
+	// A start waits for all the policies, so they are made at the same time.
+	policies := children.NetworkPolicies(done.session, egress, r.platform)
+	found := make([]findings, len(policies))
+	var group errgroup.Group
+	for i, wanted := range policies {
+		group.Go(func() error {
+			policy, err := find[networkingv1.NetworkPolicy](ctx, wanted.Namespace, wanted.Name, r.client)
+			switch {
+			case err != nil:
+			case done.pod != nil || want.start && !done.blocked:
+				err = r.keepNetworkPolicy(ctx, done.session, policy, wanted, &found[i])
+			case !want.start && policy != nil && metav1.IsControlledBy(policy, done.session):
+				err = r.dropNetworkPolicy(ctx, done.session, policy)
+			}
+			if err != nil {
+				return fmt.Errorf("keeping the NetworkPolicy %s: %w", wanted.Name, err)
+			}
+			return nil
+		})
+	}
+	err := group.Wait()
+	for _, f := range found {
+		if f.blocked {
+			done.block(f.stall)
 		}
 	}
-	return nil
+	return err
 }
 
-func (r *reconciler) keepNetworkPolicy(ctx context.Context, policy, wanted *networkingv1.NetworkPolicy, done *outcome) (err error) {
+func (r *reconciler) keepNetworkPolicy(
+	ctx context.Context, session *v1alpha1.AgentSession, policy, wanted *networkingv1.NetworkPolicy, found *findings,
+) (err error) {
 	if policy == nil {
-		if policy, err = create(ctx, r, "NetworkPolicy", wanted.DeepCopy(), &done.findings); policy == nil || err != nil {
+		if policy, err = create(ctx, r, "NetworkPolicy", wanted.DeepCopy(), found); policy == nil || err != nil {
 			return err
 		}
 	}
-	if !metav1.IsControlledBy(policy, done.session) {
-		done.block(link.Problemf(v1alpha1.ReasonNameConflict, "The NetworkPolicy %q is not this session's. Delete it.", policy.Name))
+	if !metav1.IsControlledBy(policy, session) {
+		found.block(link.Problemf(v1alpha1.ReasonNameConflict, "The NetworkPolicy %q is not this session's. Delete it.", policy.Name))
 		return nil
 	}
 	if equality.Semantic.DeepEqual(policy.Spec, wanted.Spec) {

@@ -11,6 +11,7 @@ package session
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -56,8 +57,9 @@ type reconciler struct {
 	ca        *latest.Value[*authority.Authority]
 	now       func() time.Time
 	knocks    knocks
-	written   written
-	meters    meters
+	// written has the writes of sessions' statuses, and inherited those that took their pods from a pool.
+	written, inherited written
+	meters             meters
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
@@ -77,6 +79,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		// The garbage collector removes the children.
 		r.allocator.Release(request.NamespacedName)
 		r.knocks.target(request.NamespacedName, nil)
+		r.inherited.forget(request.NamespacedName)
 		r.mover.Stop(request.NamespacedName)
 		r.mover.LeaveSlot(request.NamespacedName)
 	}
@@ -91,7 +94,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	}
 
 	recheck, err := r.reconcile(ctx, &session, ca.CA)
-	if apierrors.IsConflict(err) {
+	if apierrors.IsConflict(err) || errors.Is(err, errCacheBehind) {
 		return ctrl.Result{RequeueAfter: conflictPause}, nil
 	}
 	return ctrl.Result{RequeueAfter: recheck}, err

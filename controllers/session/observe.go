@@ -157,6 +157,9 @@ func (r *reconciler) findPod(ctx context.Context, session *v1alpha1.AgentSession
 		return nil, nil
 	}
 	pod, err := find[corev1.Pod](ctx, session.Namespace, children.Name(session), r.readers(session.Status.PodName != "")...)
+	if pod != nil && r.inherited.pending(client.ObjectKeyFromObject(session), pod.ResourceVersion, r.now()) {
+		return nil, errCacheBehind
+	}
 	if pod == nil || metav1.IsControlledBy(pod, session) {
 		return pod, err
 	}

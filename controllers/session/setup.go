@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -74,14 +73,24 @@ func Add(manager ctrl.Manager, platform children.Platform, services Services, wo
 	edited := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		return e.ObjectOld.GetGeneration() != e.ObjectNew.GetGeneration() || e.ObjectOld.GetUID() != e.ObjectNew.GetUID()
 	}}
+	agents := handler.Funcs{
+		CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) {
+			// At the start every session is enqueued by its own watch.
+			if !e.IsInInitialList {
+				r.enqueueSessionsOf(ctx, e.Object, q)
+			}
+		},
+		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) { r.enqueueSessionsOf(ctx, e.ObjectNew, q) },
+		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q queue) { r.enqueueSessionsOf(ctx, e.Object, q) },
+	}
 	return ctrl.NewControllerManagedBy(manager).
 		For(&v1alpha1.AgentSession{}).
-		Watches(&v1alpha1.Agent{}, handler.EnqueueRequestsFromMapFunc(r.sessionsOfAgent), builder.WithPredicates(edited)).
+		Watches(&v1alpha1.Agent{}, agents, builder.WithPredicates(edited)).
 		Watches(&v1alpha1.AgentBudget{}, handler.EnqueueRequestsFromMapFunc(r.sessionsOfBudget), builder.WithPredicates(edited)).
 		Watches(&corev1.Pod{}, byLabel).
 		Watches(&corev1.PersistentVolumeClaim{}, byLabel).
 		Watches(&networkingv1.NetworkPolicy{}, byLabel).
-		Watches(&v1alpha1.AgentSession{}, handler.Funcs{CreateFunc: hurryUnseen}).
+		Watches(&v1alpha1.AgentSession{}, handler.Funcs{CreateFunc: rankListed}).
 		WatchesRawSource(source.Func(r.watchLinks)).
 		WatchesRawSource(source.Func(r.watchSpend)).
 		WatchesRawSource(source.Func(r.watchKnocks)).
@@ -91,15 +100,6 @@ func Add(manager ctrl.Manager, platform children.Platform, services Services, wo
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](10*time.Millisecond, 10*time.Second),
 		}).
 		Complete(r)
-}
-
-// hurryUnseen puts a session that was changed while no manager ran ahead of the thousands that were not.
-func hurryUnseen(_ context.Context, e event.CreateEvent, q queue) {
-	session := e.Object.(*v1alpha1.AgentSession)
-	if ranked, ok := q.(priorityqueue.PriorityQueue[ctrl.Request]); ok && e.IsInInitialList &&
-		session.Generation != session.Status.ObservedGeneration {
-		ranked.AddWithOpts(priorityqueue.AddOpts{Priority: new(1)}, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(session)})
-	}
 }
 
 func agentsOf(object client.Object) []string {
@@ -126,31 +126,35 @@ func sessionOf(_ context.Context, child client.Object) []ctrl.Request {
 	return []ctrl.Request{{NamespacedName: types.NamespacedName{Namespace: child.GetNamespace(), Name: name}}}
 }
 
-func (r *reconciler) sessionsOfAgent(ctx context.Context, agent client.Object) []ctrl.Request {
-	return r.sessionsBy(ctx, byAgent, agent)
+func (r *reconciler) enqueueSessionsOf(ctx context.Context, agent client.Object, q queue) {
+	sessions := r.sessionsBy(ctx, byAgent, agent)
+	for i := range sessions {
+		rankAffected(&sessions[i], q)
+	}
 }
 
-func (r *reconciler) sessionsBy(ctx context.Context, index string, used client.Object) []ctrl.Request {
+// sessionsBy returns the cache's own sessions, which must not be changed. A hibernated one lacks its turns.
+func (r *reconciler) sessionsBy(ctx context.Context, index string, used client.Object) []v1alpha1.AgentSession {
 	var sessions v1alpha1.AgentSessionList
 	err := r.client.List(ctx, &sessions, client.InNamespace(used.GetNamespace()),
 		client.MatchingFields{index: used.GetName()}, client.UnsafeDisableDeepCopy)
 	if err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "listing the sessions that a change concerns", index, used.GetName())
 	}
-	requests := make([]ctrl.Request, len(sessions.Items))
-	for i := range sessions.Items {
-		requests[i].NamespacedName = client.ObjectKeyFromObject(&sessions.Items[i])
-	}
-	return requests
+	return sessions.Items
 }
 
 // watchStores does not hold up the controller's start, so that a cluster without the kind AgentMemory still
 // serves the agents that have no memory. The watch begins when the kind appears.
 func (r *reconciler) watchStores(informers cache.Cache) source.Func {
 	return func(ctx context.Context, queue queue) error {
-		changed := func(ctx context.Context, store *v1alpha1.AgentMemory) []ctrl.Request {
+		changed := func(ctx context.Context, store *v1alpha1.AgentMemory) (requests []ctrl.Request) {
 			r.stores.Seen(store)
-			return r.sessionsBy(ctx, byStore, store)
+			sessions := r.sessionsBy(ctx, byStore, store)
+			for i := range sessions {
+				requests = append(requests, requestFor(&sessions[i]))
+			}
+			return requests
 		}
 		kind := source.Kind(informers, &v1alpha1.AgentMemory{}, handler.TypedEnqueueRequestsFromMapFunc(changed))
 		if err := kind.Start(ctx, queue); err != nil {

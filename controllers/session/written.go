@@ -1,6 +1,7 @@
 package session
 
 import (
+	"errors"
 	"sync"
 	"time"
 
@@ -11,8 +12,11 @@ import (
 // cachePatience bounds the wait for a write to show, since a restored etcd has lower versions.
 const cachePatience = 5 * time.Second
 
-// written has each session's last status write until the cache shows it. A reconciliation of an older version
-// would only have its own write refused, at a cost to the API server of two more.
+// errCacheBehind ends a reconciliation early. The watch event that the cache lacks starts the next.
+var errCacheBehind = errors.New("the cache does not show the last write yet")
+
+// written has the last write of one object of each session, until the cache shows it. A reconciliation of an older version
+// would only repeat that write, or have its own refused.
 type written struct {
 	mu   sync.Mutex
 	last map[types.NamespacedName]write
@@ -30,6 +34,12 @@ func (w *written) note(session types.NamespacedName, version string, at time.Tim
 		w.last = map[types.NamespacedName]write{}
 	}
 	w.last[session] = write{version, at}
+}
+
+func (w *written) forget(session types.NamespacedName) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.last, session)
 }
 
 // pending reports whether a version is from before the last write. The empty one is of a session that has gone.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -90,10 +91,10 @@ func (n *newSession) given() bool {
 
 // makePrivate gives a new session the caller as its owner, and the caller's own memory scope.
 func makePrivate(ctx context.Context, c *client.Client, session *v1alpha1.AgentSession) (err error) {
-	if err := checkPrivate(ctx, c, session.Name); err != nil {
-		return err
-	}
-	if session.Spec.Owner, err = c.WhoAmI(ctx); err != nil {
+	checked := make(chan error, 1)
+	go func() { checked <- checkPrivate(ctx, c, session.Name) }()
+	session.Spec.Owner, err = c.WhoAmI(ctx)
+	if err := cmp.Or(<-checked, err); err != nil {
 		return err
 	}
 	session.Spec.MemoryScope, err = c.OwnMemoryScope(ctx)

@@ -27,8 +27,12 @@ import (
 	"parley.dev/parley/internal/protocol/link"
 )
 
-// pollInterval is how often a request that waits for a runner reads the cache.
-const pollInterval = 50 * time.Millisecond
+// A request that waits for a runner tries again at each change of the session, and between them at intervals that double.
+// The first is short, because a runner is ready a moment after the status that says so.
+const (
+	firstPoll    = 2 * time.Millisecond
+	pollInterval = 50 * time.Millisecond
+)
 
 // unknownRoute is what an http.ServeMux answers for a route that it lacks.
 const unknownRoute = "404 page not found\n"
@@ -84,7 +88,7 @@ func (c *call) ask(req runnerRequest) (response *http.Response, err error) {
 
 // retry repeats an attempt for as long as it gives errNotReady, each time with the session as it is by then.
 func (c *call) retry(attempt func() error) error {
-	for deadline := time.Now().Add(c.timeout); ; {
+	for deadline, wait := time.Now().Add(c.timeout), firstPoll; ; {
 		err := attempt()
 		if !errors.Is(err, errNotReady) {
 			return err
@@ -92,8 +96,13 @@ func (c *call) retry(attempt func() error) error {
 		if time.Now().After(deadline) {
 			return c.timeoutError(err)
 		}
-		if err := c.pause(pollInterval); err != nil {
+		version := c.session.ResourceVersion
+		if err := c.pause(wait); err != nil {
 			return err
+		}
+		wait = min(2*wait, pollInterval)
+		if c.session.ResourceVersion != version {
+			wait = firstPoll
 		}
 	}
 }

@@ -26,21 +26,31 @@ import (
 var (
 	onLocal = flag.Bool("local", false, "run the rows for real pods on the local cluster, to profile them")
 
-	stopLocal = func() error { return nil }
-
+	running *localsuite.Local
 	cluster *localcluster.Cluster
 	table   = tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	rows    []string
 )
 
-var local = sync.OnceValues(func() (*scenario.Suite, error) {
-	started, err := localsuite.Start(localcluster.Options{Resync: time.Hour})
-	if err != nil {
-		return nil, err
+// local starts the local cluster, unless it is running.
+func local() (_ *scenario.Suite, err error) {
+	if running == nil {
+		if running, err = localsuite.Start(localcluster.Options{Resync: time.Hour}); err != nil {
+			return nil, err
+		}
+		cluster = running.Cluster
 	}
-	cluster, stopLocal = started.Cluster, started.Stop
-	return started.Suite, nil
-})
+	return running.Suite, nil
+}
+
+func stopLocal() error {
+	last := running
+	running = nil
+	if last == nil {
+		return nil
+	}
+	return last.Stop()
+}
 
 var demo = sync.OnceValues(func() (*scenario.Suite, error) { return scenario.ConnectToDemo(context.Background()) })
 
@@ -69,6 +79,14 @@ func start(b *testing.B, connect func() (*scenario.Suite, error)) *scenario.Case
 	quiet(c)
 	c.AwaitLiveAPI()
 	b.ReportMetric(0, "ns/op")
+	return c
+}
+
+// startAndDiscard is for a benchmark that fills the local cluster. A new one is quicker to start than that one is to empty.
+func startAndDiscard(b *testing.B) *scenario.Case {
+	b.Cleanup(func() { require.NoError(b, stopLocal()) })
+	c := start(b, local)
+	c.Abandon = true
 	return c
 }
 

@@ -23,6 +23,14 @@ func modes(c *scenario.Case, host string) {
 	}
 }
 
+// timedInside times a command by the sandbox's own clock, so the turn around it does not count.
+func timedInside(s *scenario.Session, prepare, command string) time.Duration {
+	output := s.Shell(fmt.Sprintf(`set -e; %s; start=$(date +%%s%%N); %s; echo $(($(date +%%s%%N) - start))`, prepare, command))
+	nanoseconds, err := strconv.ParseInt(strings.TrimSpace(output), 10, 64)
+	require.NoError(s.T, err, output)
+	return time.Duration(nanoseconds)
+}
+
 // The two modes take turns, so that both meet the same node.
 func BenchmarkPodsNetwork(b *testing.B) {
 	c := start(b, demo)
@@ -31,14 +39,9 @@ func BenchmarkPodsNetwork(b *testing.B) {
 	confined, open := c.Session("confined", "confined"), c.Session("open", "open")
 	compare := func(what string, count int, target float64, prepare, command string) {
 		var inside, outside samples
-		run := func(s *scenario.Session) time.Duration {
-			output := s.Shell(fmt.Sprintf(`set -e; %s; start=$(date +%%s%%N); %s; echo $(($(date +%%s%%N) - start))`, prepare, command))
-			nanoseconds, err := strconv.ParseInt(strings.TrimSpace(output), 10, 64)
-			require.NoError(b, err, output)
-			return time.Duration(nanoseconds)
-		}
 		for range count {
-			inside, outside = append(inside, run(confined)), append(outside, run(open))
+			inside = append(inside, timedInside(confined, prepare, command))
+			outside = append(outside, timedInside(open, prepare, command))
 		}
 		report(what, inside, floor{name: "mode Pod", of: outside}, target)
 	}

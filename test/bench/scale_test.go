@@ -155,8 +155,7 @@ func BenchmarkLocalManySessions(b *testing.B) {
 	}()
 	for _, n := range []int{1000, 10000} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
-			c := start(b, local)
-			c.Abandon = n == 10000
+			c := startAndDiscard(b)
 			c.Agent("a", scenario.NoWorkspace)
 			original := expect(c, "original").create("a")
 			original.completed(original.send(10, "Hello.", ""))
@@ -166,39 +165,51 @@ func BenchmarkLocalManySessions(b *testing.B) {
 			cluster.Manager.Restart("-namespaces=default")
 			original.Multiply(n - 1)
 
-			// The sessions are sent their turns as the manager starts, so each waits for its link.
-			var served samples
-			var mu sync.Mutex
-			stopped, listing := quiet(c), timed(func() { listAll(c) })
-			began := time.Now()
-			cluster.Manager.Restart()
-			together(10, 10, func(i int) {
-				s := sessions[i*len(sessions)/10]
-				s.completed(s.send(1, "Hello.", ""))
-				mu.Lock()
-				defer mu.Unlock()
-				served = append(served, time.Since(began))
-			})
-			cpu := -time.Hour
-			for ; managerCPU(b)-cpu > 50*time.Millisecond; <-time.After(3 * time.Second) {
-				cpu = managerCPU(b)
-				require.Less(b, time.Since(began), 5*time.Minute, "the manager never comes to rest")
-			}
-			before, restart := writesOf(c), writesOf(c).since(stopped)
-			<-time.After(30 * time.Second)
-			writes, memory, slowest := writesOf(c).since(before), managerMiB(b, "VmHWM"), served.quantile(1)
-
+			memory, cpu := restartAmong(c, fmt.Sprintf("%d sleeping and %d live: ", n, n/20), sessions,
+				func() { cluster.Manager.Restart() }, restartTargets{memoryMiB: 300, serving: 10 * time.Second})
 			memories, cpus = append(memories, memory), append(cpus, cpu.Seconds())
-			what := fmt.Sprintf("%d sleeping and %d live: ", n, n/20)
-			note(what+"the manager's peak and resting memory",
-				fmt.Sprintf("%.0f MiB, %.0f MiB", memory, managerMiB(b, "VmRSS")), "", "300 MiB\t"+met(memory <= 300))
-			note(what+"writes in 30 s at rest", writes.String(), "", "none\t"+met(len(writes) == 0))
-			note(what+"writes for a restart and ten turns", restart.String(), "", "")
-			note(what+"restart to the last of ten turns", short(slowest), "listing them "+short(listing), "10 s\t"+met(slowest <= 10*time.Second))
-			note(what+"the manager's CPU for a restart", short(cpu), "", "")
-			if !c.Abandon {
-				together(len(sessions), 8, func(i int) { sessions[i].remove() })
-			}
 		})
 	}
+}
+
+// restartTargets has no target for the time to serve if that is zero.
+type restartTargets struct {
+	memoryMiB float64
+	serving   time.Duration
+}
+
+// restartAmong measures a manager from its start to rest, and returns its peak memory and its CPU time.
+func restartAmong(c *scenario.Case, what string, live []*watched, restart func(), want restartTargets) (memory float64, cpu time.Duration) {
+	// The sessions are sent their turns as the manager starts, so each waits for its link.
+	served := make(samples, 10)
+	stopped, listing := quiet(c), timed(func() { listAll(c) })
+	began := time.Now()
+	restart()
+	together(10, 10, func(i int) {
+		s := live[i*len(live)/10]
+		s.completed(s.send(1, "Hello.", ""))
+		served[i] = time.Since(began)
+	})
+	// The ledger records those turns within 10 s.
+	recorded := time.After(12 * time.Second)
+	for cpu = -time.Hour; managerCPU(c.T)-cpu > 50*time.Millisecond; <-time.After(3 * time.Second) {
+		cpu = managerCPU(c.T)
+		require.Less(c.T, time.Since(began), 10*time.Minute, "the manager never comes to rest")
+	}
+	<-recorded
+	before, forRestart := writesOf(c), writesOf(c).since(stopped)
+	<-time.After(30 * time.Second)
+	atRest, slowest, verdict := writesOf(c).since(before), served.quantile(1), ""
+	memory = managerMiB(c.T, "VmHWM")
+	if want.serving > 0 {
+		verdict = fmt.Sprintf("%g s\t%s", want.serving.Seconds(), met(slowest <= want.serving))
+	}
+
+	note(what+"the manager's peak and resting memory", fmt.Sprintf("%.0f MiB, %.0f MiB", memory, managerMiB(c.T, "VmRSS")),
+		"", fmt.Sprintf("%g MiB\t%s", want.memoryMiB, met(memory <= want.memoryMiB)))
+	note(what+"writes in 30 s at rest", atRest.String(), "", "none\t"+met(len(atRest) == 0))
+	note(what+"writes for a restart and ten turns", forRestart.String(), "", "")
+	note(what+"restart to the last of ten turns", short(slowest), "listing them "+short(listing), verdict)
+	note(what+"the manager's CPU for a restart", short(cpu), "", "")
+	return memory, cpu
 }

@@ -88,10 +88,12 @@ func storedBytes(c *scenario.Case, group, resource, name string) int {
 func BenchmarkPodsFootprint(b *testing.B) {
 	c := start(b, demo)
 	c.Agent("a")
+	before := quiet(c)
 	count := func(what string, do func()) float64 {
-		before := quiet(c)
 		do()
-		made := quiet(c).since(before)
+		after := quiet(c)
+		made := maps.Clone(after).since(before)
+		before = after
 		require.Contains(b, made, "agentsessions/status", "the counters must see writes, or their silence elsewhere means nothing")
 		b.Logf("writes for %s: %s", what, made)
 		return made["agentsessions/status"]

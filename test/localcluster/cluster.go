@@ -19,6 +19,7 @@ import (
 
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
@@ -26,6 +27,7 @@ import (
 
 	"parley.dev/parley/internal/operator"
 	"parley.dev/parley/test/model"
+	"parley.dev/parley/test/unwatched"
 )
 
 // Options configures a cluster.
@@ -109,6 +111,9 @@ func (c *Cluster) Stop() (err error) {
 	return errors.Join(err, removeAll(c.dir))
 }
 
+// EtcdURL is where etcd serves its clients, with no authentication.
+func (c *Cluster) EtcdURL() string { return c.plane.ControlPlane.Etcd.URL.String() }
+
 // Kubectl is the path of the kubectl that goes with the cluster.
 func (c *Cluster) Kubectl() string { return c.bin("tools", "kubectl") }
 
@@ -184,7 +189,7 @@ func (c *Cluster) startControlPlane() (err error) {
 // startNode starts what stands in for the rest of Kubernetes.
 func (c *Cluster) startNode(ctx context.Context) error {
 	node, err := ctrl.NewManager(c.Config, ctrl.Options{
-		Scheme: c.client.Scheme(), Metrics: metrics.Options{BindAddress: "0"},
+		Scheme: c.client.Scheme(), Metrics: metrics.Options{BindAddress: "0"}, Cache: cache.Options{DefaultLabelSelector: unwatched.Selector()},
 		Controller: config.Controller{SkipNameValidation: new(true), MaxConcurrentReconciles: 4},
 	})
 	if err != nil {

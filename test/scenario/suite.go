@@ -25,6 +25,7 @@ import (
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/internal/operator"
 	"parley.dev/parley/test/model"
+	"parley.dev/parley/test/unwatched"
 )
 
 // Suite is the cluster that a package's tests share.
@@ -57,7 +58,7 @@ func Connect(ctx context.Context, kubectl, kubeconfig string) (*Suite, error) {
 	if s.Client, err = client.NewWithWatch(s.Config, client.Options{Scheme: scheme}); err != nil {
 		return nil, err
 	}
-	caches, err := cache.New(s.Config, cache.Options{Scheme: scheme})
+	caches, err := cache.New(s.Config, cache.Options{Scheme: scheme, DefaultLabelSelector: unwatched.Selector()})
 	if err != nil {
 		return nil, err
 	}

@@ -22,8 +22,20 @@ usage:
   days: 400
   records: 10000
 
+# The bucket in which sleeping sessions hibernate.
+snapshots:
+  # s3://BUCKET?region=REGION, gs://BUCKET or azblob://CONTAINER?storage_account=ACCOUNT. Empty leaves each session its volume.
+  url: ""
+  # A Secret of the release's namespace. For S3 and Azure its keys are environment variables, and for Google it has key.json.
+  # Empty uses the platform's identity: see manager.serviceAccountAnnotations.
+  secretName: ""
+  # How long a deleted session's snapshot is kept, from 1s to 87600h.
+  grace: 168h
+
 manager:
   replicas: 2
+  # For example, {eks.amazonaws.com/role-arn: ARN}. Azure also needs podLabels: {azure.workload.identity/use: "true"}.
+  serviceAccountAnnotations: {}
   # For a cluster whose API server cannot reach pods. Each replica then takes these ports on a node of its own.
   hostNetwork: false
   ports: {live: 8443, knock: 7444, metrics: 8080, probes: 8081}

@@ -105,6 +105,7 @@ const everything = `
 gateway: {enabled: true}
 metrics: {podMonitor: {enabled: true}, prometheusRule: {enabled: true}, dashboard: {enabled: true}}
 tracing: {endpoint: "http://collector:4318"}
+snapshots: {url: "s3://sessions"}
 `
 
 func TestTheReleaseCanBeInAnyNamespaceAndServeIt(t *testing.T) {
@@ -205,6 +206,12 @@ func effects() map[string]effect {
 		"gateway.origins": {
 			`["https://a.example.com","https://b.example.com"]`, gateway, "-origins=https://a.example.com,https://b.example.com",
 		},
+		"manager.serviceAccountAnnotations": {
+			`{"a":"b"}`, "ServiceAccount ops/parley-manager", "  annotations:\n    a: b\n",
+		},
+		"snapshots.url":                  {`"s3://b/f?region=r&fips=true"`, manager, "- -snapshot-url=s3://b/f?region=r&fips=true\n"},
+		"snapshots.secretName":           {`"keys"`, manager, "envFrom:\n        - secretRef:\n            name: keys\n"},
+		"snapshots.grace":                {`"1h30m"`, manager, "- -snapshot-grace=1h30m\n"},
 		"gateway.tlsSecretName":          {`"tls"`, gateway, "secretName: tls"},
 		"gateway.service.type":           {`"NodePort"`, service, "type: NodePort"},
 		"gateway.service.annotations":    {`{"a":"b"}`, service, "    a: b"},
@@ -309,6 +316,13 @@ func TestAWrongValueIsRefusedByName(t *testing.T) {
 		"gateway: {origins: [example.com]}":                        "origins",
 		"gateway: {hosts: ['example.com:443']}":                    "hosts",
 		"tracing: {endpoint: 'collector:4317'}":                    "endpoint",
+		"snapshots: {url: 'file:///snapshots'}":                    "snapshots/url",
+		"snapshots: {url: 's3://key:secret@sessions'}":             "snapshots/url",
+		"snapshots: {secretName: keys}":                            "needs snapshots.url",
+		"snapshots: {grace: 7d}":                                   "snapshots/grace",
+		"snapshots: {grace: 999ms}":                                "from 1s to 87600h",
+		"snapshots: {grace: 87600h1ms}":                            "from 1s to 87600h",
+		"snapshots: {grace: 99999999999h}":                         "from 1s to 87600h",
 		"{gateway: {enabled: true}, namespaces: [a]}":              "gateway.namespace",
 		"{metrics: {enabled: false, podMonitor: {enabled: true}}}": "need metrics.enabled",
 	} {

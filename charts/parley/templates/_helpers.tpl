@@ -37,6 +37,11 @@ labels:
 {{- define "parley.deployment" -}}
 {{- $values := (index . 0).Values }}
 {{- $component := get $values (index . 1) }}
+{{- $annotations := deepCopy (default dict $component.podAnnotations) }}
+{{- /* A platform gives a pod its identity when the pod is made, so a change of identity must replace the pods. */}}
+{{- with $component.serviceAccountAnnotations }}
+{{- $_ := set $annotations "checksum/service-account" (toJson . | sha256sum) }}
+{{- end }}
 {{- $name := print "parley-" (index . 1) -}}
 replicas: {{ $component.replicas }}
 selector:
@@ -49,7 +54,7 @@ template:
       {{- with $component.podLabels }}
       {{- toYaml . | nindent 6 }}
       {{- end }}
-    {{- with $component.podAnnotations }}
+    {{- with $annotations }}
     annotations:
       {{- toYaml . | nindent 6 }}
     {{- end }}

@@ -1,3 +1,14 @@
+{{- $snapshots := .Values.snapshots }}
+{{- $google := hasPrefix "gs://" (default "" $snapshots.url) }}
+{{- if and $snapshots.secretName (not $snapshots.url) }}
+{{- fail "snapshots.secretName needs snapshots.url" }}
+{{- end }}
+{{- /* A template can read a duration only by adding it to a date. One that is too long to read adds nothing. */}}
+{{- $start := now }}
+{{- $end := dateModify $snapshots.grace $start }}
+{{- if or ($end.Before (dateModify "1s" $start)) ($end.After (dateModify "87600h" $start)) }}
+{{- fail "snapshots.grace must be from 1s to 87600h" }}
+{{- end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -15,6 +26,17 @@ spec:
       dnsPolicy: ClusterFirstWithHostNet
       {{- end }}
       serviceAccountName: parley-manager
+      {{- with $snapshots.secretName }}
+      volumes:
+      - name: bucket
+        secret:
+          secretName: {{ quote . }}
+          {{- if $google }}
+          # Without this key the pod does not start. Google's driver would only print a warning.
+          items:
+          - {key: key.json, path: key.json}
+          {{- end }}
+      {{- end }}
       containers:
       - {{ include "parley.container" (list $ "manager") | indent 8 | trim }}
         args:
@@ -49,11 +71,26 @@ spec:
         {{- if ne (int .Values.usage.records) 10000 }}
         - -usage-records={{ int .Values.usage.records }}
         {{- end }}
+        {{- with $snapshots.url }}
+        - {{ print "-snapshot-url=" . | quote }}
+        {{- end }}
+        {{- if ne $snapshots.grace "168h" }}
+        - -snapshot-grace={{ $snapshots.grace }}
+        {{- end }}
         {{- if .Values.tracing.content }}
         - -trace-content
         {{- end }}
         {{- with .Values.manager.extraArgs }}
         {{- toYaml . | nindent 8 }}
+        {{- end }}
+        {{- with $snapshots.secretName }}
+        volumeMounts:
+        - {name: bucket, mountPath: /etc/parley/bucket, readOnly: true}
+        {{- if not $google }}
+        envFrom:
+        - secretRef:
+            name: {{ quote . }}
+        {{- end }}
         {{- end }}
         env:
         - name: POD_IP
@@ -64,6 +101,10 @@ spec:
           valueFrom:
             fieldRef:
               fieldPath: metadata.namespace
+        {{- if and $google $snapshots.secretName }}
+        - name: GOOGLE_APPLICATION_CREDENTIALS
+          value: /etc/parley/bucket/key.json
+        {{- end }}
         {{- with .Values.manager.extraEnv }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

@@ -76,10 +76,21 @@ func TestNoProgramLinksALibraryThatItHasNoUseFor(t *testing.T) {
 }
 
 func TestOnlyTheManagerLinksACloudsSDK(t *testing.T) {
-	const clouds = `(?m)^(gocloud\.dev|cloud\.google\.com|github\.com/aws|github\.com/Azure/azure-sdk)`
-	assert.Regexp(t, clouds, list(t, "-deps", module+"cmd/manager"))
-	for _, program := range []string{"runner", "sandbox", "gateway", "triggers", "kubectl-parley"} {
-		assert.NotRegexp(t, clouds, list(t, "-deps", module+"cmd/"+program), program)
+	linked := map[string]string{}
+	for program, folders := range trees {
+		linked[program] = "\n" + list(t, "-deps", module+folders[0])
+	}
+	for _, sdk := range []string{
+		"gocloud.dev/", "github.com/aws/", "github.com/Azure/azure-sdk-for-go/", "github.com/AzureAD/",
+		"cloud.google.com/", "google.golang.org/api/", "github.com/googleapis/", "golang.org/x/oauth2/google",
+	} {
+		var programs []string
+		for program, packages := range linked {
+			if strings.Contains(packages, "\n"+sdk) {
+				programs = append(programs, program)
+			}
+		}
+		assert.Equal(t, []string{"manager"}, programs, sdk)
 	}
 }
 

@@ -166,6 +166,7 @@ func (c *census) read(agents []v1alpha1.Agent) map[tally]int {
 		}
 		counts[tally{hibernating, name, string(v1alpha1.HibernationHibernated)}] = 0
 		counts[tally{keepingClaim, name, v1alpha1.ReasonSaveFailed}] = 0
+		counts[tally{keepingClaim, name, v1alpha1.ReasonBucketUnavailable}] = 0
 		if size := agent.Spec.WarmPool.Size; size > 0 {
 			counts[tally{poolSize, name, ""}] = int(size)
 			counts[tally{poolReady, name, ""}] = int(cmp.Or(agent.Status.WarmPool, &v1alpha1.WarmPoolStatus{}).Ready)

@@ -258,3 +258,54 @@ tests:
       exp_annotations:
         summary: The manager keeps failing to write AgentUsages.
         description: Budgets still hold, and the usage waits in the sessions. The manager's log has the cause.
+
+- name: a claim must be kept for a failure, whichever it is, and for long
+  interval: 1m
+  input_series:
+  - {series: 'parley_sessions_keeping_claim{namespace="team",agent="failing",reason="SaveFailed"}', values: 1x19 0x20}
+  - {series: 'parley_sessions_keeping_claim{namespace="team",agent="failing",reason="BucketUnavailable"}', values: 0x19 1x20}
+  - {series: 'parley_sessions_keeping_claim{namespace="team",agent="mended",reason="BucketUnavailable"}', values: 9x19 0x20}
+  - {series: 'parley_sessions_keeping_claim{namespace="team",agent="waiting",reason="UnfinishedTurn"}', values: 1x40}
+  - {series: 'parley_sessions_keeping_claim{namespace="team",agent="busy",reason="Saving"}', values: 4x40}
+  alert_rule_test:
+  - {alertname: ParleyHibernationFailing, eval_time: 25m}
+  - alertname: ParleyHibernationFailing
+    eval_time: 35m
+    exp_alerts:
+    - exp_labels: {namespace: team, agent: failing, severity: warning}
+      exp_annotations:
+        summary: Sessions of team/failing cannot be saved to the bucket.
+        description: They keep their volumes, and still work. The message of each one's condition Hibernated gives the cause.
+
+- name: a short outage of the bucket is no alert
+  interval: 1m
+  input_series:
+  - {series: 'parley_snapshot_failures_total{namespace="team",operation="restore",reason="SnapshotLost"}', values: 0+2x30 60x20}
+  - {series: 'parley_snapshot_failures_total{namespace="team",operation="save",reason="BucketUnavailable"}', values: 0+9x5 45x45}
+  alert_rule_test:
+  - {alertname: ParleySnapshotMovesFailing, eval_time: 12m}
+  - {alertname: ParleySnapshotMovesFailing, eval_time: 45m}
+  - alertname: ParleySnapshotMovesFailing
+    eval_time: 25m
+    exp_alerts:
+    - exp_labels: {namespace: team, operation: restore, reason: SnapshotLost, severity: warning}
+      exp_annotations:
+        summary: 'Attempts to restore snapshots of team keep failing: SnapshotLost.'
+        description: A session does not wake until its restore succeeds. See the sessions' conditions, and the manager's log.
+
+- name: sweeps are an alert from the second failure until one succeeds, in any replica
+  interval: 5m
+  input_series:
+  - {series: 'parley_snapshot_sweeps_total{pod="a",outcome="Failed"}', values: 0x1 1x11 2x11 3x30}
+  - {series: 'parley_snapshot_sweeps_total{pod="a",outcome="OK"}', values: 0x56}
+  - {series: 'parley_snapshot_sweeps_total{pod="b",outcome="OK"}', values: 0x37 1x18}
+  alert_rule_test:
+  - {alertname: ParleySnapshotSweepsFailing, eval_time: 1h}
+  - {alertname: ParleySnapshotSweepsFailing, eval_time: 3h15m}
+  - alertname: ParleySnapshotSweepsFailing
+    eval_time: 1h30m
+    exp_alerts:
+    - exp_labels: {severity: warning}
+      exp_annotations:
+        summary: The hourly sweep of the bucket keeps failing.
+        description: Snapshots of deleted sessions may stay past their time. The manager's log has the cause.

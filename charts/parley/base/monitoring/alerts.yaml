@@ -128,3 +128,29 @@ groups:
     annotations:
       summary: Spans keep being lost at the step {{ $labels.step }}.
       description: Turns are not affected. The manager's log has the cause.
+
+  # A session's saves may be an hour apart, so this goes by its condition and not by the count of failures.
+  - alert: ParleyHibernationFailing
+    expr: sum by (namespace, agent) (parley_sessions_keeping_claim{reason=~"BucketUnavailable|SaveFailed"}) > 0
+    for: 30m
+    labels: {severity: warning}
+    annotations:
+      summary: Sessions of {{ $labels.namespace }}/{{ $labels.agent }} cannot be saved to the bucket.
+      description: They keep their volumes, and still work. The message of each one's condition Hibernated gives the cause.
+
+  - alert: ParleySnapshotMovesFailing
+    expr: sum by (namespace, operation, reason) (increase(parley_snapshot_failures_total[10m])) > 0
+    for: 20m
+    labels: {severity: warning}
+    annotations:
+      summary: 'Attempts to {{ $labels.operation }} snapshots of {{ $labels.namespace }} keep failing: {{ $labels.reason }}.'
+      description: A session does not wake until its restore succeeds. See the sessions' conditions, and the manager's log.
+
+  - alert: ParleySnapshotSweepsFailing
+    expr: |
+      sum(increase(parley_snapshot_sweeps_total{outcome="Failed"}[4h])) >= 2
+      unless sum(increase(parley_snapshot_sweeps_total{outcome="OK"}[4h])) > 0
+    labels: {severity: warning}
+    annotations:
+      summary: The hourly sweep of the bucket keeps failing.
+      description: Snapshots of deleted sessions may stay past their time. The manager's log has the cause.

@@ -90,6 +90,10 @@ func parseURL(rawURL string) (*url.URL, error) {
 	if len(prefix) > maxPrefixBytes || !plainPrefix.MatchString(prefix) {
 		return nil, fmt.Errorf("its folder may have at most %d letters, digits and characters of . _ - = /", maxPrefixBytes)
 	}
+	// What is read has checksums of Parley's. The SDK would log a line that is not JSON for each answer that lacks its own.
+	if location.Scheme == s3blob.Scheme {
+		query.Set("response_checksum_validation", "when_required")
+	}
 	query.Del("prefix")
 	if prefix != "" {
 		query.Set("prefix", prefix+"/")

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"parley.dev/parley/api/v1alpha1"
+	"parley.dev/parley/test/scenario"
 )
 
 func TestAnAdopterThatNeverWakesOutlastsTheSnapshotThatItAdopted(t *testing.T) {
@@ -26,5 +27,6 @@ func TestAnAdopterThatNeverWakesOutlastsTheSnapshotThatItAdopted(t *testing.T) {
 
 	retained := heir.Get()
 	c.Delete(retained)
-	stillHasItsNote(c.Session("next", "a", adopting(retained)))
+	next := c.Session("next", "a", adopting(retained), scenario.Turn("read", "run: cat note"))
+	assert.Equal(t, "kept\n", next.Completed("read").Output)
 }

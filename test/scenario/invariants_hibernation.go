@@ -38,11 +38,12 @@ func (r *rules) hibernation(status *v1alpha1.AgentSessionStatus) {
 
 func (r *rules) hibernationStep(before, after *v1alpha1.AgentSession) {
 	from, to := before.Status.HibernationState(), after.Status.HibernationState()
-	adopts := after.Spec.Storage.ExistingSnapshot != "" && before.Status.JournalID == "" && from == "" && to == v1alpha1.HibernationWaking
+	adopts := after.Spec.Storage.ExistingSnapshot != "" && before.Status.JournalID == "" && from == "" && after.Status.Snapshot() != nil
 	r.must(from == to || adopts || slices.Contains(nextStates[from], to),
 		fmt.Sprintf("the states of hibernation come in order (%q to %q)", from, to))
 	if was, is := before.Status.Snapshot(), after.Status.Snapshot(); was != nil && is != nil {
-		r.must(*was == *is, "a snapshot is never replaced by another")
+		copied := was.Session != after.UID && is.Session == after.UID && was.ID == is.ID && was.Bytes == is.Bytes
+		r.must(*was == *is || copied, "a snapshot is never replaced by another")
 		r.must(before.Status.JournalSequence == after.Status.JournalSequence, "the journal stands still while a snapshot has it")
 	}
 }

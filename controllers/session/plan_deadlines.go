@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/controllers/session/children"
@@ -63,9 +64,11 @@ func deadlinesOf(seen observation) (due deadlines) {
 }
 
 // ttlOf is for a session that has a ttlAfterIdle. A shell or a copy leaves its mark on the claim, and may have left files.
+// A claim that was restored lacks the marks of the one before it.
 func ttlOf(session *v1alpha1.AgentSession, claim *corev1.PersistentVolumeClaim) time.Duration {
 	ttl := session.Spec.TTLAfterIdle.Duration
-	if !session.Disposable() || claim == nil || !markOf(claim, children.AnnotationTransferUntil).IsZero() {
+	if !session.Disposable() || claim == nil || !markOf(claim, children.AnnotationTransferUntil).IsZero() ||
+		metav1.HasAnnotation(claim.ObjectMeta, children.AnnotationRestored) {
 		return ttl
 	}
 	return min(ttl, session.Spec.IdleTimeout.Duration+disposableRest)

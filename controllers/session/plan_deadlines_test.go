@@ -25,8 +25,13 @@ func TestADisposableSessionExpiresSoonUnlessSomeoneHasUsedIt(t *testing.T) {
 		"given a file": {func(_ *v1alpha1.AgentSession, c *claim) {
 			c.Annotations = map[string]string{children.AnnotationTransferUntil: "2020-01-01T00:00:00Z"}
 		}, day},
+		"woken from the bucket": {func(s *v1alpha1.AgentSession, c *claim) {
+			beginWaking(s, &v1alpha1.Snapshot{}, time.Now())
+			*c = *children.Claim(s)
+		}, day},
 	} {
-		session, volume := sessionFrom(t, "{spec: {ttlAfterIdle: 24h, idleTimeout: 5m}, status: {turnCount: 1}}"), &claim{}
+		session := sessionFrom(t, "{spec: {ttlAfterIdle: 24h, idleTimeout: 5m, storage: {size: 1Gi}}, status: {turnCount: 1}}")
+		volume := children.Claim(session)
 		session.MarkDisposable()
 		test.use(session, volume)
 		assert.Equal(t, test.want, ttlOf(session, volume), name)

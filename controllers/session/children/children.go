@@ -23,6 +23,8 @@ const (
 	AnnotationSessionUID = "parley.dev/session-uid"
 	// AnnotationAsked is the size and class that a claim was made for, before the cluster's defaults.
 	AnnotationAsked = "parley.dev/storage"
+	// AnnotationRestored marks a claim that a session woke onto from the bucket.
+	AnnotationRestored = "parley.dev/restored"
 	// AnnotationShape is the digest of the Shape that a pod was built from.
 	AnnotationShape = "parley.dev/shape"
 	// AnnotationRunnerImage is the runner's image as it was asked for, before any webhook rewrote it.
@@ -116,6 +118,9 @@ func Claim(session *v1alpha1.AgentSession) *corev1.PersistentVolumeClaim {
 	claim.Annotations = map[string]string{
 		AnnotationSessionUID: string(session.UID),
 		AnnotationAsked:      strings.TrimSpace(storage.Size.String() + " " + storage.StorageClassName),
+	}
+	if session.Status.Snapshot() != nil {
+		claim.Annotations[AnnotationRestored] = "true"
 	}
 	if session.Private() {
 		claim.Annotations[v1alpha1.AnnotationOwner] = session.Spec.Owner

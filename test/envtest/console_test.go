@@ -16,5 +16,5 @@ func TestConsole(t *testing.T) {
 	suite.Parallel(t)
 	plugin, err := pluginFolder()
 	require.NoError(t, err)
-	localsuite.Playwright(t, cluster, plugin, strings.Fields(*playwright)...)
+	localsuite.Playwright(t, cluster, plugin, nil, strings.Fields(*playwright)...)
 }

@@ -2,6 +2,7 @@ package hibernation
 
 import (
 	"bytes"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -112,5 +113,12 @@ func TestConsole(t *testing.T) {
 	suite.Parallel(t)
 	folder, err := pluginFolder()
 	require.NoError(t, err)
-	localsuite.Playwright(t, cluster, folder, "--project=hibernation")
+	// A restore from a folder of the bucket waits for as long as a request for that folder stays open.
+	holder := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		held := store.Hold("GET", strings.TrimPrefix(r.URL.Path, "/"), volume)
+		defer held.End()
+		assert.NoError(t, http.NewResponseController(w).Flush())
+		<-r.Context().Done()
+	}))
+	localsuite.Playwright(t, cluster, folder, []string{"HOLD_RESTORE_URL=" + holder}, "--project=hibernation")
 }

@@ -27,12 +27,13 @@ func BuildPlugin(cluster *localcluster.Cluster) (folder string, err error) {
 
 // Playwright runs the tests in console/test against a cluster. Each makes a namespace, and runs the plugin's gateway for it.
 // The caller's package must be directly below test.
-func Playwright(t *testing.T, cluster *localcluster.Cluster, pluginFolder string, args ...string) {
+func Playwright(t *testing.T, cluster *localcluster.Cluster, pluginFolder string, env []string, args ...string) {
 	cmd := exec.CommandContext(t.Context(), "../../hack/console.sh", append([]string{"test"}, args...)...)
 	cmd.Env = append(os.Environ(),
 		"PATH="+pluginFolder+string(filepath.ListSeparator)+os.Getenv("PATH"), "KUBECACHEDIR="+t.TempDir(),
 		"TEST_KUBECONFIG="+cluster.Kubeconfig, "MODEL_URL="+cluster.Model.URL, "MODEL_CLUSTER_URL="+model.ClusterURL,
 	)
+	cmd.Env = append(cmd.Env, env...)
 	cmd.Stdout, cmd.Stderr = t.Output(), t.Output()
 	require.NoError(t, cmd.Run())
 }

@@ -1,4 +1,4 @@
-// A test's own namespace in the cluster that TestConsole, in test/envtest, has started.
+// A test's own namespace in the cluster that TestConsole, in test/envtest or test/hibernation, has started.
 
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
@@ -23,7 +23,7 @@ export const turns = (...prompts: string[]) => ({ turns: prompts.map((prompt, at
 
 export function setting(name: string): string {
   const value = process.env[name];
-  if (!value) throw new Error(`${name} is not set: run these tests with go test ./test/envtest -run TestConsole`);
+  if (!value) throw new Error(`${name} is not set: run these tests with go test ./test/envtest ./test/hibernation -run TestConsole`);
   return value;
 }
 

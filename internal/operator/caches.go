@@ -84,6 +84,8 @@ func (i *informer) list(ctx context.Context, _ metav1.ListOptions) (runtime.Obje
 			return nil
 		})
 	})
+	// A list that outlasts its version starts again. The default would ask for everything in one answer, which may not fit in memory.
+	pages.FullListIfExpired = false
 	all, _, err := pages.ListWithAlloc(ctx, metav1.ListOptions{})
 	return all, err
 }

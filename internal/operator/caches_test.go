@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -46,4 +47,17 @@ func TestARelistComesInPagesAndSharesWhatHasNotChanged(t *testing.T) {
 	assert.Nil(t, second[0].ManagedFields)
 	assert.Same(t, &first[0].Finalizers[0], &second[0].Finalizers[0])
 	assert.Equal(t, []string{"after"}, second[1].Finalizers)
+}
+
+func TestAListThatExpiresNeverAsksForEverythingAtOnce(t *testing.T) {
+	source := &toolscache.ListWatch{ListFunc: func(options metav1.ListOptions) (runtime.Object, error) {
+		assert.Positive(t, options.Limit)
+		if options.Continue != "" {
+			return nil, apierrors.NewResourceExpired("compacted")
+		}
+		return &corev1.PodList{ListMeta: metav1.ListMeta{Continue: "1"}}, nil
+	}}
+	i := cacheOptions(nil, Program{}).NewInformer(source, &corev1.Pod{}, 0, nil).(*informer)
+	_, err := i.list(t.Context(), metav1.ListOptions{})
+	assert.True(t, apierrors.IsResourceExpired(err), err)
 }

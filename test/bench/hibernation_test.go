@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -47,10 +48,13 @@ func BenchmarkPodsHibernatedWake(b *testing.B) {
 	var floors, woken samples
 	for i := range wakes {
 		s := expect(c, fmt.Sprint("s", i))
+		syscall.Sync()
 		spread(i, wakes)
 		cold := timed(func() { s.create("a") })
 		floors = append(floors, cold+timedInside(s.Session, ":", fmt.Sprintf("%s %s | tar -x", bucket.Curl, archive)))
 		s.Hibernate()
+		// A wake syncs its filesystem, which here also has what the floor and the bucket have just written.
+		syscall.Sync()
 		spread(i, wakes)
 		woken = append(woken, s.turn(""))
 		require.Equal(b, want, s.Shell(sum))
@@ -69,8 +73,10 @@ func withBucket(c *scenario.Case) (store *seaweed.Server, restart func(flags ...
 		store.Stop()
 	})
 	direct := strings.Replace(store.URL(""), url.QueryEscape(store.Endpoint), url.QueryEscape(store.DirectEndpoint), 1)
+	// A process has no container, so it is given the soft limit that the manager derives from its default 1 GiB.
+	env := append(store.Env(), "GOMEMLIMIT=870MiB")
 	restart = func(flags ...string) {
-		cluster.Manager.RestartIn(store.Env(), append(flags, "-snapshot-url="+direct)...)
+		cluster.Manager.RestartIn(env, append(flags, "-snapshot-url="+direct)...)
 	}
 	restart()
 	c.AwaitLiveAPI()
@@ -86,7 +92,20 @@ func prose(seed, size int) string {
 	return text.String()
 }
 
-// The floor is a signed GET, straight from the bucket, of an object that has the same bytes as the answer.
+// download gets a URL with nothing but the standard library, on a connection that is kept.
+func download(t testing.TB, address string) []byte {
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil)
+	require.NoError(t, err)
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	require.NoError(t, err)
+	require.Equal(t, http.StatusOK, response.StatusCode)
+	return body
+}
+
+// The floor is a GET of a presigned URL, straight from the bucket, of an object that has the same bytes as the answer.
 func BenchmarkLocalHibernatedTranscript(b *testing.B) {
 	c := start(b, local)
 	store, _ := withBucket(c)
@@ -108,6 +127,9 @@ func BenchmarkLocalHibernatedTranscript(b *testing.B) {
 		require.Len(b, page.Messages, messages)
 		s.Hibernate()
 		require.NoError(b, objects.WriteAll(b.Context(), "floor", []byte(awake), nil))
+		plain, err := objects.SignedURL(b.Context(), "floor", nil)
+		require.NoError(b, err)
+		require.Equal(b, awake, string(download(b, plain)))
 
 		var body string
 		firstRead := timed(func() { body = transcript() })
@@ -115,10 +137,7 @@ func BenchmarkLocalHibernatedTranscript(b *testing.B) {
 		var reads, gets samples
 		for range 100 {
 			reads = append(reads, timed(func() { transcript() }))
-			gets = append(gets, timed(func() {
-				_, err := objects.ReadAll(b.Context(), "floor")
-				require.NoError(b, err)
-			}))
+			gets = append(gets, timed(func() { download(b, plain) }))
 		}
 		require.Empty(b, s.Pods())
 		what := fmt.Sprintf("A hibernated transcript of %d messages, %d KB", messages, len(awake)/1000)

@@ -108,7 +108,7 @@ func BenchmarkLocalThroughput(b *testing.B) {
 			})
 			atFirst := serverCPU(c)
 			bare, patches := flatOut(n, 10*time.Second, func(i int) time.Duration { return writers[i]() })
-			between, cpu := serverCPU(c), managerCPU(b)
+			before, between, cpu := writesOf(c), serverCPU(c), managerCPU(b)
 			rate, took := flatOut(n, 20*time.Second, func(i int) time.Duration {
 				return timed(func() { sessions[i].completed(sessions[i].send(1, "Hello.", "")) })
 			})
@@ -121,6 +121,7 @@ func BenchmarkLocalThroughput(b *testing.B) {
 			note(what+"the manager's CPU for a turn", short(cpu/time.Duration(len(took))), "", "")
 			note(what+"the API server's CPU for a turn", short(forTurn),
 				fmt.Sprintf("%.2f ms for a patch, %.0f ×", forPatch.Seconds()*1000, forTurn.Seconds()/forPatch.Seconds()), "")
+			note(fmt.Sprintf("%swrites for those %d turns", what, len(took)), writesOf(c).since(before).String(), "", "")
 			together(n, 8, func(i int) { sessions[i].patch(`"turns":null`) })
 			between, cpu = serverCPU(c), managerCPU(b)
 			postedRate, posts := flatOut(n, 20*time.Second, func(i int) time.Duration { return sessions[i].postedTurn() })
@@ -172,7 +173,7 @@ func BenchmarkLocalManySessions(b *testing.B) {
 	}
 }
 
-// restartTargets has no target for the time to serve if that is zero.
+// restartTargets has no target for the time to serve if that is zero, and that time then gets no floor.
 type restartTargets struct {
 	memoryMiB float64
 	serving   time.Duration
@@ -182,7 +183,10 @@ type restartTargets struct {
 func restartAmong(c *scenario.Case, what string, live []*watched, restart func(), want restartTargets) (memory float64, cpu time.Duration) {
 	// The sessions are sent their turns as the manager starts, so each waits for its link.
 	served := make(samples, 10)
-	stopped, listing := quiet(c), timed(func() { listAll(c) })
+	stopped, listing := quiet(c), ""
+	if want.serving > 0 {
+		listing = "listing them " + short(timed(func() { listAll(c) }))
+	}
 	began := time.Now()
 	restart()
 	together(10, 10, func(i int) {
@@ -209,7 +213,7 @@ func restartAmong(c *scenario.Case, what string, live []*watched, restart func()
 		"", fmt.Sprintf("%g MiB\t%s", want.memoryMiB, met(memory <= want.memoryMiB)))
 	note(what+"writes in 30 s at rest", atRest.String(), "", "none\t"+met(len(atRest) == 0))
 	note(what+"writes for a restart and ten turns", forRestart.String(), "", "")
-	note(what+"restart to the last of ten turns", short(slowest), "listing them "+short(listing), verdict)
+	note(what+"restart to the last of ten turns", short(slowest), listing, verdict)
 	note(what+"the manager's CPU for a restart", short(cpu), "", "")
 	return memory, cpu
 }

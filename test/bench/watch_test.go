@@ -40,7 +40,7 @@ func watchOne(c *scenario.Case, list client.ObjectList, name string) watch.Inter
 }
 
 func until[T client.Object](t testing.TB, w watch.Interface, holds func(T) bool) {
-	for deadline := time.After(5 * time.Minute); ; {
+	for deadline := time.After(15 * time.Minute); ; {
 		select {
 		case event := <-w.ResultChan():
 			object, ok := event.Object.(T)

@@ -161,8 +161,12 @@ func (c *Cluster) startControlPlane() (err error) {
 		return errors.New("missing: kube-apiserver and etcd. Run hack/tools.sh envtest")
 	}
 	c.plane = &envtest.Environment{
-		BinaryAssetsDirectory: c.bin("tools"), UseExistingCluster: new(false), ControlPlaneStartTimeout: 2 * time.Minute,
+		BinaryAssetsDirectory: c.bin("tools"), UseExistingCluster: new(false),
+		ControlPlaneStartTimeout: 2 * time.Minute, ControlPlaneStopTimeout: 2 * time.Minute,
 	}
+	// The default of 2 GiB leaves little room for a benchmark's 100,000 sessions.
+	c.plane.ControlPlane.Etcd = &envtest.Etcd{}
+	c.plane.ControlPlane.Etcd.Configure().Set("quota-backend-bytes", fmt.Sprint(8<<30))
 	// A pod's token needs its service account, whose plugin envtest turns off.
 	c.plane.ControlPlane.GetAPIServer().Configure().
 		Disable("disable-admission-plugins").

@@ -69,6 +69,13 @@ func gatewayOf(c *scenario.Case) func(path, body string) string {
 	}
 }
 
+// leftToHibernate waits for a session that goes to the bucket with no change of its spec.
+func leftToHibernate(s *scenario.Session) *v1alpha1.HibernationStatus {
+	s.T.Helper()
+	s.ForgetReaders()
+	return s.AwaitHibernation(v1alpha1.HibernationHibernated).Hibernation
+}
+
 func TestTheGatewayShowsAHibernatedSessionAndItsWake(t *testing.T) {
 	c := suite.Parallel(t)
 	c.Agent("a")
@@ -77,7 +84,7 @@ func TestTheGatewayShowsAHibernatedSessionAndItsWake(t *testing.T) {
 	s := &scenario.Session{Case: c, Name: "s"}
 	_, err := s.Handle().Post(c.Context(), v1alpha1.Turn{Name: "one", Prompt: "Hello."})
 	require.NoError(t, err)
-	before := s.AwaitHibernation(v1alpha1.HibernationHibernated).Hibernation
+	before := leftToHibernate(s)
 
 	assert.Contains(t, api("sessions/s", ""), `"hibernated":true`)
 	for _, route := range []string{"turns/one", "events", "transcript"} {
@@ -106,14 +113,16 @@ func TestAOneShotResponseGivesUpItsVolumeAndKeepsItsID(t *testing.T) {
 		ID           string
 		Conversation struct{ ID string }
 	}
-	require.NoError(t, json.Unmarshal([]byte(api("responses", `{"model": "a", "input": "Name this chat."}`)), &first))
+	require.NoError(t, json.Unmarshal([]byte(api("responses", `{"model": "a", "input": "Name this chat.", "store": true}`)), &first))
 	s := &scenario.Session{Case: c, Name: first.Conversation.ID}
-	before := s.AwaitHibernation(v1alpha1.HibernationHibernated).Hibernation
+	before := leftToHibernate(s)
+	assert.Empty(t, s.Claims())
 	assert.Contains(t, api("responses/"+first.ID, ""), "You said: Name this chat.")
 	assert.Equal(t, before, s.Get().Status.Hibernation)
 
 	api("responses", `{"input": "Another.", "previous_response_id": "`+first.ID+`"}`)
 	assert.Contains(t, c.AwaitRequest("a", 2).Lines(), "user: Name this chat.")
+	s.ForgetReaders()
 	s.AwaitSleep()
 	s.AwaitHibernation("")
 	assert.Len(t, s.Claims(), 1, "a session that was continued sleeps on its volume")

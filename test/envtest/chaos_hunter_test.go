@@ -100,8 +100,10 @@ func (h *hunter) choose(state v1alpha1.HibernationState, random *rand.Rand) (aim
 	case time.Since(h.lastManagerKill) > managerRespite && !slices.ContainsFunc(hibernationStates, fewer):
 		victims, h.lastManagerKill = []string{victimManager}, time.Now()
 	case state == v1alpha1.HibernationWaking:
-		victims = []string{one, podVictims[random.IntN(2)]}
-	case state == v1alpha1.HibernationReleasing, state != v1alpha1.HibernationHibernated && random.IntN(2) == 0:
+		victims = []string{one, v1alpha1.ContainerRunner, v1alpha1.ContainerSandbox}
+	case state == v1alpha1.HibernationSaving && random.IntN(2) == 0:
+		victims = []string{one, podVictims[random.IntN(len(podVictims))]}
+	case state == v1alpha1.HibernationReleasing, state == v1alpha1.HibernationAwake && random.IntN(2) == 0:
 		victims = []string{one}
 	}
 	for _, victim := range victims {

@@ -215,7 +215,7 @@ func TestResponsesRunTheCallersToolsAndHandOff(t *testing.T) {
 }
 
 func TestUnstoredResponseKeepsItsSessionUntilItsTurnEnds(t *testing.T) {
-	r := newRig(t, scenario.NoWorkspace)
+	r := newRig(t)
 	r.Script("a", weatherIn("Oslo"))
 	question := responses.ResponseInputItemParamOfMessage("Weather?", responses.EasyInputMessageRoleUser)
 	request := responses.ResponseNewParams{

@@ -14,6 +14,10 @@ import (
 
 var allFiles = scenario.Fingerprint(`/workspace "$HOME" /attachments`)
 
+// stopInALargeWrite leaves a process in the bucket's pod that stops SeaweedFS once it has a part of a large object.
+const stopInALargeWrite = `setsid sh -c 'until find /data/objects -name "*.dat" -size +4M | grep -q .; do sleep 0.01; done
+	kill -STOP $(pidof weed); touch /data/stopped' </dev/null >/dev/null 2>&1 &`
+
 // The steps share one bucket, because each change of it restarts the managers.
 func TestASessionHibernatesThroughAKilledManagerAndWakesExactly(t *testing.T) {
 	c := suite.Alone(t)
@@ -31,16 +35,20 @@ func TestASessionHibernatesThroughAKilledManagerAndWakesExactly(t *testing.T) {
 	before, events, transcript := s.Get().Status, s.Events(parley.LogOptions{}), s.Transcript()
 
 	t.Log("Killing the manager in the middle of the save")
-	inBucketsPod := func(script string) { c.MustKubectl("", "exec", bucket.Name, "--", "sh", "-ec", script) }
+	inBucketsPod := func(script string) error {
+		_, err := c.Kubectl("", "exec", bucket.Name, "--", "sh", "-ec", script)
+		return err
+	}
+	require.NoError(t, inBucketsPod(stopInALargeWrite))
 	s.Edit(scenario.HibernateSoon)
 	s.ForgetReaders()
-	inBucketsPod(`timeout 180 sh -c 'until find /data/objects -name "*.dat" -size +4M | grep -q .; do sleep 0.01; done'
-		kill -STOP $(pidof weed)`)
+	s.AwaitHibernation(v1alpha1.HibernationSaving)
+	c.Until("the bucket to be stopped", func() bool { return inBucketsPod("test -e /data/stopped") == nil })
 	require.Equal(t, v1alpha1.HibernationSaving, s.Get().Status.HibernationState())
 	killTheLeader(c)
 	require.Nil(t, s.Get().Status.Snapshot())
 	require.Nil(t, s.Claims()[0].DeletionTimestamp)
-	inBucketsPod("kill -CONT $(pidof weed)")
+	require.NoError(t, inBucketsPod("kill -CONT $(pidof weed)"))
 	s.Hibernate()
 
 	t.Log("Reading it with no pod")
@@ -77,11 +85,12 @@ func TestAHibernatedSessionWakesOnAnotherNodeWhileItsFirstIsDown(t *testing.T) {
 	defer uncordonOthers()
 	c.Agent("a")
 	s := c.Session("s", "a")
-	s.Shell(scenario.AwkwardFiles)
+	require.Equal(t, "made\n", s.Shell(scenario.AwkwardFiles))
 	files := s.Shell(allFiles)
 	require.Equal(t, first, s.Pod().Spec.NodeName)
 	uncordonOthers()
-	journal := s.Hibernate().JournalID
+	journal, events := s.Get().Status.JournalID, s.Events(parley.LogOptions{})
+	s.Hibernate()
 
 	defer func() {
 		docker(c, "start", first)
@@ -90,7 +99,11 @@ func TestAHibernatedSessionWakesOnAnotherNodeWhileItsFirstIsDown(t *testing.T) {
 	docker(c, "kill", first)
 	// Until then the scheduler may still choose it.
 	c.MustKubectl("", "wait", "node", first, "--for=condition=Ready=Unknown", "--timeout=3m")
+	assert.Equal(t, events, s.Events(parley.LogOptions{}))
+	assert.Empty(t, s.Pods())
+
 	assert.Equal(t, files, s.Shell(allFiles))
+	assert.Equal(t, events, s.Events(parley.LogOptions{})[:len(events)])
 	assert.Contains(t, others, s.Pod().Spec.NodeName)
 	assert.Equal(t, journal, s.Get().Status.JournalID)
 }

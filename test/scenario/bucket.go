@@ -27,6 +27,7 @@ type Bucket struct {
 }
 
 // Bucket starts SeaweedFS, and has the managers hibernate sessions to it until the test ends. The test must be Alone.
+// Meanwhile they serve only its namespace, because the bucket goes with the test, and would take the demo's sleepers with it.
 func (c *Case) Bucket() Bucket {
 	c.T.Helper()
 	ports := []int{8333, 18333, 9333, 19333, 8080, 18080, 8888, 18888}
@@ -40,7 +41,7 @@ func (c *Case) Bucket() Bucket {
 		seaweed.Arguments("/data/objects", ports), []string{"-s3.ip.bind=" + pod.Status.PodIP})...)
 
 	c.changeManager(func(manager *corev1.Container) {
-		manager.Args = append(manager.Args, "-snapshot-url="+server.URL(""))
+		manager.Args = append(manager.Args, "-namespaces="+c.Namespace, "-snapshot-url="+server.URL(""))
 		for _, variable := range server.Env() {
 			name, value, _ := strings.Cut(variable, "=")
 			manager.Env = append(manager.Env, corev1.EnvVar{Name: name, Value: value})

@@ -79,7 +79,8 @@ func TestAPrivateSessionsSnapshotIsOnlyEverItsOwners(t *testing.T) {
 	elsewhere := suite.Alone(t)
 	elsewhere.Agent("a", scenario.NoWorkspace)
 	elsewhere.Grant("parley-user", "alice")
-	elsewhere.Private("s", "a", "alice", adopting(source)).AwaitStall(v1alpha1.ReasonSnapshotLost)
+	advice := elsewhere.Private("s", "a", "alice", adopting(source)).AwaitStall(v1alpha1.ReasonSnapshotLost)
+	assert.Contains(t, advice, "the metadata.uid of a session of this namespace")
 
 	again := c.Private("again", "a", "alice", adopting(source))
 	again.AwaitBound()

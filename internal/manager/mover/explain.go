@@ -44,7 +44,7 @@ func explain(err error, operation string, private bool) *link.Problem {
 	switch {
 	case refused == snapshot.FileNotCopyable:
 		return link.Problemf(v1alpha1.ReasonFileNotCopyable,
-			"The session keeps its claim, because a file cannot be copied exactly: %s. It is tried again after it has next been awake.", cause)
+			"The session keeps its claim because of a file: %s. It is tried again after it has next been awake.", cause)
 	case refused != "":
 		return link.Problemf(v1alpha1.ReasonSaveFailed, "The session keeps its claim, because its pod refused the copy (%s): %s.", refused, cause)
 	case isAny(err, errPod, errCluster, bucket.ErrTooLarge):
@@ -68,6 +68,15 @@ func explainRestore(err error, refused snapshot.Cause, cause string) *link.Probl
 		return link.Problemf(v1alpha1.ReasonRunnerUnreachable, "The session cannot be restored for now, because %s.", cause)
 	}
 	return link.Problemf(v1alpha1.ReasonBucketUnavailable, "The session is in the bucket, and wakes when that can be read: %s.", cause)
+}
+
+// nothingToAdopt gives advice of its own for a missing existingSnapshot, whose likely cause is a wrong UID. It leaves other errors alone.
+func nothingToAdopt(err error) error {
+	if !errors.Is(err, bucket.ErrMissing) {
+		return err
+	}
+	return link.Problemf(v1alpha1.ReasonSnapshotLost, "There is no snapshot to adopt: %v. spec.storage.existingSnapshot must be the "+
+		"metadata.uid of a session of this namespace that was hibernated when it was deleted.", err)
 }
 
 func isAny(err error, kinds ...error) bool {

@@ -30,7 +30,7 @@ func (m *Mover) Find(ctx context.Context, session *v1alpha1.AgentSession) State 
 		run: func(ctx context.Context, _ *atomic.Int64) (*bucket.Manifest, error) {
 			record, err := m.Bucket.Record(ctx, folder)
 			if err != nil {
-				return nil, err
+				return nil, nothingToAdopt(err)
 			}
 			if err := checkOwner(record.Owner, owner); err != nil {
 				return nil, err
@@ -46,7 +46,7 @@ func (m *Mover) Find(ctx context.Context, session *v1alpha1.AgentSession) State 
 			}
 			manifest, err := m.Bucket.Latest(ctx, folder)
 			if err != nil {
-				return nil, err
+				return nil, nothingToAdopt(err)
 			}
 			if err := checkOwner(manifest.Owner, owner); err != nil {
 				return nil, err

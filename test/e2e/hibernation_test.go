@@ -12,17 +12,29 @@ import (
 	"parley.dev/parley/test/scenario"
 )
 
-var allFiles = scenario.Fingerprint(`/workspace "$HOME" /attachments`)
+// usualFiles adds a repository whose clone shares its objects, and folders with and without the setgid bit that fsGroup passes on.
+const usualFiles = `set -e; mkdir shared apart; chmod 2770 shared; chmod 00750 apart; mkdir shared/below apart/below
+	echo key > shared/key; chmod 600 shared/key; echo run > apart/tool; chmod 2755 apart/tool
+	git init -q --template= repo; git -C repo -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m one
+	git clone -q --template= repo clone; `
 
 // stopInALargeWrite leaves a process in the bucket's pod that stops SeaweedFS once it has a part of a large object.
 const stopInALargeWrite = `setsid sh -c 'until find /data/objects -name "*.dat" -size +4M | grep -q .; do sleep 0.01; done
 	kill -STOP $(pidof weed); touch /data/stopped' </dev/null >/dev/null 2>&1 &`
 
+// listFiles runs a turn whose output describes every file of the session.
+func listFiles(s *scenario.Session) *v1alpha1.TurnStatus {
+	s.T.Helper()
+	turn := s.Completed(s.Send("run: " + scenario.Fingerprint(`/workspace "$HOME" /attachments`)))
+	require.False(s.T, turn.OutputTruncated, "a list that is cut would hide a difference")
+	return turn
+}
+
 // The steps share one bucket, because each change of it restarts the managers.
 func TestASessionHibernatesThroughAKilledManagerAndWakesExactly(t *testing.T) {
 	c := suite.Alone(t)
 	c.Agent("a")
-	s := c.Session("s", "a", scenario.Turn("make", "run: head -c 40000000 /dev/urandom > large; "+scenario.AwkwardFiles))
+	s := c.Session("s", "a", scenario.Turn("make", "run: head -c 40000000 /dev/urandom > large; "+usualFiles+scenario.AwkwardFiles))
 	bucket := c.Bucket()
 	require.Equal(t, "made\n", s.Completed("make").Output)
 	attachment, err := s.Handle().Attach(c.Context(), "note.txt", strings.NewReader("Attached."))
@@ -30,7 +42,7 @@ func TestASessionHibernatesThroughAKilledManagerAndWakesExactly(t *testing.T) {
 	s.Edit(func(spec *sessionSpec) {
 		spec.Turns = append(spec.Turns, v1alpha1.Turn{Name: "see", Prompt: "See.", Attachments: []v1alpha1.Attachment{attachment}})
 	})
-	files := s.Shell(allFiles)
+	files := listFiles(s).Output
 	require.Contains(t, files, "65532:1000", "the runner's user owns the attachments")
 	before, events, transcript := s.Get().Status, s.Events(parley.LogOptions{}), s.Transcript()
 
@@ -60,7 +72,7 @@ func TestASessionHibernatesThroughAKilledManagerAndWakesExactly(t *testing.T) {
 	})
 
 	t.Log("Waking it")
-	woken := s.Completed(s.Send("run: " + allFiles))
+	woken := listFiles(s)
 	assert.Equal(t, files, woken.Output)
 	assert.Empty(t, woken.Files)
 	assert.Equal(t, events, s.Events(parley.LogOptions{})[:len(events)])
@@ -86,7 +98,7 @@ func TestAHibernatedSessionWakesOnAnotherNodeWhileItsFirstIsDown(t *testing.T) {
 	c.Agent("a")
 	s := c.Session("s", "a")
 	require.Equal(t, "made\n", s.Shell(scenario.AwkwardFiles))
-	files := s.Shell(allFiles)
+	files := listFiles(s).Output
 	require.Equal(t, first, s.Pod().Spec.NodeName)
 	uncordonOthers()
 	journal, events := s.Get().Status.JournalID, s.Events(parley.LogOptions{})
@@ -102,7 +114,7 @@ func TestAHibernatedSessionWakesOnAnotherNodeWhileItsFirstIsDown(t *testing.T) {
 	assert.Equal(t, events, s.Events(parley.LogOptions{}))
 	assert.Empty(t, s.Pods())
 
-	assert.Equal(t, files, s.Shell(allFiles))
+	assert.Equal(t, files, listFiles(s).Output)
 	assert.Equal(t, events, s.Events(parley.LogOptions{})[:len(events)])
 	assert.Contains(t, others, s.Pod().Spec.NodeName)
 	assert.Equal(t, journal, s.Get().Status.JournalID)

@@ -36,7 +36,8 @@ func (c *Case) Bucket() Bucket {
 	server := seaweed.Server{Endpoint: endpoint, AccessKey: rand.Text(), SecretKey: rand.Text()}
 	b := Bucket{Pod: pod, URL: endpoint + "/" + seaweed.Bucket, Curl: fmt.Sprintf(
 		"curl -fsS --aws-sigv4 aws:amz:us-east-1:s3 -u %s:%s -H x-amz-content-sha256:UNSIGNED-PAYLOAD", server.AccessKey, server.SecretKey)}
-	start := `mkdir /data/objects; cd /data/objects; cat > s3.json; setsid weed "$@" </dev/null >../log 2>&1 &`
+	start := `mkdir /data/objects; cd /data/objects; cat > s3.json
+		AWS_EC2_METADATA_DISABLED=true setsid weed "$@" </dev/null >../log 2>&1 &`
 	c.MustKubectl(server.Identities(), slices.Concat([]string{"exec", "-i", pod.Name, "--", "sh", "-ec", start, "sh"},
 		seaweed.Arguments("/data/objects", ports), []string{"-s3.ip.bind=" + pod.Status.PodIP})...)
 

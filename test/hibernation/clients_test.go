@@ -1,13 +1,16 @@
 package hibernation
 
 import (
+	"context"
 	"encoding/json"
 	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -103,6 +106,54 @@ func TestTheGatewayShowsAHibernatedSessionAndItsWake(t *testing.T) {
 	c.Until("the progress", func() bool { return strings.Contains(api("sessions/s", ""), `"waking":"Restoring`) })
 	held.End()
 	assert.NoError(t, <-listed)
+}
+
+type bearer string
+
+func (token bearer) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Set("Authorization", "Bearer "+string(token))
+	return http.DefaultTransport.RoundTrip(r)
+}
+
+func TestAnMCPClientReadsAHibernatedResultAndHearsOfTheWake(t *testing.T) {
+	c := suite.Parallel(t)
+	c.Agent("a")
+	var restoring atomic.Bool
+	url, token := c.Gateway()
+	transport := &sdk.StreamableClientTransport{Endpoint: url + "/mcp", HTTPClient: &http.Client{Transport: bearer(token)}}
+	editor, err := sdk.NewClient(&sdk.Implementation{Name: "editor"}, &sdk.ClientOptions{
+		ProgressNotificationHandler: func(_ context.Context, n *sdk.ProgressNotificationClientRequest) {
+			if strings.HasPrefix(n.Params.Message, "Restoring the session from the bucket") {
+				restoring.Store(true)
+			}
+		},
+	}).Connect(c.Context(), transport, nil)
+	require.NoError(t, err)
+	defer editor.Close()
+	call := func(tool string, arguments map[string]any) map[string]any {
+		arguments["wait_seconds"] = 240
+		result, err := editor.CallTool(c.Context(), &sdk.CallToolParams{Name: tool, Arguments: arguments, Meta: sdk.Meta{"progressToken": "p"}})
+		if err != nil {
+			return map[string]any{"error": err}
+		}
+		outcome, _ := result.StructuredContent.(map[string]any)
+		return outcome
+	}
+	first := call("ask_a", map[string]any{"prompt": "run: echo kept | tee note"})
+	require.Equal(t, "kept\n", first["answer"], first)
+	s := &scenario.Session{Case: c, Name: first["session_id"].(string)}
+	before := s.Hibernate().Hibernation
+	require.Equal(t, first, call("get_result", map[string]any{"session_id": s.Name, "turn_id": first["turn_id"]}))
+	assert.Equal(t, before, s.Get().Status.Hibernation)
+
+	second := make(chan map[string]any, 1)
+	held := holdAt(s, "GET", volume, func() {
+		go func() { second <- call("ask_a", map[string]any{"session_id": s.Name, "prompt": "run: cat note"}) }()
+	})
+	c.Until("the progress", restoring.Load)
+	held.End()
+	assert.Equal(t, "kept\n", (<-second)["answer"])
 }
 
 func TestAOneShotResponseGivesUpItsVolumeAndKeepsItsID(t *testing.T) {

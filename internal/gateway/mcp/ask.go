@@ -32,6 +32,8 @@ type asking struct {
 	// session is the name of its session, and created is true if this call made that.
 	session string
 	created bool
+	// inBucket is true if the task has to wake that session.
+	inBucket bool
 	// keyed is true if the caller gave a request_id. They can then find the task again, so no failure or hang-up cancels it.
 	keyed bool
 }
@@ -57,7 +59,9 @@ func (c *call) ask(agent *v1alpha1.Agent, input askInput) (*result, error) {
 		return nil, err
 	}
 	session := c.client.Session(a.session)
+	stop := a.reportWake(sending, session)
 	sent, err := exchange.Send(sending, session, a.turn, nil)
+	stop()
 	if err != nil && mustAnswer(sending) {
 		return startingResult(a.session, a.turn.Name, requestID, wakeProgress(sending, session)), nil
 	} else if err != nil {
@@ -127,6 +131,7 @@ func (a *asking) continueSession(ctx context.Context) error {
 	if has := session.Spec.AgentRef.Name; has != a.agent.Name {
 		return fmt.Errorf("session %q has the agent %q: continue it with %s, or leave out session_id", a.session, has, toolName(has))
 	}
+	a.inBucket = session.Status.Snapshot() != nil
 	labels := a.callLabels()
 	if len(labels) == 0 && !exchange.HasInitialTTL(session) {
 		return nil
@@ -154,15 +159,4 @@ func (a *asking) withdraw(session *client.Session, failure error) {
 	default:
 		exchange.Cancel(a.ctx, session.Turn(a.turn.Name))
 	}
-}
-
-// wakeProgress is "" unless a session is known to be waking from hibernation.
-func wakeProgress(ctx context.Context, handle *client.Session) string {
-	ctx, done := exchange.CleanupContext(ctx)
-	defer done()
-	session, err := handle.Get(ctx)
-	if err != nil {
-		return ""
-	}
-	return client.WakeProgress(session)
 }

@@ -35,7 +35,9 @@ func BenchmarkPodsHibernatedWake(b *testing.B) {
 	const wakes = 5
 	c := start(b, demo)
 	bucket := c.Bucket()
-	c.Agent("a", func(a *v1alpha1.AgentSpec) { a.Workspace.Image, a.Workspace.Network.Mode = scenario.ToolsImage(), v1alpha1.NetworkPod })
+	c.Agent("a", func(a *v1alpha1.AgentSpec) {
+		a.Workspace.Image, a.Workspace.Network.Mode = scenario.ToolsImage(), v1alpha1.NetworkPod
+	})
 	const sum = "cat files/*/* | cksum"
 	archive, source := bucket.URL+"/files.tar", expect(c, "source").create("a")
 	want := source.Shell(fmt.Sprintf(`set -e; mkdir -p files/noise files/text
@@ -190,7 +192,8 @@ func BenchmarkLocalHibernationMemory(b *testing.B) {
 	require.Equal(b, written, checksum(b, file))
 
 	what := fmt.Sprintf("Moving %g GB to the bucket and back: ", float64(size)/1e9)
-	note(what+"the manager's peak memory above that at rest", fmt.Sprintf("%.0f MiB, %.0f MiB by the end of the save", peak-atRest, saved-atRest),
+	note(what+"the manager's peak memory above that at rest",
+		fmt.Sprintf("%.0f MiB, %.0f MiB by the end of the save", peak-atRest, saved-atRest),
 		fmt.Sprintf("at rest %.0f MiB", atRest), "64 MiB\t"+met(peak-atRest <= 64))
 	note(what+"to hibernated, and to the next answer", short(saving)+", "+short(waking), "", "")
 }

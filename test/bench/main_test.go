@@ -73,10 +73,14 @@ func start(b *testing.B, connect func() (*scenario.Suite, error)) *scenario.Case
 	if *onLocal {
 		connect = local
 	}
+	before := running
 	suite, err := connect()
 	require.NoError(b, err)
 	c := suite.Alone(b)
-	quiet(c)
+	// A cluster that has just started has nothing to finish.
+	if running == before {
+		quiet(c)
+	}
 	c.AwaitLiveAPI()
 	b.ReportMetric(0, "ns/op")
 	return c

@@ -78,6 +78,9 @@ func copyInEtcd(s *watched, copies int) {
 
 // The hibernated sessions are copies of one that had ten turns, which are still in its spec. Only that one has a snapshot.
 func BenchmarkLocalHibernatedSessions(b *testing.B) {
+	// The API server keeps about 60 KB for each session, and its garbage may double that. A new one inherits this limit.
+	require.NoError(b, stopLocal())
+	b.Setenv("GOMEMLIMIT", "11GiB")
 	c, n := startAndDiscard(b), *hibernatedSessions
 	_, restart := withBucket(c)
 	c.Agent("a", scenario.NoWorkspace)

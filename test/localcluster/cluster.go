@@ -171,6 +171,8 @@ func (c *Cluster) startControlPlane() (err error) {
 	c.plane.ControlPlane.GetAPIServer().Configure().
 		Disable("disable-admission-plugins").
 		Set("enable-admission-plugins", "OwnerReferencesPermissionEnforcement")
+	// That check reads every object from etcd in one answer every few minutes, which would fall into a benchmark at random.
+	c.plane.ControlPlane.GetAPIServer().Configure().Append("feature-gates", "DetectCacheInconsistency=false")
 	if err := c.configureAggregation(); err != nil {
 		return err
 	}

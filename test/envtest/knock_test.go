@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/internal/runner/linkserver"
@@ -36,7 +38,7 @@ func TestAFalseKnockSendsNoTurnToAnotherPodAndStopsNoStart(t *testing.T) {
 	c.Agent("a", scenario.NoWorkspace)
 	other := c.Session("other", "a")
 	other.Answer("Mine.")
-	s := c.Session("s", "a", scenario.Turn("one", "Secret."), func(spec *sessionSpec) { spec.Storage.StorageClassName = "absent" })
+	s := c.Session("s", "a", scenario.Turn("one", "Secret."), func(spec *sessionSpec) { spec.Storage.StorageClassName = c.Namespace })
 	pod := s.Pod()
 	knock := fmt.Sprintf(`{"namespace":%q,"pod":%q,"uid":%q}`, pod.Namespace, pod.Name, pod.UID)
 
@@ -50,7 +52,7 @@ func TestAFalseKnockSendsNoTurnToAnotherPodAndStopsNoStart(t *testing.T) {
 	assert.EqualValues(t, 2, other.Get().Status.TurnCount)
 	assert.Empty(t, s.Get().Status.JournalID)
 
-	s.Edit(func(spec *sessionSpec) { spec.Storage.StorageClassName = "" })
+	c.Create(&storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: c.Namespace}, Provisioner: localcluster.Provisioner})
 	s.Completed("one")
 	assert.Equal(t, pod.UID, s.Pod().UID)
 }

@@ -31,7 +31,12 @@ var (
 	decompressor, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
 )
 
-// compact moves a session's bulk into metadata.selfLink, which the API server neither sets nor stores.
+// packed is where a cached session has its compressed bulk.
+func packed(session *v1alpha1.AgentSession) *string {
+	return &session.SelfLink //nolint:staticcheck // it is free because the API server neither sets nor stores it
+}
+
+// compact moves a session's bulk to packed.
 func compact(session *v1alpha1.AgentSession) {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
@@ -41,16 +46,16 @@ func compact(session *v1alpha1.AgentSession) {
 		return
 	}
 	bulk{}.putIn(session)
-	session.SelfLink = string(compressor.EncodeAll(text.Bytes(), nil))
+	*packed(session) = string(compressor.EncodeAll(text.Bytes(), nil))
 }
 
 // expand undoes compact. It only assigns the session's own fields, so a shallow copy of a cached one is safe to pass.
 func expand(session *v1alpha1.AgentSession) error {
-	if session.SelfLink == "" {
+	if *packed(session) == "" {
 		return nil
 	}
 	var parts bulk
-	text, err := decompressor.DecodeAll([]byte(session.SelfLink), nil)
+	text, err := decompressor.DecodeAll([]byte(*packed(session)), nil)
 	if err == nil {
 		err = json.Unmarshal(text, &parts)
 	}
@@ -58,7 +63,7 @@ func expand(session *v1alpha1.AgentSession) error {
 		return fmt.Errorf("expanding the cached session %s: %w", client.ObjectKeyFromObject(session), err)
 	}
 	parts.putIn(session)
-	session.SelfLink = ""
+	*packed(session) = ""
 	return nil
 }
 

@@ -84,16 +84,17 @@ func (r *reconciler) inSlot(ctx context.Context, job func(context.Context, *v1al
 func (r *reconciler) save(ctx context.Context, seen observation, done *outcome) error {
 	session, key := done.session, client.ObjectKeyFromObject(done.session)
 	packer, problem, err := r.keepPacker(ctx, seen, done)
-	if err != nil && seen.left(session.Status.Hibernation.Since.Time, refusalPatience) > 0 {
-		return err
-	} else if err != nil {
+	if err != nil {
+		if seen.left(session.Status.Hibernation.Since.Time, refusalPatience) > 0 {
+			return err
+		}
 		problem = link.Problemf(v1alpha1.ReasonCreateRefused, "It cannot be made: %v.", err)
 	}
 	if problem != nil {
 		r.meters.Metrics.MoveFailed(key.Namespace, mover.OperationSave, v1alpha1.ReasonSaveFailed)
 		r.failSave(seen, link.Problemf(v1alpha1.ReasonSaveFailed,
 			"The session keeps its claim for now, because the pod that would copy it does not run. %s", problem.Message), done)
-		return nil
+		return nil //nolint:nilerr // the failure is in status, and the save is tried again
 	}
 	target, known := r.knocks.target(key, packer)
 	if !known {

@@ -50,7 +50,7 @@ func (c *Collector) Start(ctx context.Context) error {
 		}
 		collected, err := c.sweep(ctx, time.Now())
 		if ctx.Err() != nil {
-			return nil
+			continue
 		}
 		if c.Swept(collected, err); err != nil {
 			log.FromContext(ctx).Error(err, "collecting the snapshots of deleted sessions")

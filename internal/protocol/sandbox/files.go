@@ -21,9 +21,10 @@ const (
 	// TypeAppend is the type of a tar's entry whose content goes at the end of a file, which it creates if need be.
 	TypeAppend = 'A'
 
-	// WorkspaceTree and HomesTree are the trees of the sandbox's section of a snapshot, in that order.
+	// WorkspaceTree is the first tree of the sandbox's section of a snapshot.
 	WorkspaceTree = "workspace"
-	HomesTree     = "home"
+	// HomesTree is the second.
+	HomesTree = "home"
 	// StreamBufferBytes is how much of that section is read or written at once.
 	StreamBufferBytes = 128 << 10
 

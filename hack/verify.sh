@@ -20,10 +20,7 @@ actionlint .github/workflows/*.yaml
 say "The console"
 hack/console.sh check
 
-say "go vet"
-go vet ./...
-
-say "golangci-lint"
+say "golangci-lint, which includes go vet"
 # The cache holds findings with absolute paths. One that two checkouts share makes the linter read the other's files,
 # and miss its exclusions once those are gone.
 GOLANGCI_LINT_CACHE=$PWD/bin/lint-cache golangci-lint run

@@ -13,11 +13,12 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"parley.dev/parley/test/daemon"
 )
 
 // MaxPage is the most items that a page of a list has. It is low, so that tests meet a second page.
@@ -44,8 +45,7 @@ type Server struct {
 	URL, RootURL string
 
 	dir     string
-	command *exec.Cmd
-	exited  chan struct{}
+	process *daemon.Process
 	names   atomic.Int64
 }
 
@@ -61,7 +61,7 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	}
 	address := listener.Addr().String()
 	_ = listener.Close() // it only chose the port
-	s := &Server{URL: localURL(address), exited: make(chan struct{})}
+	s := &Server{URL: localURL(address)}
 	s.RootURL = strings.TrimRight(cmp.Or(options.RootURL, s.URL), "/")
 	s.dir, err = os.MkdirTemp("", "gitea-")
 	if err != nil {
@@ -69,7 +69,7 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	}
 	config := Config(s.dir, Options{Listen: address, RootURL: s.RootURL, WebhookHosts: options.WebhookHosts})
 	if err := s.run(ctx, program, config); err != nil {
-		log := s.Log()
+		log := s.process.Log()
 		s.Stop()
 		return nil, fmt.Errorf("starting Gitea: %w\n%s", err, log)
 	}
@@ -95,73 +95,48 @@ func Connect(ctx context.Context, url, rootURL string) (*Server, error) {
 	return s, s.prepare(ctx)
 }
 
-func (s *Server) run(ctx context.Context, program, config string) error {
+func (s *Server) run(ctx context.Context, program, config string) (err error) {
 	path := filepath.Join(s.dir, "app.ini")
 	if err := os.WriteFile(path, []byte(config), 0o600); err != nil {
 		return err
 	}
-	log, err := os.Create(filepath.Join(s.dir, "server.log"))
-	if err != nil {
+	env := []string{"PATH=" + os.Getenv("PATH"), "GITEA_I_AM_BEING_UNSAFE_RUNNING_AS_ROOT=true"}
+	if s.process, err = daemon.Start(s.dir, env, program, "web", "--config", path, "--work-path", s.dir); err != nil {
 		return err
 	}
-	defer log.Close()
-	command := exec.Command(program, "web", "--config", path, "--work-path", s.dir)
-	command.Dir, command.Stdout, command.Stderr = s.dir, log, log
-	command.Env = []string{"HOME=" + s.dir, "PATH=" + os.Getenv("PATH"), "GITEA_I_AM_BEING_UNSAFE_RUNNING_AS_ROOT=true"}
-	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if err := command.Start(); err != nil {
-		return err
-	}
-	s.command = command
-	go func() {
-		_ = command.Wait() // the log says why it ended
-		close(s.exited)
-	}()
 	return s.prepare(ctx)
 }
 
 func (s *Server) prepare(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	for !s.healthy(ctx) {
-		select {
-		case <-s.exited:
-			return fmt.Errorf("it ended with %s", s.command.ProcessState)
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(50 * time.Millisecond):
-		}
+	if err := s.process.Await(ctx, func() error { return s.checkHealth(ctx) }); err != nil {
+		return err
 	}
 	// The first account administers the server, which no test's user should.
 	return s.signUp(ctx, "root-of-tests")
 }
 
-func (s *Server) healthy(ctx context.Context) bool {
+func (s *Server) checkHealth(ctx context.Context) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.URL+"/api/healthz", nil)
 	if err != nil {
-		return false
+		return err
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return false
+		return err
 	}
 	defer response.Body.Close()
-	return response.StatusCode == http.StatusOK
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("its health is %s", response.Status)
+	}
+	return nil
 }
 
 // Stop ends the server, and removes its files.
 func (s *Server) Stop() {
-	if s.command != nil {
-		_ = syscall.Kill(-s.command.Process.Pid, syscall.SIGKILL) // it may have ended by itself
-		<-s.exited
-	}
+	s.process.Stop()
 	_ = os.RemoveAll(s.dir) // it is a temporary folder
-}
-
-// Log returns the end of the server's log.
-func (s *Server) Log() string {
-	data, _ := os.ReadFile(filepath.Join(s.dir, "server.log")) // there may be none yet
-	return string(data[max(len(data)-4000, 0):])
 }
 
 var shared struct {

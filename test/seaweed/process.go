@@ -9,13 +9,12 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"syscall"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"parley.dev/parley/test/daemon"
 )
 
 // identities gives one pair of keys every right, and anyone else none.
@@ -54,30 +53,17 @@ func (s *Server) run(ctx context.Context, program string) error {
 	for i, service := range services {
 		s.sockets = append(s.sockets, fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", service, ports[2*i+1]))
 	}
-	log, err := os.Create(filepath.Join(s.dir, "server.log"))
-	if err != nil {
+	env := []string{"TMPDIR=" + s.dir, "AWS_EC2_METADATA_DISABLED=true"}
+	if s.process, err = daemon.Start(s.dir, env, program, Arguments(s.dir, ports)...); err != nil {
 		return err
 	}
-	defer log.Close()
-	command := exec.Command(program, Arguments(s.dir, ports)...)
-	command.Dir, command.Stdout, command.Stderr = s.dir, log, log
-	command.Env = []string{"HOME=" + s.dir, "TMPDIR=" + s.dir, "AWS_EC2_METADATA_DISABLED=true"}
-	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if err := command.Start(); err != nil {
-		return err
-	}
-	s.command = command
-	go func() {
-		_ = command.Wait() // the log says why it ended
-		close(s.exited)
-	}()
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	// A write that comes before the volume server has joined the master waits for many seconds.
-	if err := s.await(ctx, func() error { return hasVolumeServer(ctx, ports[2]) }); err != nil {
+	if err := s.process.Await(ctx, func() error { return hasVolumeServer(ctx, ports[2]) }); err != nil {
 		return err
 	}
-	return s.await(ctx, func() error { return s.createBucket(ctx) })
+	return s.process.Await(ctx, func() error { return s.createBucket(ctx) })
 }
 
 func freePorts(ctx context.Context, n int) (ports []int, err error) {
@@ -92,22 +78,6 @@ func freePorts(ctx context.Context, n int) (ports []int, err error) {
 	defer listener.Close()
 	ports, err = freePorts(ctx, n-1)
 	return append(ports, listener.Addr().(*net.TCPAddr).Port), err
-}
-
-func (s *Server) await(ctx context.Context, try func() error) error {
-	for {
-		err := try()
-		if err == nil {
-			return nil
-		}
-		select {
-		case <-s.exited:
-			return fmt.Errorf("it ended with %s", s.command.ProcessState)
-		case <-ctx.Done():
-			return err
-		case <-time.After(50 * time.Millisecond):
-		}
-	}
 }
 
 func hasVolumeServer(ctx context.Context, masterPort int) error {

@@ -11,9 +11,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -22,6 +20,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"gocloud.dev/blob"
 	"gocloud.dev/blob/s3blob"
+
+	"parley.dev/parley/test/daemon"
 )
 
 // Bucket is the name of the server's one bucket.
@@ -49,8 +49,7 @@ type Server struct {
 	// sockets are those that SeaweedFS makes outside its folder.
 	sockets []string
 	front   *http.Server
-	command *exec.Cmd
-	exited  chan struct{}
+	process *daemon.Process
 }
 
 // Start starts a server. The program weed must be on the PATH.
@@ -59,7 +58,7 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("run hack/tools.sh seaweedfs, and put bin/tools on the PATH: %w", err)
 	}
-	s := &Server{AccessKey: rand.Text(), SecretKey: rand.Text(), exited: make(chan struct{})}
+	s := &Server{AccessKey: rand.Text(), SecretKey: rand.Text()}
 	s.dir, err = os.MkdirTemp("", "seaweed-")
 	if err != nil {
 		return nil, err
@@ -69,7 +68,7 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 		err = s.listen(ctx, cmp.Or(options.Listen, "127.0.0.1:0"))
 	}
 	if err != nil {
-		log := s.Log()
+		log := s.process.Log()
 		s.Stop()
 		return nil, fmt.Errorf("starting SeaweedFS: %w\n%s", err, log)
 	}
@@ -125,19 +124,10 @@ func (s *Server) Stop() {
 	if s.front != nil {
 		_ = s.front.Close() // nothing is left to serve
 	}
-	if s.command != nil {
-		_ = syscall.Kill(-s.command.Process.Pid, syscall.SIGKILL) // it may have ended by itself
-		<-s.exited
-	}
+	s.process.Stop()
 	for _, path := range append(s.sockets, s.dir) {
 		_ = os.RemoveAll(path) // it is temporary
 	}
-}
-
-// Log returns the end of the server's log.
-func (s *Server) Log() string {
-	data, _ := os.ReadFile(filepath.Join(s.dir, "server.log")) // there may be none yet
-	return string(data[max(len(data)-4000, 0):])
 }
 
 var shared struct {

@@ -8,13 +8,14 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
+	"parley.dev/parley/api/live"
 	"parley.dev/parley/api/v1alpha1"
 	"parley.dev/parley/internal/bounds"
 )
 
 const (
 	approvalOwner = "parley-client/approval/"
-	// statusLag is how far status may be behind the log.
+	// statusLag is how long a decision waits for status before it asks the runner, and then for the runner's answer.
 	statusLag = 5 * time.Second
 )
 
@@ -92,17 +93,33 @@ func isPending(session *v1alpha1.AgentSession, id string) bool {
 	return slices.ContainsFunc(session.Status.PendingApprovals, func(p v1alpha1.PendingApproval) bool { return p.ID == id })
 }
 
-// awaitPending waits briefly for status to list an id, if a running turn could have requested that approval.
+// awaitPending waits for status to list an id: briefly if a running turn could have requested that approval, and then for
+// as long as the runner has the call.
 func (s *Session) awaitPending(ctx context.Context, id string) error {
 	waiting, cancel := context.WithTimeout(ctx, statusLag)
 	defer cancel()
+	listed := false
 	err := s.await(waiting, func(session *v1alpha1.AgentSession) (bool, error) {
-		return isPending(session, id) || meta.IsStatusConditionTrue(session.Status.Conditions, v1alpha1.ConditionIdle), nil
+		listed = isPending(session, id)
+		return listed || meta.IsStatusConditionTrue(session.Status.Conditions, v1alpha1.ConditionIdle), nil
 	})
-	if waiting.Err() != nil && ctx.Err() == nil || errors.Is(err, errOutOfPatience) {
+	if !listed && ctx.Err() == nil && (err == nil || waiting.Err() != nil) {
+		err = s.await(ctx, func(session *v1alpha1.AgentSession) (bool, error) {
+			return isPending(session, id) || session.Status.PodName == "" || !s.runnerHasCall(ctx, id), nil
+		})
+	}
+	if errors.Is(err, errOutOfPatience) {
 		return nil
 	}
 	return err
+}
+
+// runnerHasCall is false if the runner cannot be asked, because a decision in the spec takes no right on the live API.
+func (s *Session) runnerHasCall(ctx context.Context, id string) bool {
+	ctx, cancel := context.WithTimeout(ctx, statusLag)
+	defer cancel()
+	calls, _ := s.PendingCalls(ctx)
+	return slices.ContainsFunc(calls, func(call live.PendingCall) bool { return call.ID == id })
 }
 
 // decidedMeanwhile reports whether another person's decision came first, which the watch then shows.

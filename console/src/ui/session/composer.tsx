@@ -16,8 +16,10 @@ const deliveries = {
 const delivery = stored<keyof typeof deliveries>("delivery", "Queue", "localStorage");
 
 export function Composer({ session, outbox, log }: { session: Session; outbox: Outbox; log: Log }) {
-  const turn = session.active_turn;
-  const running = runningTurn(log) !== undefined;
+  const shown = runningTurn(log);
+  const running = shown !== undefined;
+  // Status may still name the turn before, which Stop would find finished.
+  const turn = shown?.name ?? session.active_turn;
   const steer = useCell(delivery) === "Steer" && running;
   // A draft stays within reach, though it can no longer be sent.
   if (session.closed && outbox.draft.empty) return null;

@@ -86,6 +86,8 @@ func TestAnAttachmentSurvivesItsPodAndAForkAndAFalseArchiveIsRefused(t *testing.
 	s.Edit(func(spec *sessionSpec) { spec.Turns = append(spec.Turns, turn) })
 	assert.Contains(t, s.Finished("lost").Message, `does not have attachment "lost"`)
 
+	// A copy has the same idleTimeout, and must not be on its way to sleep when its import begins.
+	s.Edit(scenario.StayAwake)
 	fork, err := s.Handle().Fork(c.Context(), parley.ImportOptions{})
 	require.NoError(t, err)
 	assert.Equal(t, text, downloaded(c, fork, log.Digest))

@@ -3,11 +3,13 @@ package liveapi
 import (
 	"cmp"
 	"errors"
+	"io"
 	"math"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	api "parley.dev/parley/api/live"
@@ -122,21 +124,45 @@ func (c *call) awaitWorkspace() error {
 }
 
 // forward posts the caller's body to the runner. A body can be sent only once, so a GET of the same route first waits
-// until the runner can take it.
+// until the runner can take it. If the pod goes between the two, as one may that was about to sleep, the next pod gets the body.
 func (c *call) forward(req runnerRequest, what string) error {
-	ready, err := c.ask(req)
-	if err != nil {
-		return err
+	post := req
+	post.method = http.MethodPost
+	return c.retry(func() error {
+		ready, err := c.try(req, nil, true)
+		if err != nil {
+			return err
+		}
+		_ = ready.Body.Close()
+		defer c.keepAwake()()
+		// If the body ends in an error, the transport breaks the connection, so the runner never takes a part for the whole.
+		body := &lentBody{source: c.r.Body}
+		response, err := c.send(post, body)
+		if errors.Is(err, errNotReady) && !body.takeBack() {
+			return refusal(http.StatusServiceUnavailable, "the %s was cut off: %v", what, err)
+		} else if err != nil {
+			return err
+		}
+		return c.copyResponse(response)
+	})
+}
+
+// lentBody belongs to whoever claims it first: a transport, which may read after it has returned, or takeBack.
+type lentBody struct {
+	source io.Reader
+	claim  sync.Once
+	read   bool
+}
+
+func (b *lentBody) Read(p []byte) (int, error) {
+	if b.claim.Do(func() { b.read = true }); !b.read {
+		return 0, http.ErrBodyReadAfterClose
 	}
-	_ = ready.Body.Close()
-	defer c.keepAwake()()
-	req.method = http.MethodPost
-	// If the body ends in an error, the transport breaks the connection, so the runner never takes a part for the whole.
-	response, err := c.send(req, c.r.Body)
-	if errors.Is(err, errNotReady) {
-		return refusal(http.StatusServiceUnavailable, "the %s was cut off: %v", what, err)
-	} else if err != nil {
-		return err
-	}
-	return c.copyResponse(response)
+	return b.source.Read(p)
+}
+
+// takeBack reports whether the source is untouched. If so, it stays so.
+func (b *lentBody) takeBack() bool {
+	b.claim.Do(func() {})
+	return !b.read
 }

@@ -98,7 +98,10 @@ func TestAMemberOnANodeThatIsDownIsNotGivenOutAndItsEvictionReplacesItsVolumeToo
 	}
 	linger("example.com/linger")
 	c.Delete(&member)
-	c.Until("its claim to go", func() bool { return !c.Exists(member.Name, &corev1.PersistentVolumeClaim{}) })
+	c.Until("its claim to be deleted", func() bool {
+		var claim corev1.PersistentVolumeClaim
+		return !c.Exists(member.Name, &claim) || claim.DeletionTimestamp != nil
+	})
 	linger()
 	assert.NotEqual(t, member.Name, c.AwaitPool("a", 1)[0].Name)
 }

@@ -38,7 +38,11 @@ func (k DigestKey) Digest(parts ...string) string {
 
 // CannotBePrivate adds the remedy to an error that rules out a private session.
 func CannotBePrivate(err error, remedy string) error {
-	if errors.Is(err, client.ErrForbidden) || errors.Is(err, client.ErrUnavailable) {
+	forbidden := errors.Is(err, client.ErrForbidden)
+	if forbidden {
+		remedy = "If that is not your namespace, name yours in the header Parley-Namespace. " + remedy
+	}
+	if forbidden || errors.Is(err, client.ErrUnavailable) {
 		return fmt.Errorf("%w. A private session needs the live API, and the right to post turns to it. %s", err, remedy)
 	}
 	return err

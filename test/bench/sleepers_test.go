@@ -91,7 +91,7 @@ func BenchmarkLocalHibernatedSessions(b *testing.B) {
 	require.NoError(b, scenario.Update(c, original.Name, func(session *v1alpha1.AgentSession) {
 		session.Labels = map[string]string{unwatched.Label: "true"}
 	}))
-	original.Await("the ledger to have its usage", func(status *v1alpha1.AgentSessionStatus) bool { return len(status.RecentUsage) == 0 })
+	awaitLedger(original)
 	restart("-namespaces=default")
 	copyInEtcd(original, n-1)
 

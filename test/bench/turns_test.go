@@ -205,8 +205,9 @@ func BenchmarkPodsIdle(b *testing.B) {
 		return sum
 	}
 	const nanoseconds = `cat /proc/1/task/*/schedstat | awk '{n += $1} END {printf "%.0f", n}'`
+	// The ledger records the turns after about 10 s.
 	<-time.After(10 * time.Second)
-	cpu, before := both(nanoseconds), writesOf(c)
+	before, cpu := quiet(c), both(nanoseconds)
 	require.Positive(b, cpu, "the kernel does not count CPU time")
 	<-time.After(rest)
 	writes, spent := writesOf(c).since(before), time.Duration(both(nanoseconds)-cpu)

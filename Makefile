@@ -43,7 +43,7 @@ e2e: ## Run the end-to-end tests on real pods, in the demo cluster. RUN=REGEXP p
 	@hack/cluster.sh up pods
 	$(GO_TEST) -count=1 -timeout=40m -parallel=6 -run='$(RUN)' -v ./test/e2e
 
-bench: ## Measure each figure beside its floor, in about 40 minutes. RUN=REGEXP picks some.
+bench: ## Measure each figure beside its floor, in about 50 minutes. RUN=REGEXP picks some.
 	@hack/cluster.sh up pods
 	$(GO_TEST) -p=1 -run='^$$' -bench='$(or $(RUN),.)' -benchtime=1x -timeout=2h ./test/bench ./internal/sandbox/changes
 

@@ -160,6 +160,8 @@ func TestAnIssuesMentionsAndLabelsAreTurnsOfOneSessionUntilItIsClosed(t *testing
 	p.repo.Label(issue, "agent")
 	assert.Equal(t, first.Status.Session, p.next("Label", v1alpha1.RunSucceeded).Status.Session)
 	p.repo.Label(issue, "later")
+	// A report that met the outage would be tried again, and come after the next.
+	p.awaitComments(issue, answer, "Labelled.")
 
 	p.apiDown.Store(true)
 	p.repo.Comment(issue, p.mention+" once more")

@@ -163,7 +163,7 @@ func BenchmarkLocalManySessions(b *testing.B) {
 			original.patch(`"idleTimeout":"1s","turns":[]`)
 			original.AwaitSleep()
 			sessions := liveSessions(c, n/20)
-			awaitLedger(original)
+			original.AwaitLedger()
 			cluster.Manager.Restart("-namespaces=default")
 			original.Multiply(n - 1)
 
@@ -172,11 +172,6 @@ func BenchmarkLocalManySessions(b *testing.B) {
 			memories, cpus = append(memories, memory), append(cpus, cpu.Seconds())
 		})
 	}
-}
-
-// awaitLedger comes before a session is copied. Otherwise each copy has usage to record, and so a write of its status.
-func awaitLedger(s *watched) {
-	s.Await("the ledger to have its usage", func(status *v1alpha1.AgentSessionStatus) bool { return len(status.RecentUsage) == 0 })
 }
 
 // restartTargets has no target for the time to serve if that is zero, and that time then gets no floor.

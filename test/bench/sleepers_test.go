@@ -91,7 +91,7 @@ func BenchmarkLocalHibernatedSessions(b *testing.B) {
 	require.NoError(b, scenario.Update(c, original.Name, func(session *v1alpha1.AgentSession) {
 		session.Labels = map[string]string{unwatched.Label: "true"}
 	}))
-	awaitLedger(original)
+	original.AwaitLedger()
 	restart("-namespaces=default")
 	copyInEtcd(original, n-1)
 

@@ -146,7 +146,7 @@ func TestAHibernatedSessionIsOnlyItsObject(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "Some words.", result.Output)
 
-	s.Await("the ledger to have its usage", func(got *status) bool { return len(got.RecentUsage) == 0 })
+	s.AwaitLedger()
 	// Another session's way to the bucket and back is the time in which nothing may be written.
 	session := s.Get()
 	writes := during(c, store.Count("PUT", folderOf(session)))

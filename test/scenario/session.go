@@ -115,6 +115,12 @@ func (s *Session) Await(what string, holds func(*v1alpha1.AgentSessionStatus) bo
 	return &session.Status
 }
 
+// AwaitLedger waits for the last write of a sleeping session's status, which notes that the ledger has its usage.
+func (s *Session) AwaitLedger() {
+	s.T.Helper()
+	s.Await("the ledger to have its usage", func(status *v1alpha1.AgentSessionStatus) bool { return len(status.RecentUsage) == 0 })
+}
+
 // Finished waits for a turn to end.
 func (s *Session) Finished(name string) *v1alpha1.TurnStatus {
 	s.T.Helper()
